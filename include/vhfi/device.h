@@ -1,0 +1,226 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The interface between the vhfi device and its driver: registers, rings and
+ * descriptors.  Everything is little-endian.  docs/device.md has the rules.
+ */
+#ifndef VHFI_DEVICE_H
+#define VHFI_DEVICE_H
+
+#include <linux/types.h>
+#include <vhfi/wire.h>
+
+#define VHFI_PCI_VENDOR		0x1af4
+#define VHFI_PCI_DEVICE		0x10f0
+#define VHFI_PCI_CLASS		0x0207	/* InfiniBand controller */
+#define VHFI_REG_BAR		0
+#define VHFI_REG_BAR_SIZE	0x1000
+#define VHFI_MSIX_BAR		2
+#define VHFI_MSIX_VECTORS	1
+
+#define VHFI_INTERFACE_VERSION	1
+
+#define VHFI_FLOWS		32
+#define VHFI_SLOTS		128
+#define VHFI_MAX_EXTENTS	64
+#define VHFI_PAGE_SIZE		4096
+/* Rings have a power of two of entries.  Their indices run freely. */
+#define VHFI_MAX_RING_ENTRIES	32768
+/* The most payload that one descriptor may name. */
+#define VHFI_MAX_RUN_BYTES	VHFI_TID_MAX_SEGMENT
+/* A descriptor without VHFI_DESC_IRQ interrupts this long after it retires. */
+#define VHFI_LAZY_IRQ_US	1000
+/* An output that has not moved for this long discards until it does. */
+#define VHFI_PACKET_LIFETIME_MS	500
+
+/* Registers have 32 bits unless marked. */
+enum vhfi_register {
+	VHFI_REG_VERSION	= 0x000,	/* read */
+	VHFI_REG_LID		= 0x004,	/* read, write; preset by reset */
+	VHFI_REG_GUID		= 0x008,	/* read, 64 bits */
+	/* VHFI_CMD_START latches the next five. */
+	VHFI_REG_STATUS_ADDR	= 0x010,	/* write, 64 bits */
+	VHFI_REG_SEND_ADDR	= 0x018,	/* write, 64 bits */
+	VHFI_REG_RECV_ADDR	= 0x020,	/* write, 64 bits */
+	VHFI_REG_SEND_ENTRIES	= 0x028,	/* write */
+	VHFI_REG_RECV_ENTRIES	= 0x02c,	/* write */
+	/* Write a command; it reads back as zero once the device has done it. */
+	VHFI_REG_COMMAND	= 0x030,
+	VHFI_REG_ERROR		= 0x034,	/* read: enum vhfi_device_error */
+	/* Write: the count of descriptors posted since VHFI_CMD_START. */
+	VHFI_REG_SEND_POSTED	= 0x040,
+	/* Write: how far the driver has got, as VHFI_CONSUMED_*. */
+	VHFI_REG_CONSUMED	= 0x044,
+	/* Write: as VHFI_REG_CONSUMED, and allow one interrupt. */
+	VHFI_REG_ARM		= 0x048,
+	/* Read, one for each flow: the flow PSN that it expects next. */
+	VHFI_REG_FLOWS		= 0x100,
+	/* Read, 64 bits each, in the order of VHFI_DEVICE_COUNTERS. */
+	VHFI_REG_COUNTERS	= 0x200,
+};
+
+/* The low bits of the counts of receive entries read and descriptors reaped */
+#define VHFI_CONSUMED_RECV	0x0000ffffU
+#define VHFI_CONSUMED_SEND	0xffff0000U
+
+#define VHFI_COMMAND_OP		0x000000ffU
+#define VHFI_COMMAND_FLOW	0x0000ff00U
+
+enum vhfi_command {
+	/* Zero the indices, write the status block and begin to move packets. */
+	VHFI_CMD_START = 1,
+	/* Forget rings, flows and slots.  No DMA or interrupt follows. */
+	VHFI_CMD_STOP = 2,
+	/*
+	 * Idle a flow and free its slots.  VHFI_DESC_SLOT descriptors for it
+	 * that are already posted retire without effect.
+	 */
+	VHFI_CMD_REVOKE = 3,
+};
+
+/* Why the device stopped, or refused to start.  VHFI_CMD_START clears it. */
+enum vhfi_device_error {
+	VHFI_ERROR_NONE,
+	VHFI_ERROR_COMMAND,
+	VHFI_ERROR_RING_SIZE,
+	VHFI_ERROR_RING_INDEX,
+	VHFI_ERROR_RING_DMA,
+};
+
+/* The device writes each field whole, after the work that it counts. */
+struct vhfi_status {
+	__le32 send_retired;
+	__le32 recv_posted;
+	/* Counts changes of the link, so it is odd while the link is up. */
+	__le32 link_changes;
+	__le32 reserved;
+};
+
+/*
+ * A stretch of memory.  With VHFI_EXTENT_PAGED, @addr is that of an array of
+ * __le64 page addresses, and the data begins @offset bytes into the first page.
+ */
+struct vhfi_extent {
+	__le64 addr;
+	__le32 length;
+	__le16 offset;
+	__le16 flags;
+};
+
+#define VHFI_EXTENT_PAGED	0x0001U
+
+/*
+ * A run of packets, each but the last with @mtu bytes of payload.
+ *
+ * @header holds three parts back to back: @common_len bytes for every packet,
+ * then @first_len for the first alone, then @last_len for the last alone.  The
+ * first packet has the template's opcode and PSN.  The device fills in the
+ * lengths and the pad count.
+ */
+struct vhfi_desc_send {
+	__le16 mtu;
+	/*
+	 * With VHFI_DESC_ACK_PERIODIC: the first packet to ask for an ACK.
+	 * Every VHFI_ACK_INTERVAL'th after it does too.
+	 */
+	__u8 first_ack;
+	__u8 middle_opcode;
+	__u8 last_opcode;
+	__u8 common_len;
+	__u8 first_len;
+	__u8 last_len;
+	__u8 reserved[16];
+	__u8 header[VHFI_MAX_HEADER];
+};
+
+/* Binds a slot to one segment.  The extents are where its payload goes. */
+struct vhfi_desc_slot {
+	__le32 flow_psn;	/* of the segment's first packet */
+	__le32 tag;		/* the driver's; it returns in each report */
+	__le16 slot;
+	__le16 peer_lid;
+	__le16 mtu;
+	__u8 flow;
+	__u8 reserved;
+};
+
+enum vhfi_desc_type {
+	VHFI_DESC_SEND = 1,
+	VHFI_DESC_SLOT = 2,
+};
+
+/* Interrupt as soon as this descriptor retires. */
+#define VHFI_DESC_IRQ		0x0001U
+/* VHFI_DESC_SEND: set these BTH bits in the last packet. */
+#define VHFI_DESC_LAST_ACK_REQ	0x0002U
+#define VHFI_DESC_LAST_SOLICITED 0x0004U
+#define VHFI_DESC_ACK_PERIODIC	0x0008U
+/* VHFI_DESC_SEND: the common part ends in a struct vhfi_tid_data to step. */
+#define VHFI_DESC_TID_DATA	0x0010U
+/* VHFI_DESC_SEND: clear VHFI_KDETH_SUPPRESS in the last packet. */
+#define VHFI_DESC_SEGMENT_END	0x0020U
+/* VHFI_DESC_SLOT: first make the flow expect this segment's first packet. */
+#define VHFI_DESC_FLOW_START	0x0040U
+
+/* An entry of the send ring.  The device reads only the extents in use. */
+struct vhfi_desc {
+	__u8 type;
+	__u8 num_extents;
+	__le16 flags;
+	__le32 length;		/* the sum of the extents */
+	union {
+		struct vhfi_desc_send send;
+		struct vhfi_desc_slot slot;
+	};
+	struct vhfi_extent extents[VHFI_MAX_EXTENTS];
+};
+
+enum vhfi_recv_type {
+	/* A whole packet, LRH to ICRC. */
+	VHFI_RECV_EAGER = 1,
+	/* The headers of a placed packet: a segment's last, or not suppressed. */
+	VHFI_RECV_TID_PLACED = 2,
+	/* The headers of the first packet that came ahead of its flow. */
+	VHFI_RECV_TID_GAP = 3,
+};
+
+/* An entry of the receive ring. */
+struct vhfi_recv_entry {
+	__u8 type;
+	__u8 flow;		/* TID reports only, as are tag and flow_psn */
+	__le16 length;		/* bytes in @packet */
+	__le32 tag;
+	__le32 flow_psn;	/* what the flow expects now */
+	__le32 reserved;
+	__u8 packet[VHFI_MAX_PACKET + 12];
+};
+
+/* X(name).  New counters go at the end. */
+#define VHFI_DEVICE_COUNTERS(X)						\
+	X(tx_packets)							\
+	X(tx_bytes)							\
+	X(rx_packets)							\
+	X(rx_bytes)							\
+	X(interrupts)							\
+	X(tid_placed_packets)						\
+	X(tid_placed_bytes)						\
+	X(bad_descriptors)						\
+	X(dma_errors)							\
+	X(drop_link_down)	/* sent with no cable */		\
+	X(drop_stalled)		/* outlived its lifetime */		\
+	X(drop_stopped)		/* arrived with no driver */		\
+	X(drop_fault)							\
+	X(drop_icrc)							\
+	X(drop_malformed)						\
+	X(drop_dlid)							\
+	X(drop_tid_generation)						\
+	X(drop_tid_duplicate)	/* behind its flow */			\
+	X(drop_tid_sequence)	/* ahead of its flow */			\
+	X(drop_tid_slot)	/* does not match its slot */
+
+#define VHFI_DEVICE_COUNTER_ENUM(name) VHFI_DEVICE_COUNTER_##name,
+enum vhfi_device_counter {
+	VHFI_DEVICE_COUNTERS(VHFI_DEVICE_COUNTER_ENUM)
+	VHFI_NUM_DEVICE_COUNTERS
+};
+
+#endif /* VHFI_DEVICE_H */
