@@ -1,0 +1,57 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# The initrd. It carries all that is ours into a guest: init, and an archive
+# with the agent, the boot script and vhfi.ko that is unpacked over the root.
+
+# shellcheck source=tools/build/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+inputs=(tools/guest tools/build/initrd.sh)
+kernel=$("$scripts/kernel.sh")
+module=$("$scripts/module.sh")
+
+# product DIR: the initrd's name, for the sources in DIR.
+product() {
+	echo "$cache/initrd/$(key "$module" "$(digest "$1" "${inputs[@]}")").cpio"
+}
+
+# depmod runs here because it would take the guest seconds.
+add_module() {
+	local modules
+
+	modules=lib/modules/$(<"$kernel/release")
+	mkdir overlay/usr/lib
+	cp -rs "$kernel/lib/modules" overlay/usr/lib
+	mkdir "overlay/usr/$modules/extra"
+	objcopy --strip-debug "$module/vhfi.ko" "overlay/usr/$modules/extra/vhfi.ko"
+	depmod -b overlay/usr "$(<"$kernel/release")"
+	find overlay -type l -delete
+	find overlay -type d -empty -delete
+}
+
+assemble() {
+	local cc=(gcc -O2 -s -Wall -Wextra -D_GNU_SOURCE) script
+
+	cd "$work"
+	mkdir -p initrd/{dev,root} overlay/usr/sbin
+	"${cc[@]}" -static -o initrd/init tools/guest/init.c
+	"${cc[@]}" -o overlay/usr/sbin/vhfi-agent tools/guest/{agent,command,port}.c
+	for script in boot listening trace; do
+		install "tools/guest/$script.sh" "overlay/usr/sbin/vhfi-$script"
+	done
+	add_module
+	tar -cf initrd/overlay.tar --owner=0 --group=0 -C overlay usr
+	cp -r "$kernel/early" initrd/modules
+	(cd initrd && find . | cpio -o -H newc -R 0:0) >initrd.cpio
+}
+
+finish_if_built "$(product "$top")"
+lock initrd
+work=$cache/work/initrd
+snapshot "$work" "${inputs[@]}"
+product=$(product "$work")
+finish_if_built "$product"
+step initrd "packing the initrd" assemble
+prune "$cache/initrd"
+publish "$work/initrd.cpio" "$product"

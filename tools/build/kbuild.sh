@@ -1,0 +1,29 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# shellcheck shell=bash disable=SC2034,SC2154
+#
+# How to run the kernel's build system on the driver. Source it after lib.sh.
+
+module_inputs=(Kbuild drivers include trace)
+
+# select_kernel KDIR: build against KDIR, or the guests' kernel if it is empty.
+select_kernel() {
+	local kernel headers
+
+	if [[ $1 ]]; then
+		[[ -f $1/Makefile && -f $1/.config ]] ||
+			die "'$1' is not a configured kernel tree or a kernel's headers"
+		headers=$(realpath "$1")
+		kernel_make=(-C "$headers")
+	else
+		kernel=$("$scripts/kernel.sh")
+		headers=$kernel/packages/usr/src/linux-headers-$(<"$kernel/release")
+		# The headers' own Makefile would include one from the host's /usr/src.
+		kernel_make=(-C "$headers" -f "${headers%-amd64}-common/Makefile")
+	fi
+	kernel_key=$(key "$headers" "$(digest "$headers" Module.symvers include/generated/autoconf.h)")
+}
+
+# kbuild DIR [VARIABLE=VALUE...]: build the copy of the driver in DIR.
+kbuild() {
+	make "${kernel_make[@]}" -j "$(nproc)" -k M="$1" CONFIG_DEBUG_INFO_BTF_MODULES= "${@:2}" modules
+}

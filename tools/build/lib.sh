@@ -1,0 +1,181 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# shellcheck shell=bash
+#
+# Shared by the build scripts. Each of them prints its product's path on
+# standard output and its progress on standard error.
+
+set -euo pipefail
+shopt -s inherit_errexit nullglob
+export LC_ALL=C PATH=/usr/sbin:/usr/bin:/sbin:/bin
+# A caller's make must not steer the builds that run here.
+unset MAKEFLAGS MFLAGS MAKELEVEL MAKEOVERRIDES KDIR O
+umask 022
+
+scripts=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
+top=$(realpath "$scripts/../..")
+cache=$(realpath -m "${XDG_CACHE_HOME:-$HOME/.cache}/vhfi")
+suite=bookworm
+export top
+
+say() {
+	printf 'vhfi: %s\n' "$*" >&2
+}
+
+die() {
+	say "$@"
+	exit 1
+}
+
+# Neither QEMU's build nor the kernel's can work in such a directory.
+[[ $cache != *[[:space:]:,]* ]] ||
+	die "cannot build in '$cache': set XDG_CACHE_HOME to a path without spaces, colons or commas"
+[[ -d $cache/logs && -d $cache/locks && -d $cache/work ]] ||
+	mkdir -p "$cache"/{logs,locks,work} 2>/dev/null ||
+	die "cannot create '$cache': set XDG_CACHE_HOME to a writable directory"
+
+# key WORD...: a short digest of the words.
+key() {
+	printf '%s\0' "$@" | sha256sum | cut -c1-16
+}
+
+# sources DIR PATH...: the files under those of the paths that exist in DIR.
+sources() (
+	cd "$1"
+	shift
+	for path; do
+		[[ ! -e $path ]] || find "$path" -type f ! -name '.*' ! -name '*~' -print0
+	done | sort -z
+)
+
+# digest DIR PATH...: a key for the names and contents of those files.
+digest() {
+	key "$(sources "$@" | (cd "$1" && xargs -0r sha256sum))"
+}
+
+# mirror FROM TO: give TO the files of FROM, and remove those that an earlier
+# call gave it. Equal files keep their times and objects stay, so that a build
+# in TO is incremental.
+mirror() {
+	local file list=$2/.mirrored
+
+	mkdir -p "$2"
+	touch "$list"
+	while IFS= read -rd '' file; do
+		[[ -f $1/$file ]] || rm -f "$2/$file"
+	done <"$list"
+	sources "$1" . >"$list"
+	while IFS= read -rd '' file; do
+		cmp -s "$1/$file" "$2/$file" || install -Dm644 "$1/$file" "$2/$file"
+	done <"$list"
+}
+
+# snapshot TO PATH...: copy those paths of the checkout, so that a product
+# is named for what was compiled even if somebody saves a file meanwhile.
+snapshot() {
+	local to=$1
+
+	shift
+	rm -rf "$to"
+	mkdir -p "$to"
+	sources "$top" "$@" | (cd "$top" && xargs -0r cp --parents -t "$to")
+}
+
+# lock NAME: held until the script ends.
+lock() {
+	local fd
+
+	exec {fd}>"$cache/locks/$1"
+	flock -n "$fd" && return
+	say "waiting for another build of $1"
+	flock "$fd"
+}
+
+# Says every half minute that a step is alive, until its input closes.
+heartbeat() {
+	local start=$SECONDS
+
+	until read -rt 30 || (($? <= 128)); do
+		say "  $((SECONDS - start)) s: $(tail -n 1 "$1" | cut -c1-70)"
+	done
+}
+
+# step NAME MESSAGE COMMAND...: run COMMAND with its output in the log NAME.
+step() {
+	local log=$cache/logs/$1.log message=$2 status beat
+
+	shift 2
+	say "$message"
+	exec {beat}> >(heartbeat "$log" >/dev/null)
+	# Testing the status directly would switch errexit off inside COMMAND.
+	set +e
+	(
+		set -e
+		"$@"
+	) </dev/null >"$log" 2>&1 {beat}>&-
+	status=$?
+	set -e
+	exec {beat}>&-
+	((status)) || return 0
+	tail -n 40 "$log" >&2
+	die "failed while $message; the whole log is $log"
+}
+
+# finish_if_built PRODUCT: print it and end the script, if it exists.
+finish_if_built() {
+	[[ -e $1 ]] || return 0
+	touch -c "$1"
+	echo "$1"
+	exit 0
+}
+
+# scratch NAME: an empty directory in the cache. Hold the lock NAME.
+scratch() {
+	rm -rf "$cache/work/$1"
+	mkdir "$cache/work/$1"
+	echo "$cache/work/$1"
+}
+
+# publish FILE PRODUCT: the product appears whole or not at all.
+publish() {
+	mkdir -p "$(dirname "$2")"
+	mv -T "$1" "$2"
+	finish_if_built "$2"
+}
+
+# prune DIR: keep the products that were used last.
+prune() {
+	[[ -d $1 ]] || return 0
+	find "$1" -mindepth 1 -maxdepth 1 -printf '%T@ %p\n' | sort -rn |
+		tail -n +9 | cut -d' ' -f2- | xargs -rd '\n' rm -rf
+}
+
+# debian_sources TYPE: the host's own Debian sources, as deb or deb-src lines.
+debian_sources() {
+	local options='[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]'
+
+	# shellcheck disable=SC2016
+	apt-get indextargets --format "$1 $options"' $(REPO_URI) $(CODENAME) main' \
+		'Origin: Debian' 'Created-By: Packages' 'Component: main' |
+		sed -En "/ $suite(-updates|-security)? main\$/p" | sort -u
+}
+
+# private_apt DIR TYPE: from now on apt keeps its state in DIR and reads only
+# Debian's sources, which needs no root and leaves the host's apt as it is.
+private_apt() {
+	mkdir -p "$1"/{lists/partial,cache,none}
+	debian_sources "$2" >"$1/sources.list"
+	touch "$1/status"
+	cat >"$1/apt.conf" <<-END
+		Dir::Etc::SourceList "$1/sources.list";
+		Dir::Etc::SourceParts "$1/none";
+		Dir::State::Lists "$1/lists";
+		Dir::State::status "$1/status";
+		Dir::Cache "$1/cache";
+		APT::Sandbox::User "$(id -un)";
+		Acquire::Retries "3";
+		#clear APT::Update::Post-Invoke;
+		#clear APT::Update::Post-Invoke-Success;
+	END
+	apt_options=(-c "$1/apt.conf")
+	apt-get "${apt_options[@]}" --error-on=any update
+}

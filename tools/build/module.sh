@@ -1,0 +1,36 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# module.sh [KDIR]: vhfi.ko, for the guests' kernel or for the tree KDIR.
+
+# shellcheck source=tools/build/lib.sh
+. "$(dirname "$0")/lib.sh"
+# shellcheck source=tools/build/kbuild.sh
+. "$scripts/kbuild.sh"
+
+select_kernel "${1-}"
+
+# product DIR: the module's directory, for the sources in DIR.
+product() {
+	echo "$cache/module/$(key "$kernel_key" "$(digest "$1" "${module_inputs[@]}")")"
+}
+
+compile() {
+	mirror "$work" "$objects"
+	kbuild "$objects"
+	install -Dm644 "$objects/drivers/infiniband/hw/vhfi/vhfi.ko" "$work/out/vhfi.ko"
+}
+
+finish_if_built "$(product "$top")"
+lock module
+work=$cache/work/module
+objects=$cache/module-objects/$kernel_key
+snapshot "$work" "${module_inputs[@]}"
+product=$(product "$work")
+finish_if_built "$product"
+step module "building vhfi.ko" compile
+grep -E -A4 'warning:|WARNING:' "$cache/logs/module.log" >&2 || true
+touch "$objects"
+prune "$cache/module"
+prune "$cache/module-objects"
+publish "$work/out" "$product"

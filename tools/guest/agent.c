@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The guest's process 1. It keeps one server on each virtio-serial port, and
+ * a server runs one command at a time for the client on the host's end.
+ */
+#include <err.h>
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "command.h"
+
+#define PORTS		30	/* as in tools/vhfilab/node.py */
+#define PIPE_SIZE_MAX	(1 << 20)
+/* News of the last client's leaving can arrive after the next one's data. */
+#define HANGUP_GRACE_MS	500
+
+static struct port port;
+static struct command command = { .fd = { -1, -1, -1 } };
+static int signals;
+
+/* The input frame that the command has yet to take. */
+static uint8_t input[FRAME_DATA_MAX];
+static size_t input_next, input_end;
+/* Output read since the command exited: bounded, as a daemon may never stop. */
+static size_t late_output[3];
+
+static void end_session(void)
+{
+	command_end(&command);
+	input_end = 0;
+	memset(late_output, 0, sizeof(late_output));
+}
+
+static void start_session(const struct frame *frame)
+{
+	const struct start *start = (const void *)frame->payload;
+
+	if (frame->length <= sizeof(*start) || frame->payload[frame->length - 1])
+		return;
+	end_session();
+	port_discard_output(&port);
+	port_send(&port, FRAME_STARTED, start->nonce, sizeof(start->nonce));
+	command_start(&command, start, frame->length);
+}
+
+static void accept_input(const struct frame *frame)
+{
+	if (!frame->length) {
+		command_close(&command, STDIN_FILENO);
+	} else if (frame->length <= sizeof(input)) {
+		memcpy(input, frame->payload, frame->length);
+		input_next = 0;
+		input_end = frame->length;
+	}
+}
+
+static void handle_frame(const struct frame *frame)
+{
+	switch (frame->type) {
+	case FRAME_START:
+		start_session(frame);
+		break;
+	case FRAME_INPUT:
+		accept_input(frame);
+		break;
+	case FRAME_RESIZE:
+		command_resize(&command, (const void *)frame->payload);
+		break;
+	case FRAME_SIGNAL:
+		command_signal(&command, frame->payload[0]);
+		break;
+	}
+}
+
+static void feed_input(void)
+{
+	ssize_t sent;
+
+	if (!input_end || command.fd[STDIN_FILENO] < 0)
+		return;
+	sent = write(command.fd[STDIN_FILENO], input + input_next, input_end - input_next);
+	if (sent < 0) {
+		if (errno != EAGAIN)
+			command_close(&command, STDIN_FILENO);
+		return;
+	}
+	input_next += sent;
+	if (input_next == input_end) {
+		input_end = 0;
+		port_send(&port, FRAME_TAKEN, NULL, 0);
+	}
+}
+
+static void forward_output(int stream, enum frame_type type)
+{
+	static uint8_t data[FRAME_DATA_MAX];
+	ssize_t got;
+
+	if (command.fd[stream] < 0 || port_busy(&port))
+		return;
+	got = read(command.fd[stream], data, sizeof(data));
+	if (!got || (got < 0 && errno != EAGAIN)) {
+		command_close(&command, stream);
+		return;
+	}
+	if (got > 0) {
+		port_send(&port, type, data, got);
+		port_flush(&port);
+	}
+	if (command.exited) {
+		late_output[stream] += got;
+		if (got < 0 || late_output[stream] >= PIPE_SIZE_MAX)
+			command_abandon(&command, stream);
+	}
+}
+
+static void report_exit(void)
+{
+	if (!command.pid || !command.exited ||
+	    command.fd[STDOUT_FILENO] >= 0 || command.fd[STDERR_FILENO] >= 0)
+		return;
+	port_send(&port, FRAME_EXIT, &command.status, 1);
+	end_session();
+}
+
+static void wait_for_client(void)
+{
+	struct pollfd signalled = { signals, POLLIN, 0 };
+
+	if (!poll(&signalled, 1, command.pid ? HANGUP_GRACE_MS : -1) && !port_connected(&port))
+		end_session();
+}
+
+static void wait_for_work(void)
+{
+	bool busy = port_busy(&port);
+	struct pollfd watched[] = {
+		{ signals, POLLIN, 0 },
+		{ port.fd, POLLIN | (busy ? POLLOUT : 0), 0 },
+		{ input_end ? command.fd[STDIN_FILENO] : -1, POLLOUT, 0 },
+		{ busy ? -1 : command.fd[STDOUT_FILENO], POLLIN, 0 },
+		{ busy ? -1 : command.fd[STDERR_FILENO], POLLIN, 0 },
+	};
+	bool draining = command.pid && command.exited && !busy;
+
+	poll(watched, sizeof(watched) / sizeof(*watched), draining ? 0 : -1);
+}
+
+static void serve(unsigned int number)
+{
+	struct signalfd_siginfo ignored[3];
+	const struct frame *frame;
+	sigset_t mask;
+
+	sigemptyset(&mask);
+	sigaddset(&mask, SIGCHLD);
+	sigaddset(&mask, SIGIO);
+	sigaddset(&mask, SIGPIPE);
+	sigprocmask(SIG_BLOCK, &mask, NULL);
+	signals = signalfd(-1, &mask, SFD_NONBLOCK | SFD_CLOEXEC);
+	if (signals < 0)
+		err(1, "signalfd");
+	port_open(&port, number);
+
+	for (;;) {
+		while (read(signals, ignored, sizeof(ignored)) > 0)
+			;
+		command_reap(&command);
+		while ((frame = port_receive(&port)))
+			handle_frame(frame);
+		if (!port_connected(&port)) {
+			wait_for_client();
+			continue;
+		}
+		port_flush(&port);
+		forward_output(STDERR_FILENO, FRAME_STDERR);
+		forward_output(STDOUT_FILENO, FRAME_STDOUT);
+		feed_input();
+		report_exit();
+		port_flush(&port);
+		wait_for_work();
+	}
+}
+
+static pid_t start_server(unsigned int number)
+{
+	pid_t pid = fork();
+
+	if (!pid)
+		serve(number);
+	return pid;
+}
+
+int main(void)
+{
+	pid_t servers[PORTS];
+
+	if (chdir("/root"))
+		err(1, "/root");
+	for (int i = 0; i < PORTS; i++)
+		servers[i] = start_server(i + 1);
+	for (;;) {
+		pid_t pid = wait(NULL);
+
+		for (int i = 0; i < PORTS; i++)
+			if (servers[i] == pid)
+				servers[i] = start_server(i + 1);
+	}
+}

@@ -1,0 +1,40 @@
+#!/bin/dash
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# Sets a guest up as process 1, then becomes the agent. The vhfi_* variables
+# come from the kernel's command line. Starting a program is slow on an
+# emulated CPU, so this starts few.
+
+set -eu
+export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin
+: "${vhfi_node:?}" "${vhfi_nodes:?}"
+
+modprobe -a virtio_console virtio_net ib_uverbs ib_umad vhfi
+
+echo "node$vhfi_node" >/proc/sys/kernel/hostname
+echo "node$vhfi_node" >/etc/hostname
+: >/etc/resolv.conf
+echo "127.0.0.1 localhost" >/etc/hosts
+number=1
+while [ "$number" -le "$vhfi_nodes" ]; do
+	echo "10.0.0.$number node$number" >>/etc/hosts
+	number=$((number + 1))
+done
+
+ip -batch - <<END
+link set lo up
+address add 10.0.0.$vhfi_node/24 dev eth0
+link set eth0 mtu 9000 up
+END
+
+if [ "${vhfi_share-}" ]; then
+	mount --mkdir -t 9p -o trans=virtio,version=9p2000.L,msize=512000 share /share
+fi
+
+ln -s /proc/self/fd /dev/fd
+ln -s /proc/self/fd/0 /dev/stdin
+ln -s /proc/self/fd/1 /dev/stdout
+ln -s /proc/self/fd/2 /dev/stderr
+
+ulimit -l unlimited
+exec env -i PATH="$PATH" HOME=/root USER=root LOGNAME=root SHELL=/bin/bash LANG=C.UTF-8 vhfi-agent
