@@ -1,0 +1,89 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The lab that the system tests share, and the checks that follow each of them.
+
+To use a lab that is already up, name its directory in VHFI_TEST_LAB. The
+guest programs are then copied into its /share.
+"""
+
+import os
+import re
+import subprocess
+import tarfile
+import uuid
+
+import pytest
+
+from lab import TOP, Lab
+from vhfilab import products
+
+KERNEL_TROUBLE = re.compile(
+    r"WARNING:|BUG:|kernel BUG|Oops|Call Trace:|general protection fault|UBSAN:"
+    r"|blocked for more than|detected stall|nobody cared")
+
+
+@pytest.fixture(scope="session")
+def built():
+    """Builds first, so that no test's time limit has to allow for it."""
+    products.build()
+
+
+@pytest.fixture(scope="session")
+def guest_programs(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("share")
+    subprocess.run(["make", "-s", f"-j{os.cpu_count()}", "-C", TOP / "tests" / "guest",
+                    f"O={directory}"], check=True)
+    return directory
+
+
+@pytest.fixture(scope="session")
+def lab(request, tmp_path_factory, guest_programs):
+    if running := os.environ.get("VHFI_TEST_LAB"):
+        borrowed = Lab(running)
+        archive = tmp_path_factory.mktemp("archive") / "programs.tar"
+        with tarfile.open(archive, "w") as tar:
+            for path in guest_programs.iterdir():
+                tar.add(path, path.name)
+        for node in borrowed.nodes:
+            node.sh("mkdir -p /share; tar -xm --no-same-owner -C /share",
+                    input=archive.read_bytes())
+        yield borrowed
+        return
+    request.getfixturevalue("built")
+    own = Lab(tmp_path_factory.mktemp("lab"))
+    try:
+        own.vhfi("up", "--share", guest_programs, timeout=None)
+        yield own
+    finally:
+        own.vhfi("down")
+
+
+@pytest.fixture
+def spare_lab(tmp_path, built):
+    """A lab that is not up, for a test that boots its own. Its path is an awkward one."""
+    spare = Lab(tmp_path / ("a lab, café " + "long" * 30))
+    yield spare
+    spare.end_processes()
+    spare.vhfi("down")
+
+
+@pytest.fixture(autouse=True)
+def tidy_guests(request):
+    """Undoes a test's faults, and fails it if a guest's kernel complained."""
+    if "lab" not in request.fixturenames:
+        yield
+        return
+    lab = request.getfixturevalue("lab")
+    mark = f"vhfi test {uuid.uuid4()}"
+    for node in lab.nodes:
+        node.run("sh", "-c", f"echo {mark} >/dev/kmsg")
+    yield
+    lab.end_processes()
+    for node in lab.nodes:
+        assert node.pid(), f"{node} died:\n{node.console_log.read_text(errors='replace')[-8000:]}"
+        node.qom_set("fault-clear", True)
+        node.qom_set("fault-release", True)
+        if not node.qom_get("plugged"):
+            node.qom_set("plugged", True)
+    for node in lab.nodes:
+        log = node.run("dmesg").stdout.rpartition(mark)[2]
+        assert not KERNEL_TROUBLE.search(log), f"{node}'s kernel complained:{log}"

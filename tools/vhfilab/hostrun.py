@@ -1,0 +1,53 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""A lab that lasts as long as one command on the host."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from . import boot
+from .errors import LabError, Stopped
+from .lab import Lab, default_directory
+from .machine import Settings
+from .products import TOOLS
+
+_EXIT_SECONDS = 10
+
+
+def run(settings: Settings, argv: list[str]) -> int:
+    path = f"{TOOLS}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
+    if not shutil.which(argv[0], path=path):
+        raise LabError(f"{argv[0]}: no such program on the host")
+    private = not os.environ.get("VHFI_LAB")
+    lab = Lab(Path(tempfile.mkdtemp(prefix="vhfi-run-")) if private else default_directory())
+    keep_logs = False
+    try:
+        boot.up(lab, settings, ends_with_us=True)
+        try:
+            return _wait(argv, {**os.environ, "VHFI_LAB": str(lab.directory), "PATH": path})
+        finally:
+            keep_logs = not all(node.pid() for node in lab.nodes())
+            lab.down()
+    except LabError:
+        keep_logs = any(lab.directory.glob("*.log"))
+        raise
+    finally:
+        if private and not keep_logs:
+            shutil.rmtree(lab.directory)
+
+
+def _wait(argv: list[str], environment: dict[str, str]) -> int:
+    with subprocess.Popen(argv, env=environment) as command:
+        try:
+            status = command.wait()
+        except Stopped as stop:
+            command.send_signal(stop.number)
+            with suppress(subprocess.TimeoutExpired):
+                command.wait(_EXIT_SECONDS)
+            raise
+        finally:
+            command.kill()
+    return status if status >= 0 else 128 - status

@@ -1,0 +1,111 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""A lab's state directory."""
+
+import fcntl
+import os
+import re
+import signal
+import stat
+import tempfile
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Iterator
+
+from . import qmp
+from .errors import LabError, say
+from .node import Node
+
+STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+
+
+def default_directory() -> Path:
+    if named := os.environ.get("VHFI_LAB"):
+        return Path(named)
+    if runtime := os.environ.get("XDG_RUNTIME_DIR"):
+        return Path(runtime, "vhfi")
+    return Path(tempfile.gettempdir(), f"vhfi-{os.geteuid()}")
+
+
+def node_number(name: str, count: int) -> int:
+    match = re.fullmatch(r"node([0-9]{1,9})", "".join(name.lower().split()))
+    if not match or not 1 <= int(match[1]) <= count:
+        names = ", ".join(f"node{number}" for number in range(1, count + 1))
+        raise LabError(f"there is no node {name!r}; the lab has {names}")
+    return int(match[1])
+
+
+class Lab:
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory.absolute()
+        self.sockets = self.directory / "sockets"
+        if directory.exists() and not directory.is_dir():
+            raise LabError(f"the lab's place {str(directory)!r} is not a directory")
+        if directory.exists() and directory.stat().st_uid != os.geteuid():
+            raise LabError(f"the lab's directory {str(directory)!r} belongs to another user")
+
+    def nodes(self) -> list[Node]:
+        """Those that were started and not taken down, dead or alive."""
+        nodes: list[Node] = []
+        while (node := Node(self.directory, len(nodes) + 1)).pid_file.exists():
+            nodes.append(node)
+        return nodes
+
+    def is_up(self) -> bool:
+        return any(node.pid() for node in self.nodes())
+
+    def select(self, name: str | None) -> list[Node]:
+        """The node of that name, or every node."""
+        nodes = self.nodes()
+        if not nodes:
+            raise LabError(f"no lab is up in {self.directory}; start one with 'vhfi up'")
+        return nodes if name is None else [nodes[node_number(name, len(nodes)) - 1]]
+
+    def node(self, name: str) -> Node:
+        return self.select(name)[0]
+
+    def create(self) -> None:
+        self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # A directory that holds the user's own files keeps its mode.
+        if not any(self.directory.iterdir()):
+            self.directory.chmod(0o700)
+        if self.directory.stat().st_mode & stat.S_IWOTH:
+            raise LabError(f"anyone can write to {self.directory}; set VHFI_LAB to a private place")
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keeps one `up` or `down` from another."""
+        fd = os.open(self.directory, os.O_RDONLY)
+        try:
+            fcntl.flock(fd, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(fd)
+
+    def report_capture_errors(self) -> None:
+        for node in self.nodes():
+            # A QEMU that hangs must not hold up `status` or `down`.
+            with suppress(LabError):
+                if message := qmp.qom_get(node, "capture-error", timeout=3):
+                    say(f"{node.name}: {message}")
+
+    def down(self) -> None:
+        if self.directory.exists():
+            with self.locked():
+                try:
+                    self.report_capture_errors()
+                finally:
+                    self.clear()
+
+    def clear(self) -> None:
+        """End the guests and remove all but the logs. A second Ctrl-C has to wait."""
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+        try:
+            for node in self.nodes():
+                node.stop()
+            for pattern in "*.sock", "node*.lock", "node*.pid":
+                for path in self.sockets.glob(pattern):
+                    path.unlink()
+            with suppress(OSError):
+                self.sockets.rmdir()
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)

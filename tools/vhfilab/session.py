@@ -1,0 +1,135 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""A command in a guest, run through the agent."""
+
+import math
+import os
+import select
+import signal
+import socket
+import struct
+import threading
+import time
+from collections import deque
+from contextlib import suppress
+from typing import Callable, NamedTuple, Sequence
+
+from . import frames
+from .errors import LabError, Timeout
+from .node import Node
+
+Sink = Callable[[bytes], object]
+Window = tuple[int, int]
+
+
+class Result(NamedTuple):
+    status: int
+    stdout: bytes
+    stderr: bytes
+
+
+class Session:
+    """Starts argv, on a terminal if it has a window. Closing ends the command."""
+
+    def __init__(self, node: Node, argv: Sequence[str], timeout: float = math.inf,
+                 window: Window = (0, 0)) -> None:
+        self._node = node
+        self._overdue = f"{argv[0]} did not finish on {node.name} within {timeout:.0f} s"
+        self._deadline = time.monotonic() + timeout
+        self._nonce = os.urandom(8)
+        self._outbox: deque[bytes] = deque()
+        self._sending = threading.Lock()
+
+        start = self._nonce + struct.pack("<HH", *window)
+        start += b"".join(os.fsencode(word) + b"\0" for word in argv)
+        if len(start) > frames.FRAME_MAX:
+            raise LabError("the command line is too long")
+        self._port, self._socket = node.take_port(self._deadline)
+        self._send(frames.START, start)
+
+    def __enter__(self) -> "Session":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.signal(signal.SIGKILL)
+        # Unlike closing, this wakes a thread that is in wait().
+        self._socket.shutdown(socket.SHUT_RDWR)
+        self._socket.close()
+        self._port.close()
+
+    def signal(self, number: int) -> None:
+        self._send(frames.SIGNAL, bytes([number]))
+
+    def resize(self, window: Window) -> None:
+        self._send(frames.RESIZE, struct.pack("<HH", *window))
+
+    def wait(self, stdin: int | None, stdout: Sink, stderr: Sink) -> int:
+        """Relay the streams until the command exits, and return its status."""
+        decoder = frames.Decoder()
+        started = wants_input = False
+        if stdin is None:
+            self._send(frames.INPUT, b"")
+        while True:
+            ready = self._select(stdin if wants_input else None)
+            if stdin is not None and stdin in ready:
+                wants_input = False
+                self._send(frames.INPUT, _read_input(stdin))
+            if self._socket.fileno() not in ready:
+                continue
+            for kind, payload in decoder.feed(self._receive()):
+                if not started:
+                    started = wants_input = (kind, payload) == (frames.STARTED, self._nonce)
+                elif kind == frames.TAKEN:
+                    wants_input = True
+                elif kind == frames.STDOUT:
+                    stdout(payload)
+                elif kind == frames.STDERR:
+                    stderr(payload)
+                elif kind == frames.EXIT:
+                    return payload[0]
+
+    def collect(self, stdin: int | None = None) -> Result:
+        stdout, stderr = bytearray(), bytearray()
+        status = self.wait(stdin, stdout.extend, stderr.extend)
+        return Result(status, bytes(stdout), bytes(stderr))
+
+    def _select(self, stdin: int | None) -> list[int]:
+        left = self._deadline - time.monotonic()
+        if left <= 0:
+            raise Timeout(self._overdue)
+        watched = [self._socket.fileno()] + ([] if stdin is None else [stdin])
+        return select.select(watched, [], [], min(left, 3600))[0]
+
+    def _receive(self) -> bytes:
+        with suppress(ConnectionError):
+            if data := self._socket.recv(4 * frames.DATA_MAX):
+                return data
+        raise self._node.died()
+
+    def _send(self, kind: bytes, payload: bytes) -> None:
+        # A signal handler or another thread leaves its frame to whoever is sending.
+        self._outbox.append(frames.encode(kind, payload))
+        while self._outbox and self._sending.acquire(blocking=False):
+            try:
+                # wait() reports a dead QEMU.
+                with suppress(OSError, IndexError):
+                    self._socket.sendall(self._outbox.popleft())
+            finally:
+                self._sending.release()
+
+
+def _read_input(fd: int) -> bytes:
+    try:
+        return os.read(fd, frames.DATA_MAX)
+    except OSError:
+        # A terminal that a background job may not read, or nohup's input.
+        return b""
+
+
+def output_of(node: Node, *argv: str, timeout: float = 60) -> str:
+    """Run one of our own commands, which is expected to succeed."""
+    with Session(node, argv, timeout) as session:
+        result = session.collect()
+    if result.status:
+        reason = result.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise LabError(f"{argv[0]} failed on {node.name}: {reason}")
+    return result.stdout.decode(errors="replace")
