@@ -7,19 +7,20 @@ module_inputs=(Kbuild drivers include trace)
 
 # select_kernel KDIR: build against KDIR, or the guests' kernel if it is empty.
 select_kernel() {
-	local kernel headers
+	local kernel headers common
 
 	if [[ $1 ]]; then
 		[[ -f $1/Makefile && -f $1/.config ]] ||
 			die "'$1' is not a configured kernel tree or a kernel's headers"
 		headers=$(realpath "$1")
-		kernel_make=(-C "$headers")
 	else
 		kernel=$("$scripts/kernel.sh")
 		headers=$kernel/packages/usr/src/linux-headers-$(<"$kernel/release")
-		# The headers' own Makefile would include one from the host's /usr/src.
-		kernel_make=(-C "$headers" -f "${headers%-amd64}-common/Makefile")
 	fi
+	kernel_make=(-C "$headers")
+	# Debian's headers include this one from /usr/src, wherever they are unpacked.
+	common=${headers%-amd64}-common/Makefile
+	[[ ! -f $common ]] || kernel_make+=(-f "$common")
 	kernel_key=$(key "$headers" "$(digest "$headers" Module.symvers include/generated/autoconf.h)")
 }
 
