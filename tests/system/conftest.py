@@ -13,7 +13,7 @@ import uuid
 
 import pytest
 
-from lab import TOP, Lab
+from lab import TOP, Lab, wait_until
 from vhfilab import products
 
 KERNEL_TROUBLE = re.compile(
@@ -78,12 +78,16 @@ def tidy_guests(request):
         node.run("sh", "-c", f"echo {mark} >/dev/kmsg")
     yield
     lab.end_processes()
+    replugged = False
     for node in lab.nodes:
         assert node.pid(), f"{node} died:\n{node.console_log.read_text(errors='replace')[-8000:]}"
         node.qom_set("fault-clear", True)
         node.qom_set("fault-release", True)
         if not node.qom_get("plugged"):
             node.qom_set("plugged", True)
+            replugged = True
+    if replugged:
+        wait_until(lambda: lab.vhfi("status").stdout.count("ACTIVE") == len(lab.nodes), "the link")
     for node in lab.nodes:
         log = node.run("dmesg").stdout.rpartition(mark)[2]
         assert not KERNEL_TROUBLE.search(log), f"{node}'s kernel complained:{log}"

@@ -45,7 +45,7 @@ struct start {
 struct frame {
 	int type;
 	size_t length;
-	uint8_t payload[FRAME_MAX] __attribute__((aligned(8)));
+	_Alignas(struct start) uint8_t payload[FRAME_MAX];
 };
 
 struct port {

@@ -90,8 +90,11 @@ def _boot(lab: Lab, settings: Settings, built: Products, in_child: Callable[[], 
     say(f"booting {names}")
     for node in nodes:
         node.start(machine.command(node, settings, built), in_child)
-        # The next node's Ethernet connects once, so this one has to be listening.
-        wait_until(node, "did not start", _is_listening)
+        # The next node's Ethernet tries to connect only once.
+        if node is not nodes[-1]:
+            wait_until(node, "did not start", _is_listening)
+    for node in nodes:
+        wait_until(node, "did not start", _has_monitor)
     for node in nodes:
         wait_until(node, "did not boot", lambda node, left: bool(port_state(node, left)))
     for node in nodes:
@@ -101,6 +104,10 @@ def _boot(lab: Lab, settings: Settings, built: Products, in_child: Callable[[], 
 
 
 def _is_listening(node: Node, timeout: float) -> bool:
+    return _has_monitor(node, timeout) and (node.sockets / machine.ETHERNET_SOCKET).exists()
+
+
+def _has_monitor(node: Node, timeout: float) -> bool:
     if not node.pid():
         raise node.died()
     try:

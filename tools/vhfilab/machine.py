@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """QEMU's command line for a node."""
 
+import fcntl
 import os
 from pathlib import Path
 from typing import NamedTuple
@@ -8,9 +9,10 @@ from typing import NamedTuple
 from .node import PORTS, Node
 from .products import Products
 
-CABLE_SOCKET = "cable.sock"
 ETHERNET_SOCKET = "ethernet.sock"
 
+_CABLE_SOCKET = "cable.sock"
+_KVM_CREATE_VM = 0xAE01
 _GUID_BASE = 0x0276686669000000  # locally administered, then "vhfi"
 _KERNEL_ARGUMENTS = [
     "console=ttyS0", "loglevel=5", "panic=-1", "printk.devkmsg=on",
@@ -68,11 +70,21 @@ def _options(head: str, **values: object) -> str:
                               if value is not None])
 
 
-def _processor() -> list[str]:
+def _kvm_works() -> bool:
     # Some virtual machines have a /dev/kvm and no processor support behind it.
-    flags = Path("/proc/cpuinfo").read_text().split()
-    if os.access("/dev/kvm", os.R_OK | os.W_OK) and {"vmx", "svm"}.intersection(flags):
-        return ["-accel", "kvm", "-accel", "tcg", "-cpu", "max"]
+    if {"vmx", "svm"}.isdisjoint(Path("/proc/cpuinfo").read_text().split()):
+        return False
+    try:
+        with open("/dev/kvm", "r+b", buffering=0) as kvm:
+            os.close(fcntl.ioctl(kvm, _KVM_CREATE_VM))
+    except OSError:
+        return False
+    return True
+
+
+def _processor() -> list[str]:
+    if _kvm_works():
+        return ["-accel", "kvm", "-cpu", "host"]
     return ["-accel", "tcg", "-cpu", "Westmere"]
 
 
@@ -124,7 +136,7 @@ def _adapter(node: Node, settings: Settings) -> str:
     cabled = settings.nodes > 1
     rules = [fault.rule for fault in settings.faults if fault.node in (None, node.number)]
     return _options(device_identity(node.number),
-                    cable=CABLE_SOCKET if cabled else None,
+                    cable=_CABLE_SOCKET if cabled else None,
                     listen=node.number == 1 if cabled else None,
                     fault=";".join(rules) or None,
                     capture=settings.capture, snaplen=settings.snaplen)

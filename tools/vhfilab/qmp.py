@@ -14,8 +14,9 @@ _ANSWER_SECONDS = 30
 
 def request(connection: socket.socket, command: str, **arguments: object) -> Any:
     """Run one command on a new connection, about the device."""
+    arguments["path"] = _DEVICE
     messages = [{"execute": "qmp_capabilities"},
-                {"execute": command, "arguments": {"path": _DEVICE, **arguments}, "id": 1}]
+                {"execute": command, "arguments": arguments, "id": 1}]
     with connection, connection.makefile("rb") as replies:
         replies.readline()
         connection.sendall("".join(map(json.dumps, messages)).encode())
