@@ -22,12 +22,16 @@ each_c_file() {
 }
 
 check_kernel_style() {
-	local checkpatch
+	local checkpatch status=0
 
 	# Lists that expand into both an enum and its names cannot obey the two ignored.
 	checkpatch=("$("$scripts/checkpatch.sh")/checkpatch.pl" --no-tree --terse --no-summary
 		--show-types --ignore 'COMPLEX_MACRO,MACRO_ARG_UNUSED' --file)
-	each_c_file drivers include trace tests/guest tools/guest -- "${checkpatch[@]}"
+	each_c_file drivers include trace -- "${checkpatch[@]}" || status=1
+	# In user space an errno is positive.
+	each_c_file tests/guest tools/guest -- "${checkpatch[@]}" --ignore USE_NEGATIVE_ERRNO ||
+		status=1
+	return "$status"
 }
 
 check_qemu_style() {
@@ -51,7 +55,8 @@ check_sparse() {
 
 check_host_c() {
 	sources "$top" qemu-model/core qemu-model/link tests/unit tests/guest tools/guest |
-		grep -z '\.c$' | xargs -0 -n 1 -P "$(nproc)" gcc -O2 -S -o /dev/null \
+		grep -z '\.c$' | grep -zv '^tests/guest/kernel/' |
+		xargs -0 -n 1 -P "$(nproc)" gcc -O2 -S -o /dev/null \
 		-Wall -Wextra -Werror -D_GNU_SOURCE= -Iinclude -Iqemu-model -Itests/guest
 }
 

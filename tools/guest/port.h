@@ -45,7 +45,7 @@ struct start {
 struct frame {
 	int type;
 	size_t length;
-	_Alignas(struct start) uint8_t payload[FRAME_MAX];
+	uint8_t payload[FRAME_MAX];	/* after length, which aligns it */
 };
 
 struct port {
