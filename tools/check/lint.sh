@@ -69,7 +69,7 @@ check_mypy() {
 }
 
 check_shellcheck() {
-	shellcheck -x .ci/run tools/*.sh tools/*/*.sh
+	sources "$top" tools tests | grep -z '\.sh$' | xargs -0 shellcheck -x .ci/run
 }
 
 for check; do
