@@ -1,0 +1,22 @@
+# SPDX-License-Identifier: GPL-2.0
+#
+# What the system tests run inside the guests: make O=DIR
+
+ifndef O
+$(error set O to the directory for the products)
+endif
+
+CFLAGS ?= -O2 -g
+override CFLAGS += -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Werror
+
+all: $(O)/puppet $(O)/vhfi_test_client.ko
+
+$(O)/puppet: $(wildcard puppet/*.[ch]) Makefile
+	mkdir -p $(O)
+	$(CC) $(CFLAGS) -o $@ $(filter %.c,$^) -libverbs
+
+# The script knows when the sources or the guests' kernel have changed.
+$(O)/vhfi_test_client.ko: FORCE
+	product=$$(kernel/build.sh) && install -CDm644 "$$product/$(@F)" $@
+
+.PHONY: all FORCE

@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Tests of the verbs that only the kernel can use.
+ *
+ * Writing a scenario's name to the parameter "run" runs it.  If it fails, so
+ * does the write, and the kernel log says why.  End a is the requester.
+ */
+#include <linux/module.h>
+#include <linux/slab.h>
+
+#include "connection.h"
+
+/* Odd, so that transfers begin and end within pages */
+#define OFFSET		1001
+#define LONG		70003
+#define SHORT		9001
+
+static struct ib_device *device;
+static DEFINE_MUTEX(run_lock);
+
+static struct ib_rdma_wr rdma(enum ib_wr_opcode opcode, struct ib_sge *sges, int count,
+			      struct ib_mr *remote)
+{
+	return (struct ib_rdma_wr){
+		.wr = { .opcode = opcode, .sg_list = sges, .num_sge = count },
+		.remote_addr = remote->iova,
+		.rkey = remote->rkey,
+	};
+}
+
+/* Registers LONG bytes of b's buffer, from OFFSET. */
+static void expose(struct connection *c)
+{
+	struct ib_reg_wr reg;
+
+	prepare_registration(c, &c->b, &reg, OFFSET, LONG);
+	post(c, &c->b, &reg.wr);
+	completes(c, &c->b, IB_WC_REG_MR);
+}
+
+static void invalidate(struct connection *c, struct end *end)
+{
+	struct ib_send_wr wr = { .opcode = IB_WR_LOCAL_INV, .ex.invalidate_rkey = end->mr->rkey };
+
+	post(c, end, &wr);
+	completes(c, end, IB_WC_LOCAL_INV);
+}
+
+static void write_is_refused(struct connection *c, u64 addr, u32 rkey)
+{
+	struct ib_sge sge = unregistered(c, &c->a, 0, 64);
+	struct ib_rdma_wr write = rdma(IB_WR_RDMA_WRITE, &sge, 1, c->b.mr);
+
+	write.remote_addr = addr;
+	write.rkey = rkey;
+	post(c, &c->a, &write.wr);
+	completion(c, &c->a, IB_WC_REM_ACCESS_ERR);
+}
+
+/* A long READ into three pieces, a short READ and a WRITE */
+static void transfers(struct connection *c)
+{
+	struct ib_sge sges[] = {
+		unregistered(c, &c->a, 3, 5),
+		unregistered(c, &c->a, 100, 30000),
+		unregistered(c, &c->a, 40001, LONG - 30005),
+	};
+	struct ib_sge sge = unregistered(c, &c->a, 90001, SHORT);
+	struct ib_rdma_wr wr;
+
+	expose(c);
+	wr = rdma(IB_WR_RDMA_READ, sges, ARRAY_SIZE(sges), c->b.mr);
+	post(c, &c->a, &wr.wr);
+	wr = rdma(IB_WR_RDMA_READ, &sge, 1, c->b.mr);
+	post(c, &c->a, &wr.wr);
+	completes(c, &c->a, IB_WC_RDMA_READ);
+	completes(c, &c->a, IB_WC_RDMA_READ);
+	memcpy(c->a.expected + 3, c->b.expected + OFFSET, 5);
+	memcpy(c->a.expected + 100, c->b.expected + OFFSET + 5, 30000);
+	memcpy(c->a.expected + 40001, c->b.expected + OFFSET + 30005, LONG - 30005);
+	memcpy(c->a.expected + 90001, c->b.expected + OFFSET, SHORT);
+
+	sge = unregistered(c, &c->a, 7, LONG);
+	wr = rdma(IB_WR_RDMA_WRITE, &sge, 1, c->b.mr);
+	post(c, &c->a, &wr.wr);
+	completes(c, &c->a, IB_WC_RDMA_WRITE);
+	memcpy(c->b.expected + OFFSET, c->a.expected + 7, LONG);
+}
+
+static void local_invalidate(struct connection *c)
+{
+	expose(c);
+	invalidate(c, &c->b);
+	write_is_refused(c, c->b.mr->iova, c->b.mr->rkey);
+}
+
+static void stale_key(struct connection *c)
+{
+	u32 old;
+
+	expose(c);
+	old = c->b.mr->rkey;
+	invalidate(c, &c->b);
+	expose(c);
+	write_is_refused(c, c->b.mr->iova, old);
+}
+
+static void remote_invalidate(struct connection *c)
+{
+	struct ib_sge from = unregistered(c, &c->a, 0, SHORT);
+	struct ib_sge to = unregistered(c, &c->b, 100000, SHORT);
+	struct ib_send_wr send = { .opcode = IB_WR_SEND_WITH_INV, .sg_list = &from, .num_sge = 1 };
+	struct ib_wc wc;
+
+	expose(c);
+	send.ex.invalidate_rkey = c->b.mr->rkey;
+	post_receive(c, &c->b, &to);
+	post(c, &c->a, &send);
+	completes(c, &c->a, IB_WC_SEND);
+	wc = completion(c, &c->b, IB_WC_SUCCESS);
+	require(c, wc.byte_len == SHORT);
+	require(c, wc.wc_flags & IB_WC_WITH_INVALIDATE);
+	require(c, wc.ex.invalidate_rkey == c->b.mr->rkey);
+	memcpy(c->b.expected + 100000, c->a.expected, SHORT);
+	write_is_refused(c, c->b.mr->iova, c->b.mr->rkey);
+}
+
+/* One list: WRITE, REG_MR, READ into that MR, fenced LOCAL_INV, WRITE */
+static void local_operations_in_a_list(struct connection *c)
+{
+	struct ib_sge from = unregistered(c, &c->a, 100000, SHORT), to;
+	struct ib_send_wr inv = { .opcode = IB_WR_LOCAL_INV, .send_flags = IB_SEND_FENCE };
+	struct ib_rdma_wr first, read, last;
+	struct ib_reg_wr reg;
+
+	expose(c);
+	prepare_registration(c, &c->a, &reg, 5, LONG);
+	to = (struct ib_sge){ .addr = c->a.mr->iova, .length = LONG, .lkey = c->a.mr->lkey };
+	inv.ex.invalidate_rkey = c->a.mr->rkey;
+	first = rdma(IB_WR_RDMA_WRITE, &from, 1, c->b.mr);
+	read = rdma(IB_WR_RDMA_READ, &to, 1, c->b.mr);
+	last = first;
+	last.remote_addr += SHORT;
+	first.wr.next = &reg.wr;
+	reg.wr.next = &read.wr;
+	read.wr.next = &inv;
+	inv.next = &last.wr;
+	post(c, &c->a, &first.wr);
+
+	completes(c, &c->a, IB_WC_RDMA_WRITE);
+	completes(c, &c->a, IB_WC_REG_MR);
+	completes(c, &c->a, IB_WC_RDMA_READ);
+	completes(c, &c->a, IB_WC_LOCAL_INV);
+	completes(c, &c->a, IB_WC_RDMA_WRITE);
+	memcpy(c->b.expected + OFFSET, c->a.expected + 100000, SHORT);
+	memcpy(c->a.expected + 5, c->b.expected + OFFSET, LONG);
+	memcpy(c->b.expected + OFFSET + SHORT, c->a.expected + 100000, SHORT);
+
+	read.wr.next = NULL;
+	if (!c->error)
+		require(c, ib_post_send(c->a.qp, &read.wr, NULL) == -EINVAL);
+}
+
+/* The address is valid under the local key 0, which no peer may use. */
+static void remote_key_zero(struct connection *c)
+{
+	write_is_refused(c, unregistered(c, &c->b, 0, 64).addr, 0);
+}
+
+static const struct scenario {
+	const char *name;
+	void (*run)(struct connection *c);
+} scenarios[] = {
+	{ "transfers", transfers },
+	{ "local_invalidate", local_invalidate },
+	{ "stale_key", stale_key },
+	{ "remote_invalidate", remote_invalidate },
+	{ "local_operations_in_a_list", local_operations_in_a_list },
+	{ "remote_key_zero", remote_key_zero },
+};
+
+static int run_scenario(const struct scenario *scenario)
+{
+	struct connection *c __free(kfree) = kzalloc(sizeof(*c), GFP_KERNEL);
+
+	if (!c)
+		return -ENOMEM;
+	guard(mutex)(&run_lock);
+	if (!device)
+		return -ENODEV;
+	connection_open(c, device);
+	if (!c->error)
+		scenario->run(c);
+	verify(c);
+	connection_close(c);
+	return c->error;
+}
+
+static int set_run(const char *name, const struct kernel_param *param)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(scenarios); i++) {
+		if (sysfs_streq(name, scenarios[i].name))
+			return run_scenario(&scenarios[i]);
+	}
+	return -EINVAL;
+}
+
+static const struct kernel_param_ops run_ops = { .set = set_run };
+module_param_cb(run, &run_ops, NULL, 0200);
+
+static int add_device(struct ib_device *added)
+{
+	if (strcmp(dev_name(&added->dev), "vhfi_0"))
+		return -EOPNOTSUPP;
+	guard(mutex)(&run_lock);
+	device = added;
+	return 0;
+}
+
+static void remove_device(struct ib_device *removed, void *data)
+{
+	guard(mutex)(&run_lock);
+	device = NULL;
+}
+
+static struct ib_client client = {
+	.name = KBUILD_MODNAME,
+	.add = add_device,
+	.remove = remove_device,
+};
+
+module_driver(client, ib_register_client, ib_unregister_client);
+MODULE_DESCRIPTION("Tests of vhfi's kernel verbs");
+MODULE_LICENSE("GPL");

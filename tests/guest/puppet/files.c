@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Reads and writes kernel files, which is far quicker than starting cat. */
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "puppet.h"
+
+/* Stands for a newline within a reply */
+#define RECORD_SEPARATOR	'\036'
+
+/* Does not block, so that trace_pipe ends when it is empty. */
+static int print_file(int directory, const char *path)
+{
+	static char text[1 << 16];
+	int fd = openat(directory, path, O_RDONLY | O_NONBLOCK);
+	ssize_t size;
+	int error;
+
+	if (fd < 0)
+		return errno;
+	putchar(' ');
+	while ((size = read(fd, text, sizeof(text))) > 0) {
+		for (char *at = text; (at = memchr(at, '\n', text + size - at));)
+			*at = RECORD_SEPARATOR;
+		fwrite(text, 1, size, stdout);
+	}
+	error = size < 0 && errno != EAGAIN ? errno : 0;
+	close(fd);
+	return error;
+}
+
+/* get PATH: TEXT */
+int do_get(void)
+{
+	return print_file(AT_FDCWD, word());
+}
+
+/* put PATH WORD */
+int do_put(void)
+{
+	int fd = open(word(), O_WRONLY);
+	const char *value = word();
+	int error;
+
+	if (fd < 0)
+		return errno;
+	error = write(fd, value, strlen(value)) < 0 ? errno : 0;
+	close(fd);
+	return error;
+}
+
+/* directory PATH: [NAME TEXT]... */
+int do_directory(void)
+{
+	DIR *directory = opendir(word());
+	const struct dirent *entry;
+	int error = 0;
+
+	if (!directory)
+		return errno;
+	while (!error && (entry = readdir(directory))) {
+		if (entry->d_type != DT_REG)
+			continue;
+		printf(" %s", entry->d_name);
+		error = print_file(dirfd(directory), entry->d_name);
+	}
+	closedir(directory);
+	return error;
+}

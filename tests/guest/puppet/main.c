@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A verbs program that does what its standard input says.
+ *
+ * A command is a line of words.  Its reply is a line too: "=", the results,
+ * and an errno, which is 0 for success.  Replies are buffered until an empty
+ * line arrives, so a batch of commands costs one round trip.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "puppet.h"
+
+struct ibv_context *context;
+struct ibv_pd *pd;
+
+static const struct {
+	const char *name;
+	int (*run)(void);
+} commands[] = {
+	{ "fill", do_fill },
+	{ "check", do_check },
+	{ "stage", do_stage },
+	{ "post", do_post },
+	{ "receive", do_receive },
+	{ "poll", do_poll },
+	{ "events", do_events },
+	{ "peek", do_peek },
+	{ "poke", do_poke },
+	{ "modify", do_modify },
+	{ "query", do_query },
+	{ "srq_limit", do_srq_limit },
+	{ "port", do_port },
+	{ "map", do_map },
+	{ "register", do_register },
+	{ "cq", do_cq },
+	{ "srq", do_srq },
+	{ "qp", do_qp },
+	{ "ah", do_ah },
+	{ "destroy", do_destroy },
+	{ "clean", do_clean },
+	{ "get", do_get },
+	{ "put", do_put },
+	{ "directory", do_directory },
+};
+
+static char *rest;
+
+void die(const char *what)
+{
+	fprintf(stderr, "puppet: %s (errno %d)\n", what, errno);
+	exit(EXIT_FAILURE);
+}
+
+bool more(void)
+{
+	return rest && *rest;
+}
+
+char *word(void)
+{
+	if (!more())
+		die("a word is missing");
+	return strsep(&rest, " \n");
+}
+
+uint64_t number(void)
+{
+	char *end;
+	uint64_t value = strtoull(word(), &end, 0);
+
+	if (*end)
+		die("not a number");
+	return value;
+}
+
+void *address(void)
+{
+	return (void *)(uintptr_t)number();
+}
+
+static void open_device(void)
+{
+	struct ibv_device **devices = ibv_get_device_list(NULL);
+
+	for (size_t i = 0; devices && devices[i]; i++) {
+		if (!strcmp(ibv_get_device_name(devices[i]), "vhfi_0"))
+			context = ibv_open_device(devices[i]);
+	}
+	if (!context)
+		die("cannot open vhfi_0");
+	ibv_free_device_list(devices);
+	if (fcntl(context->async_fd, F_SETFL, O_NONBLOCK))
+		die("cannot set up the event queue");
+	pd = ibv_alloc_pd(context);
+	if (!pd)
+		die("cannot allocate a protection domain");
+}
+
+static int run(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		if (!strcmp(commands[i].name, name))
+			return commands[i].run();
+	}
+	die("unknown command");
+}
+
+int main(void)
+{
+	static char input[1 << 16], output[1 << 16];
+	char *line = NULL;
+	size_t size = 0;
+
+	setvbuf(stdin, input, _IOFBF, sizeof(input));
+	setvbuf(stdout, output, _IOFBF, sizeof(output));
+	open_device();
+	while (getline(&line, &size, stdin) > 0) {
+		if (line[0] == '\n') {
+			fflush(stdout);
+			continue;
+		}
+		rest = line;
+		putchar('=');
+		printf(" %d\n", run(word()));
+	}
+	free(line);
+	return EXIT_SUCCESS;
+}
