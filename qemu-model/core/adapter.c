@@ -1,0 +1,223 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The adapter's life: commands, the work loop, sleeping and waking. */
+#include <errno.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+#include "core/state.h"
+#include "link/error.h"
+
+#define RING_ALIGNMENT 8
+
+void vhfi_guest_error(VhfiAdapter *adapter, const char *format, ...)
+{
+    char message[160];
+    va_list args;
+
+    va_start(args, format);
+    g_vsnprintf(message, sizeof(message), format, args);
+    va_end(args);
+    adapter->host.guest_error(adapter->host.opaque, message);
+}
+
+static void stop(VhfiAdapter *adapter)
+{
+    adapter->started = false;
+    adapter->send = (VhfiSend) { 0 };
+    adapter->receive = (VhfiReceive) { 0 };
+    vhfi_interrupt_stop(adapter);
+    vhfi_tid_reset(&adapter->tid);
+}
+
+void vhfi_halt(VhfiAdapter *adapter, enum vhfi_device_error error,
+               const char *why)
+{
+    vhfi_guest_error(adapter, "stopped: %s", why);
+    if (error == VHFI_ERROR_RING_DMA) {
+        vhfi_count(adapter->counters, dma_errors, 1);
+    }
+    stop(adapter);
+    adapter->regs.error = error;
+}
+
+static bool is_ring_size(uint32_t entries)
+{
+    return entries && entries <= VHFI_MAX_RING_ENTRIES &&
+           !(entries & (entries - 1));
+}
+
+static void start(VhfiAdapter *adapter)
+{
+    VhfiRegisters *regs = &adapter->regs;
+    uint64_t status_addr = regs->status_addr;
+
+    stop(adapter);
+    regs->error = VHFI_ERROR_NONE;
+    regs->send_posted = 0;
+    regs->consumed = 0;
+    adapter->send.addr = regs->send_addr;
+    adapter->send.entries = regs->send_entries;
+    adapter->receive.addr = regs->recv_addr;
+    adapter->receive.entries = regs->recv_entries;
+
+    if (!is_ring_size(adapter->send.entries) ||
+        !is_ring_size(adapter->receive.entries)) {
+        vhfi_halt(adapter, VHFI_ERROR_RING_SIZE, "bad ring size");
+    } else if ((status_addr | adapter->send.addr | adapter->receive.addr) %
+               RING_ALIGNMENT) {
+        vhfi_halt(adapter, VHFI_ERROR_RING_DMA,
+                  "a ring or the status block is misaligned");
+    } else {
+        adapter->started = true;
+        vhfi_interrupt_start(adapter, status_addr);
+    }
+}
+
+static void revoke_flow(VhfiAdapter *adapter, unsigned flow, uint32_t posted)
+{
+    if (flow >= VHFI_FLOWS) {
+        vhfi_halt(adapter, VHFI_ERROR_COMMAND, "no such flow to revoke");
+    } else if (adapter->started) {
+        vhfi_tid_revoke(&adapter->tid, flow);
+        vhfi_send_revoke(&adapter->send, flow, posted);
+    }
+}
+
+static bool obey_command(VhfiAdapter *adapter)
+{
+    uint64_t command = adapter->regs.command;
+
+    if (!command) {
+        return false;
+    }
+    switch (VHFI_FIELD_GET(VHFI_COMMAND_OP, command)) {
+    case VHFI_CMD_START:
+        start(adapter);
+        break;
+    case VHFI_CMD_STOP:
+        stop(adapter);
+        break;
+    case VHFI_CMD_REVOKE:
+        revoke_flow(adapter, VHFI_FIELD_GET(VHFI_COMMAND_FLOW, command),
+                    command >> 32);
+        break;
+    default:
+        vhfi_halt(adapter, VHFI_ERROR_COMMAND, "unknown command");
+        break;
+    }
+    /* A command written meanwhile stays for the next step. */
+    atomic_compare_exchange_strong(&adapter->regs.command, &command, 0);
+    return true;
+}
+
+bool vhfi_adapter_step(VhfiAdapter *adapter, int64_t now)
+{
+    bool worked;
+
+    adapter->now = now;
+    vhfi_port_begin(adapter->port, now);
+    if (adapter->frozen) {
+        return vhfi_port_flush(adapter->port);
+    }
+    worked = obey_command(adapter);
+    /* Sending comes first, so that a slot just posted is there for its data. */
+    worked |= vhfi_send_batch(adapter);
+    vhfi_receive_batch(adapter);
+    worked |= vhfi_port_flush(adapter->port);
+    vhfi_interrupt_update(adapter);
+    return worked;
+}
+
+/*
+ * Whoever makes work stores it and then looks for a sleeper.  We say that we
+ * sleep and then look for work, so one of us sees the other.
+ */
+bool vhfi_adapter_work(VhfiAdapter *adapter, VhfiWait *wait)
+{
+    int64_t now = g_get_monotonic_time();
+
+    if (vhfi_adapter_step(adapter, now)) {
+        return true;
+    }
+    vhfi_wait_init(wait);
+    adapter->regs.sleeping = true;
+    vhfi_port_request_wake_up(adapter->port);
+    if (vhfi_adapter_step(adapter, now)) {
+        vhfi_adapter_finish_wait(adapter, wait);
+        return true;
+    }
+    vhfi_wait_for_fd(wait, adapter->doorbell);
+    vhfi_port_prepare_wait(adapter->port, wait);
+    if (!adapter->frozen) {
+        vhfi_wait_until(wait, adapter->interrupt.deadline);
+    }
+    return false;
+}
+
+void vhfi_adapter_finish_wait(VhfiAdapter *adapter, const VhfiWait *wait)
+{
+    eventfd_t rings;
+
+    adapter->regs.sleeping = false;
+    if (vhfi_wait_saw(wait, adapter->doorbell)) {
+        eventfd_read(adapter->doorbell, &rings);
+    }
+    vhfi_port_finish_wait(adapter->port, wait);
+}
+
+void vhfi_adapter_wake(VhfiAdapter *adapter)
+{
+    if (adapter->regs.sleeping &&
+        atomic_exchange(&adapter->regs.sleeping, false)) {
+        eventfd_write(adapter->doorbell, 1);
+    }
+}
+
+void vhfi_adapter_set_frozen(VhfiAdapter *adapter, bool frozen)
+{
+    adapter->frozen = frozen;
+    vhfi_port_restart_lifetimes(adapter->port);
+}
+
+void vhfi_adapter_reset(VhfiAdapter *adapter)
+{
+    VhfiRegisters *regs = &adapter->regs;
+
+    stop(adapter);
+    regs->status_addr = 0;
+    regs->send_addr = 0;
+    regs->recv_addr = 0;
+    regs->send_entries = 0;
+    regs->recv_entries = 0;
+    regs->command = 0;
+    regs->error = VHFI_ERROR_NONE;
+    vhfi_port_set_lid(adapter->port, adapter->preset_lid);
+}
+
+VhfiAdapter *vhfi_adapter_new(const VhfiHost *host, VhfiPort *port,
+                              uint16_t lid, uint64_t guid, GError **error)
+{
+    int doorbell = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    VhfiAdapter *adapter;
+
+    if (doorbell < 0) {
+        vhfi_set_error(error, "cannot create an eventfd: %s",
+                       g_strerror(errno));
+        return NULL;
+    }
+    adapter = g_new0(VhfiAdapter, 1);
+    adapter->host = *host;
+    adapter->port = port;
+    adapter->counters = vhfi_port_counters(port);
+    adapter->preset_lid = lid;
+    adapter->guid = guid;
+    adapter->doorbell = doorbell;
+    vhfi_adapter_reset(adapter);
+    return adapter;
+}
+
+void vhfi_adapter_free(VhfiAdapter *adapter)
+{
+    stop(adapter);
+    close(adapter->doorbell);
+    g_free(adapter);
+}

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The adapter: everything between the registers and the port.
+ *
+ * Its state has one owner at a time, normally the device thread.  Register
+ * accesses and vhfi_adapter_wake() may come from another thread, one at a
+ * time, and never wait for the owner.
+ */
+#ifndef VHFI_CORE_ADAPTER_H
+#define VHFI_CORE_ADAPTER_H
+
+#include "core/host.h"
+#include "link/port.h"
+
+typedef struct VhfiAdapter VhfiAdapter;
+
+/* @port remains the caller's, and must outlive the adapter. */
+VhfiAdapter *vhfi_adapter_new(const VhfiHost *host, VhfiPort *port,
+                              uint16_t lid, uint64_t guid, GError **error);
+void vhfi_adapter_free(VhfiAdapter *adapter);
+
+/* Both return false for an access that names no register. */
+bool vhfi_adapter_read(VhfiAdapter *adapter, uint64_t offset, unsigned size,
+                       uint64_t *value);
+bool vhfi_adapter_write(VhfiAdapter *adapter, uint64_t offset, unsigned size,
+                        uint64_t value);
+/* Ends the owner's sleep.  Costs no system call if it is awake. */
+void vhfi_adapter_wake(VhfiAdapter *adapter);
+
+/* The rest is for the owner. */
+void vhfi_adapter_reset(VhfiAdapter *adapter);
+/* A frozen adapter tends its cable, and leaves the guest alone. */
+void vhfi_adapter_set_frozen(VhfiAdapter *adapter, bool frozen);
+
+/* Does one bounded batch of work.  Returns whether there was any. */
+bool vhfi_adapter_step(VhfiAdapter *adapter, int64_t now);
+/*
+ * Steps, and returns true if the owner should call again at once.  Otherwise
+ * it should sleep on @wait, and then call vhfi_adapter_finish_wait().
+ */
+bool vhfi_adapter_work(VhfiAdapter *adapter, VhfiWait *wait);
+void vhfi_adapter_finish_wait(VhfiAdapter *adapter, const VhfiWait *wait);
+
+#endif

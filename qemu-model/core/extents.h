@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A descriptor's extents, seen as one stretch of bytes. */
+#ifndef VHFI_CORE_EXTENTS_H
+#define VHFI_CORE_EXTENTS_H
+
+#include <vhfi/device.h>
+#include "core/host.h"
+
+#define VHFI_PAGE_BATCH 64
+
+typedef struct VhfiExtents {
+    struct vhfi_extent list[VHFI_MAX_EXTENTS];
+    uint32_t length;
+    /* The extent last used, and the place at which it begins. */
+    unsigned current;
+    uint32_t current_start;
+    /* A part of that extent's page list. */
+    uint32_t first_page;
+    uint32_t num_pages;
+    __le64 pages[VHFI_PAGE_BATCH];
+} VhfiExtents;
+
+/* Returns what is wrong with the descriptor's extents, or NULL. */
+const char *vhfi_extents_check(const struct vhfi_desc *desc);
+/* The descriptor has passed the check. */
+void vhfi_extents_init(VhfiExtents *extents, const struct vhfi_desc *desc);
+
+/* The bytes lie within the extents.  False if DMA fails. */
+bool vhfi_extents_read(VhfiExtents *extents, const VhfiHost *host,
+                       uint32_t offset, uint8_t *data, uint32_t length);
+bool vhfi_extents_write(VhfiExtents *extents, const VhfiHost *host,
+                        uint32_t offset, const uint8_t *data, uint32_t length);
+
+static inline bool vhfi_mtu_is_valid(unsigned mtu)
+{
+    return mtu >= VHFI_MIN_MTU && mtu <= VHFI_MAX_MTU && !(mtu & (mtu - 1));
+}
+
+#endif

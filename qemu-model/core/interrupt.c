@@ -1,0 +1,144 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Telling the driver: the status block and the interrupt. */
+#include "core/state.h"
+
+static void halt_for_status(VhfiAdapter *adapter)
+{
+    vhfi_halt(adapter, VHFI_ERROR_RING_DMA, "cannot write the status block");
+}
+
+void vhfi_interrupt_start(VhfiAdapter *adapter, uint64_t status_addr)
+{
+    VhfiInterrupt *irq = &adapter->interrupt;
+
+    irq->status_addr = status_addr;
+    irq->retired_at = g_new0(int64_t, adapter->send.entries);
+    irq->link_changes_announced = vhfi_port_link_changes(adapter->port);
+    irq->status.link_changes = htole32(irq->link_changes_announced);
+    if (!vhfi_dma_write(&adapter->host, status_addr, &irq->status,
+                        sizeof(irq->status))) {
+        halt_for_status(adapter);
+    }
+}
+
+void vhfi_interrupt_stop(VhfiAdapter *adapter)
+{
+    g_free(adapter->interrupt.retired_at);
+    adapter->interrupt = (VhfiInterrupt) { .deadline = VHFI_NEVER };
+    adapter->regs.armed = false;
+}
+
+void vhfi_interrupt_note_retiring(VhfiAdapter *adapter, bool urgent)
+{
+    VhfiInterrupt *irq = &adapter->interrupt;
+    const VhfiSend *send = &adapter->send;
+
+    irq->retired_at[send->retired & (send->entries - 1)] = adapter->now;
+    if (urgent) {
+        irq->urgent_below = send->retired + 1;
+    }
+}
+
+/* @field is in our copy of the status block. */
+static bool write_field(VhfiAdapter *adapter, __le32 *field, uint32_t value)
+{
+    VhfiInterrupt *irq = &adapter->interrupt;
+    size_t offset = (uint8_t *)field - (uint8_t *)&irq->status;
+
+    if (*field == htole32(value)) {
+        return true;
+    }
+    *field = htole32(value);
+    atomic_thread_fence(memory_order_release);
+    return vhfi_dma_write(&adapter->host, irq->status_addr + offset, field,
+                          sizeof(*field));
+}
+
+/* A driver that sees a reply must also see that its request has retired. */
+static bool write_status(VhfiAdapter *adapter)
+{
+    struct vhfi_status *status = &adapter->interrupt.status;
+
+    return write_field(adapter, &status->send_retired, adapter->send.retired) &&
+           write_field(adapter, &status->recv_posted,
+                       adapter->receive.posted) &&
+           write_field(adapter, &status->link_changes,
+                       vhfi_port_link_changes(adapter->port));
+}
+
+static uint64_t caught_up(const VhfiAdapter *adapter)
+{
+    if (adapter->interrupt.link_changes_announced !=
+        vhfi_port_link_changes(adapter->port)) {
+        return VHFI_NEVER_CAUGHT_UP;
+    }
+    return VHFI_FIELD_PUT(VHFI_CONSUMED_RECV, adapter->receive.posted) |
+           VHFI_FIELD_PUT(VHFI_CONSUMED_SEND, adapter->send.retired);
+}
+
+/* When the descriptors beyond @reaped call for an interrupt. */
+static int64_t send_deadline(const VhfiAdapter *adapter, uint16_t reaped)
+{
+    const VhfiInterrupt *irq = &adapter->interrupt;
+    const VhfiSend *send = &adapter->send;
+    uint16_t unreaped = send->retired - reaped;
+    uint64_t oldest = send->retired - unreaped;
+
+    if (!unreaped) {
+        return VHFI_NEVER;
+    }
+    if (oldest < irq->urgent_below) {
+        return 0;
+    }
+    if (unreaped > send->entries) {
+        /* The driver has reaped more than it has said, and reused entries. */
+        oldest = send->retired - send->entries;
+    }
+    return irq->retired_at[oldest & (send->entries - 1)] + VHFI_LAZY_IRQ_US;
+}
+
+static int64_t next_interrupt(const VhfiAdapter *adapter, uint64_t level)
+{
+    uint32_t consumed = adapter->regs.consumed;
+
+    if (level == VHFI_NEVER_CAUGHT_UP ||
+        ((level ^ consumed) & VHFI_CONSUMED_RECV)) {
+        return 0;
+    }
+    return send_deadline(adapter, VHFI_FIELD_GET(VHFI_CONSUMED_SEND, consumed));
+}
+
+static void fire(VhfiAdapter *adapter)
+{
+    VhfiInterrupt *irq = &adapter->interrupt;
+
+    adapter->regs.armed = false;
+    irq->deadline = VHFI_NEVER;
+    irq->link_changes_announced = vhfi_port_link_changes(adapter->port);
+    vhfi_count(adapter->counters, interrupts, 1);
+    adapter->host.interrupt(adapter->host.opaque);
+}
+
+void vhfi_interrupt_update(VhfiAdapter *adapter)
+{
+    VhfiInterrupt *irq = &adapter->interrupt;
+    uint64_t level;
+
+    if (!adapter->started) {
+        return;
+    }
+    if (!write_status(adapter)) {
+        halt_for_status(adapter);
+        return;
+    }
+    /* Store, then load: an arming that misses the hint is seen here. */
+    level = caught_up(adapter);
+    if (adapter->regs.caught_up != level) {
+        adapter->regs.caught_up = level;
+    }
+    irq->deadline = adapter->regs.armed ? next_interrupt(adapter, level)
+                                        : VHFI_NEVER;
+    if (irq->deadline <= adapter->now) {
+        fire(adapter);
+    }
+}

@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Matching packets against fault rules. */
+#include <inttypes.h>
+#include <vhfi/psn.h>
+#include "link/error.h"
+#include "link/fault.h"
+
+/* The keys that describe a packet come first. */
+#define PACKET_KEYS (VHFI_KEY_PSN + 1)
+/* No rule asks for this, so a packet without a BTH has it for each field. */
+#define ABSENT      UINT32_MAX
+
+static void start_fault(VhfiFault *fault, const VhfiRule *rule)
+{
+    *fault = (VhfiFault) { .rule = *rule };
+    if (!rule->has[VHFI_KEY_RATE]) {
+        return;
+    }
+    for (unsigned direction = 0; direction < VHFI_NUM_DIRECTIONS; direction++) {
+        guint32 seed[] = { rule->value[VHFI_KEY_SEED], direction };
+
+        fault->random[direction] =
+            g_rand_new_with_seed_array(seed, G_N_ELEMENTS(seed));
+    }
+}
+
+bool vhfi_faults_add(VhfiFaults *faults, const char *text, GError **error)
+{
+    g_auto(GStrv) parts = g_strsplit(text, ";", 0);
+    VhfiRule rules[VHFI_MAX_RULES];
+    unsigned count = 0;
+
+    for (char **part = parts; *part; part++) {
+        if (!*g_strstrip(*part)) {
+            continue;
+        }
+        if (faults->count + count == VHFI_MAX_RULES) {
+            vhfi_set_error(error, "a port takes at most %u fault rules",
+                           VHFI_MAX_RULES);
+            return false;
+        }
+        if (!vhfi_rule_parse(&rules[count++], *part, error)) {
+            return false;
+        }
+    }
+    if (!count) {
+        /* This fails, and lists the actions. */
+        return vhfi_rule_parse(&rules[0], "", error);
+    }
+    for (unsigned i = 0; i < count; i++) {
+        start_fault(&faults->list[faults->count++], &rules[i]);
+    }
+    return true;
+}
+
+void vhfi_faults_clear(VhfiFaults *faults)
+{
+    for (unsigned i = 0; i < faults->count; i++) {
+        g_clear_pointer(&faults->list[i].random[VHFI_TX], g_rand_free);
+        g_clear_pointer(&faults->list[i].random[VHFI_RX], g_rand_free);
+    }
+    faults->count = 0;
+}
+
+char *vhfi_faults_format(const VhfiFaults *faults)
+{
+    GString *text = g_string_new(NULL);
+
+    for (unsigned i = 0; i < faults->count; i++) {
+        vhfi_rule_format(&faults->list[i].rule, text);
+        g_string_append_printf(text, " hits=%" PRIu64 "\n",
+                               faults->list[i].hits);
+    }
+    return g_string_free(text, false);
+}
+
+/* Rules speak of the QPs and PSNs that verbs users see, not of flows. */
+static void describe(const VhfiPacket *packet, uint32_t *fields)
+{
+    const struct vhfi_bth *bth = vhfi_packet_bth(packet);
+    const struct vhfi_tid_data *tid = &packet->header.tid.data;
+    __be32 qp, psn;
+
+    if (!bth) {
+        fields[VHFI_KEY_OPCODE] = ABSENT;
+        fields[VHFI_KEY_QPN] = ABSENT;
+        fields[VHFI_KEY_PSN] = ABSENT;
+        return;
+    }
+    qp = vhfi_packet_is_tid(packet) ? tid->verbs_qp : bth->qp;
+    psn = vhfi_packet_is_tid_data(packet) ? tid->verbs_psn : bth->psn;
+    fields[VHFI_KEY_OPCODE] = bth->opcode;
+    fields[VHFI_KEY_QPN] = be32toh(qp) & VHFI_BTH_QPN;
+    fields[VHFI_KEY_PSN] = be32toh(psn) & VHFI_PSN_MASK;
+}
+
+static bool matches(const VhfiRule *rule, const uint32_t *fields)
+{
+    for (unsigned key = 0; key < PACKET_KEYS; key++) {
+        if (rule->has[key] && rule->value[key] != fields[key]) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Whether nth and count allow the latest match to hit. */
+static bool is_in_turn(const VhfiFault *fault)
+{
+    const VhfiRule *rule = &fault->rule;
+    bool counted = rule->has[VHFI_KEY_COUNT];
+    uint64_t count = counted ? rule->value[VHFI_KEY_COUNT] : 1;
+    uint64_t nth = rule->value[VHFI_KEY_NTH];
+
+    if (rule->has[VHFI_KEY_NTH]) {
+        return fault->matches >= nth && fault->matches < nth + count;
+    }
+    return !counted || fault->hits < count;
+}
+
+static bool is_chosen(VhfiFault *fault, VhfiDirection direction)
+{
+    GRand *random = fault->random[direction];
+
+    return !random || (uint32_t)g_rand_int_range(random, 0, VHFI_RATE_ONE) <
+                      fault->rule.value[VHFI_KEY_RATE];
+}
+
+const VhfiRule *vhfi_faults_judge(VhfiFaults *faults, VhfiDirection direction,
+                                  const VhfiPacket *packet)
+{
+    uint32_t fields[PACKET_KEYS] = { [VHFI_KEY_DIR] = direction };
+    const VhfiRule *hit = NULL;
+
+    describe(packet, fields);
+    for (unsigned i = 0; i < faults->count; i++) {
+        VhfiFault *fault = &faults->list[i];
+
+        if (!matches(&fault->rule, fields)) {
+            continue;
+        }
+        fault->matches++;
+        /* Every match draws, so one rule never shifts another's choices. */
+        if (is_chosen(fault, direction) && is_in_turn(fault) && !hit) {
+            fault->hits++;
+            hit = &fault->rule;
+        }
+    }
+    return hit;
+}

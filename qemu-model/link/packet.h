@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A packet in passing, and how to find its headers. */
+#ifndef VHFI_LINK_PACKET_H
+#define VHFI_LINK_PACKET_H
+
+#include <endian.h>
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <vhfi/wire.h>
+
+#define VHFI_FIELD_UNIT(mask)       ((mask) & (~(mask) + 1))
+#define VHFI_FIELD_GET(mask, word)  (((word) & (mask)) / VHFI_FIELD_UNIT(mask))
+#define VHFI_FIELD_PUT(mask, value) ((value) * VHFI_FIELD_UNIT(mask) & (mask))
+
+/* The headers of a TID packet.  Every kind has its verbs QP in this place. */
+typedef struct VhfiTidHeader {
+    struct vhfi_lrh lrh;
+    struct vhfi_bth bth;
+    struct vhfi_tid_data data;
+} VhfiTidHeader;
+
+typedef union VhfiHeader {
+    uint8_t bytes[VHFI_MAX_HEADER];
+    struct vhfi_lrh lrh;
+    struct {
+        struct vhfi_lrh lrh;
+        struct vhfi_grh grh;
+        struct vhfi_bth bth;
+    } global;
+    VhfiTidHeader tid;
+} VhfiHeader;
+
+/*
+ * @bytes may be in memory that the peer can change at any time.  Decisions
+ * rest on @header, which is a private copy of the first of them.
+ */
+typedef struct VhfiPacket {
+    VhfiHeader header;
+    const uint8_t *bytes;
+    uint32_t length;
+    bool bad_icrc;
+    /* While it is being sent: the outputs that it has yet to reach. */
+    uint8_t outputs;
+} VhfiPacket;
+
+static inline bool vhfi_lid_is_multicast(uint16_t lid)
+{
+    return lid >= VHFI_LID_MULTICAST_BASE && lid != VHFI_LID_PERMISSIVE;
+}
+
+/* Where the BTH begins, or 0 if the LRH says that there is none. */
+unsigned vhfi_header_bth_offset(const VhfiHeader *header);
+
+/* @length is at most VHFI_MAX_PACKET. */
+void vhfi_packet_init(VhfiPacket *packet, const uint8_t *bytes,
+                      uint32_t length);
+/* NULL if the packet has none. */
+const struct vhfi_bth *vhfi_packet_bth(const VhfiPacket *packet);
+/* Whether it has a BTH and an ICRC, and the length that its LRH gives. */
+bool vhfi_packet_is_whole(const VhfiPacket *packet);
+/* Whether it is addressed to a flow. */
+bool vhfi_packet_is_tid(const VhfiPacket *packet);
+/* Whether it also names a slot for its payload. */
+bool vhfi_packet_is_tid_data(const VhfiPacket *packet);
+
+/* Packets in hex, separated by ';', as an array of GByteArray. */
+GPtrArray *vhfi_packets_parse(const char *text, GError **error);
+
+#endif

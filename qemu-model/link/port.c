@@ -1,0 +1,476 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The path of a packet through a port.
+ *
+ *   reserve, commit -> capture -> tx faults -> cable or loopback ring
+ *   receive <- rx faults <- cable or loopback ring
+ *
+ * A packet is built in its ring and read there.  It is copied only if a fault
+ * sets it aside or it goes to both outputs.
+ */
+#include <string.h>
+#include "link/cable.h"
+#include "link/capture.h"
+#include "link/detour.h"
+#include "link/error.h"
+#include "link/fault.h"
+#include "link/port.h"
+
+#define LIFETIME_US (VHFI_PACKET_LIFETIME_MS * G_TIME_SPAN_MILLISECOND)
+
+typedef enum OutputState {
+    OUTPUT_OPEN,
+    OUTPUT_FULL,
+    OUTPUT_STALLED,     /* full for a lifetime */
+    OUTPUT_DOWN,
+} OutputState;
+
+typedef struct Output {
+    VhfiRing ring;
+    /* VHFI_NEVER unless the last look found it full. */
+    int64_t stalls_at;
+} Output;
+
+struct VhfiPort {
+    _Atomic uint16_t lid;
+    VhfiCounters counters;
+    VhfiCable *cable;
+    VhfiCapture *capture;
+    struct vhfi_link_ring *loopback;
+    VhfiFaults faults;
+    VhfiDetour detours[VHFI_NUM_DIRECTIONS];
+
+    int64_t now;
+    bool moved;
+    uint32_t link_changes_seen;
+
+    Output outputs[VHFI_NUM_OUTPUTS];
+    uint8_t *reserved;
+    unsigned reserved_outputs;
+    /* Where a packet is built when no ring will take it. */
+    uint8_t scratch[VHFI_MAX_PACKET];
+
+    /* The far ends of the same two paths, served in turn. */
+    VhfiRing inputs[VHFI_NUM_OUTPUTS];
+    unsigned last_input;
+    VhfiPacket received;
+    VhfiPacket *received_from_detour;
+};
+
+VhfiCounters *vhfi_port_counters(VhfiPort *port)
+{
+    return &port->counters;
+}
+
+uint16_t vhfi_port_lid(const VhfiPort *port)
+{
+    return port->lid;
+}
+
+void vhfi_port_set_lid(VhfiPort *port, uint16_t lid)
+{
+    port->lid = lid;
+}
+
+uint32_t vhfi_port_link_changes(const VhfiPort *port)
+{
+    return port->cable ? vhfi_cable_link_changes(port->cable) : 1;
+}
+
+unsigned vhfi_port_route(const VhfiPort *port, uint16_t dlid)
+{
+    if (vhfi_lid_is_multicast(dlid)) {
+        return VHFI_TO_CABLE | VHFI_TO_LOOPBACK;
+    }
+    if (dlid == port->lid && dlid != VHFI_LID_PERMISSIVE) {
+        return VHFI_TO_LOOPBACK;
+    }
+    return VHFI_TO_CABLE;
+}
+
+/* Returns whether the packet goes on now. */
+static bool pass_faults(VhfiPort *port, VhfiDirection direction,
+                        VhfiPacket *packet)
+{
+    VhfiDetour *detour = &port->detours[direction];
+
+    if (!port->faults.count && !detour->reordered.head) {
+        return true;
+    }
+    return vhfi_detour_apply(detour,
+                             vhfi_faults_judge(&port->faults, direction,
+                                               packet),
+                             packet, port->now);
+}
+
+static OutputState output_state(Output *output, int64_t now)
+{
+    if (!output->ring.frames || vhfi_ring_peek(&output->ring)) {
+        output->stalls_at = VHFI_NEVER;
+        return output->ring.frames ? OUTPUT_OPEN : OUTPUT_DOWN;
+    }
+    if (output->stalls_at == VHFI_NEVER) {
+        output->stalls_at = now + LIFETIME_US;
+    }
+    return now < output->stalls_at ? OUTPUT_FULL : OUTPUT_STALLED;
+}
+
+static void put_frame(VhfiRing *ring, const VhfiPacket *packet)
+{
+    struct vhfi_link_frame *frame = vhfi_ring_peek(ring);
+
+    if (packet->bytes != frame->packet) {
+        memcpy(frame->packet, packet->bytes, packet->length);
+    }
+    frame->length = packet->length;
+    frame->flags = packet->bad_icrc ? VHFI_FRAME_BAD_ICRC : 0;
+    vhfi_ring_advance(ring);
+}
+
+/* Returns false if the packet must wait for this output. */
+static bool offer(VhfiPort *port, Output *output, const VhfiPacket *packet)
+{
+    switch (output_state(output, port->now)) {
+    case OUTPUT_OPEN:
+        put_frame(&output->ring, packet);
+        break;
+    case OUTPUT_FULL:
+        return false;
+    case OUTPUT_STALLED:
+        vhfi_count(&port->counters, drop_stalled, 1);
+        break;
+    case OUTPUT_DOWN:
+        vhfi_count(&port->counters, drop_link_down, 1);
+        break;
+    }
+    port->moved = true;
+    return true;
+}
+
+/* Returns whether the packet is done with all of its outputs. */
+static bool transmit(VhfiPort *port, VhfiPacket *packet)
+{
+    for (unsigned id = 0; id < VHFI_NUM_OUTPUTS; id++) {
+        if ((packet->outputs & 1U << id) &&
+            offer(port, &port->outputs[id], packet)) {
+            packet->outputs &= ~(1U << id);
+        }
+    }
+    return !packet->outputs;
+}
+
+/* Returns whether none is left waiting. */
+static bool transmit_ready(VhfiPort *port)
+{
+    VhfiDetour *detour = &port->detours[VHFI_TX];
+
+    while (detour->ready.head) {
+        if (!transmit(port, vhfi_detour_peek(detour))) {
+            return false;
+        }
+        g_free(vhfi_detour_take(detour));
+    }
+    return true;
+}
+
+uint8_t *vhfi_port_reserve(VhfiPort *port, unsigned outputs)
+{
+    if (!transmit_ready(port)) {
+        return NULL;
+    }
+    port->reserved = port->scratch;
+    port->reserved_outputs = outputs;
+    for (unsigned id = 0; id < VHFI_NUM_OUTPUTS; id++) {
+        Output *output = &port->outputs[id];
+        OutputState state;
+
+        if (!(outputs & 1U << id)) {
+            continue;
+        }
+        state = output_state(output, port->now);
+        if (state == OUTPUT_FULL) {
+            return NULL;
+        }
+        if (state == OUTPUT_OPEN) {
+            port->reserved = vhfi_ring_peek(&output->ring)->packet;
+        }
+    }
+    return port->reserved;
+}
+
+static void record_sent(VhfiPort *port, const VhfiPacket *packet)
+{
+    vhfi_count(&port->counters, tx_packets, 1);
+    vhfi_count(&port->counters, tx_bytes, packet->length);
+    if (port->capture) {
+        vhfi_capture_add(port->capture, packet);
+    }
+}
+
+void vhfi_port_commit(VhfiPort *port, uint32_t length)
+{
+    VhfiPacket packet;
+
+    vhfi_packet_init(&packet, port->reserved, length);
+    packet.outputs = port->reserved_outputs;
+    record_sent(port, &packet);
+    if (pass_faults(port, VHFI_TX, &packet)) {
+        transmit(port, &packet);
+    }
+    port->moved = true;
+}
+
+static const struct vhfi_link_frame *take_frame(VhfiPort *port)
+{
+    for (unsigned tries = 0; tries < VHFI_NUM_OUTPUTS; tries++) {
+        VhfiRing *ring = &port->inputs[++port->last_input % VHFI_NUM_OUTPUTS];
+        const struct vhfi_link_frame *frame = vhfi_ring_peek(ring);
+
+        if (frame) {
+            vhfi_ring_advance(ring);
+            port->moved = true;
+            return frame;
+        }
+    }
+    return NULL;
+}
+
+static bool open_frame(VhfiPort *port, const struct vhfi_link_frame *frame)
+{
+    /* The peer can change the length, so it must be read exactly once. */
+    uint32_t length = __atomic_load_n(&frame->length, __ATOMIC_RELAXED);
+
+    if (length > VHFI_MAX_PACKET) {
+        vhfi_count(&port->counters, drop_malformed, 1);
+        return false;
+    }
+    vhfi_packet_init(&port->received, frame->packet, length);
+    port->received.bad_icrc = frame->flags & VHFI_FRAME_BAD_ICRC;
+    return true;
+}
+
+const VhfiPacket *vhfi_port_receive(VhfiPort *port)
+{
+    g_clear_pointer(&port->received_from_detour, g_free);
+    port->received_from_detour = vhfi_detour_take(&port->detours[VHFI_RX]);
+    if (port->received_from_detour) {
+        port->moved = true;
+        return port->received_from_detour;
+    }
+    /* The bound is for a peer that produces as fast as we drop. */
+    for (unsigned tries = 0; tries < VHFI_LINK_FRAMES; tries++) {
+        const struct vhfi_link_frame *frame = take_frame(port);
+
+        if (!frame) {
+            break;
+        }
+        if (open_frame(port, frame) &&
+            pass_faults(port, VHFI_RX, &port->received)) {
+            return &port->received;
+        }
+    }
+    return NULL;
+}
+
+void vhfi_port_restart_lifetimes(VhfiPort *port)
+{
+    for (unsigned id = 0; id < VHFI_NUM_OUTPUTS; id++) {
+        port->outputs[id].stalls_at = VHFI_NEVER;
+    }
+}
+
+static void note_link_change(VhfiPort *port)
+{
+    port->link_changes_seen = vhfi_port_link_changes(port);
+    port->outputs[VHFI_OUTPUT_CABLE].stalls_at = VHFI_NEVER;
+    port->moved = true;
+    if (port->capture) {
+        vhfi_capture_repair(port->capture);
+    }
+}
+
+void vhfi_port_begin(VhfiPort *port, int64_t now)
+{
+    port->now = now;
+    port->moved = false;
+    if (port->cable) {
+        vhfi_cable_service(port->cable, now);
+    }
+    if (port->link_changes_seen != vhfi_port_link_changes(port)) {
+        note_link_change(port);
+    }
+    vhfi_detour_release_due(&port->detours[VHFI_TX], now);
+    vhfi_detour_release_due(&port->detours[VHFI_RX], now);
+}
+
+bool vhfi_port_flush(VhfiPort *port)
+{
+    transmit_ready(port);
+    /* The file comes first, so that no reply is recorded before its cause. */
+    if (port->capture) {
+        vhfi_capture_flush(port->capture);
+    }
+    if (port->cable) {
+        vhfi_cable_publish(port->cable);
+    }
+    vhfi_ring_publish(&port->outputs[VHFI_OUTPUT_LOOPBACK].ring);
+    vhfi_ring_publish(&port->inputs[VHFI_OUTPUT_LOOPBACK]);
+    return port->moved;
+}
+
+void vhfi_port_request_wake_up(VhfiPort *port)
+{
+    VhfiRing *tx = &port->outputs[VHFI_OUTPUT_CABLE].ring;
+
+    vhfi_ring_set_sleeping(&port->inputs[VHFI_OUTPUT_CABLE], true);
+    vhfi_ring_set_sleeping(tx, !vhfi_ring_peek(tx));
+}
+
+void vhfi_port_prepare_wait(VhfiPort *port, VhfiWait *wait)
+{
+    if (port->cable) {
+        vhfi_cable_prepare_wait(port->cable, wait);
+    }
+    for (unsigned id = 0; id < VHFI_NUM_OUTPUTS; id++) {
+        if (port->outputs[id].stalls_at > port->now) {
+            vhfi_wait_until(wait, port->outputs[id].stalls_at);
+        }
+    }
+    vhfi_wait_until(wait, vhfi_detour_next_due(&port->detours[VHFI_TX]));
+    vhfi_wait_until(wait, vhfi_detour_next_due(&port->detours[VHFI_RX]));
+}
+
+void vhfi_port_finish_wait(VhfiPort *port, const VhfiWait *wait)
+{
+    vhfi_ring_set_sleeping(&port->inputs[VHFI_OUTPUT_CABLE], false);
+    vhfi_ring_set_sleeping(&port->outputs[VHFI_OUTPUT_CABLE].ring, false);
+    if (port->cable) {
+        vhfi_cable_finish_wait(port->cable, wait);
+    }
+}
+
+bool vhfi_port_add_faults(VhfiPort *port, const char *rules, GError **error)
+{
+    return vhfi_faults_add(&port->faults, rules, error);
+}
+
+char *vhfi_port_list_faults(const VhfiPort *port)
+{
+    return vhfi_faults_format(&port->faults);
+}
+
+void vhfi_port_clear_faults(VhfiPort *port)
+{
+    vhfi_faults_clear(&port->faults);
+    vhfi_port_release_held(port);
+}
+
+void vhfi_port_release_held(VhfiPort *port)
+{
+    vhfi_detour_release_held(&port->detours[VHFI_TX]);
+    vhfi_detour_release_held(&port->detours[VHFI_RX]);
+}
+
+bool vhfi_port_inject(VhfiPort *port, const char *hex, GError **error)
+{
+    g_autoptr(GPtrArray) packets = vhfi_packets_parse(hex, error);
+    VhfiDetour *detour = &port->detours[VHFI_TX];
+
+    if (!packets) {
+        return false;
+    }
+    if (packets->len > vhfi_detour_room(detour)) {
+        vhfi_set_error(error, "at most %u packets may wait to leave a port",
+                       VHFI_DETOUR_PACKETS);
+        return false;
+    }
+    for (unsigned i = 0; i < packets->len; i++) {
+        const GByteArray *bytes = packets->pdata[i];
+        VhfiPacket packet;
+
+        vhfi_packet_init(&packet, bytes->data, bytes->len);
+        packet.outputs = vhfi_port_route(port, be16toh(packet.header.lrh.dlid));
+        record_sent(port, &packet);
+        vhfi_detour_insert(detour, &packet);
+    }
+    if (port->capture) {
+        vhfi_capture_flush(port->capture);
+    }
+    return true;
+}
+
+bool vhfi_port_is_plugged(const VhfiPort *port)
+{
+    return port->cable && vhfi_cable_is_plugged(port->cable);
+}
+
+bool vhfi_port_set_plugged(VhfiPort *port, bool plugged, GError **error)
+{
+    if (!port->cable) {
+        vhfi_set_error(error, "this port has no cable");
+        return false;
+    }
+    vhfi_cable_set_plugged(port->cable, plugged);
+    return true;
+}
+
+const char *vhfi_port_capture_error(const VhfiPort *port)
+{
+    const char *why = port->capture ? vhfi_capture_error(port->capture) : NULL;
+
+    return why ? why : "";
+}
+
+static bool configure(VhfiPort *port, const VhfiPortConfig *config,
+                      GError **error)
+{
+    if (config->faults && *config->faults &&
+        !vhfi_port_add_faults(port, config->faults, error)) {
+        return false;
+    }
+    if (config->capture) {
+        port->capture = vhfi_capture_open(config->capture, config->snaplen,
+                                          error);
+        if (!port->capture) {
+            return false;
+        }
+    }
+    if (config->cable) {
+        port->cable = vhfi_cable_new(config->cable, config->listen,
+                                     &port->outputs[VHFI_OUTPUT_CABLE].ring,
+                                     &port->inputs[VHFI_OUTPUT_CABLE], error);
+        return port->cable;
+    }
+    return true;
+}
+
+VhfiPort *vhfi_port_new(const VhfiPortConfig *config, GError **error)
+{
+    VhfiPort *port = g_new0(VhfiPort, 1);
+
+    port->loopback = g_aligned_alloc0(1, sizeof(*port->loopback),
+                                      VHFI_CACHE_LINE);
+    vhfi_ring_init_producer(&port->outputs[VHFI_OUTPUT_LOOPBACK].ring,
+                            port->loopback);
+    vhfi_ring_init_consumer(&port->inputs[VHFI_OUTPUT_LOOPBACK],
+                            port->loopback);
+    vhfi_port_restart_lifetimes(port);
+    port->detours[VHFI_TX].counters = &port->counters;
+    port->detours[VHFI_RX].counters = &port->counters;
+    if (!configure(port, config, error)) {
+        g_clear_pointer(&port, vhfi_port_free);
+    }
+    return port;
+}
+
+void vhfi_port_free(VhfiPort *port)
+{
+    g_clear_pointer(&port->cable, vhfi_cable_free);
+    g_clear_pointer(&port->capture, vhfi_capture_close);
+    vhfi_faults_clear(&port->faults);
+    vhfi_detour_destroy(&port->detours[VHFI_TX]);
+    vhfi_detour_destroy(&port->detours[VHFI_RX]);
+    g_free(port->received_from_detour);
+    g_aligned_free(port->loopback);
+    g_free(port);
+}

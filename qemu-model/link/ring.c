@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Packet rings with one producer and one consumer. */
+#include <stdatomic.h>
+#include <stddef.h>
+#include "link/ring.h"
+
+void vhfi_ring_init_producer(VhfiRing *ring, struct vhfi_link_ring *shared)
+{
+    *ring = (VhfiRing) {
+        .frames = shared->frames,
+        .ours = &shared->producer,
+        .theirs = &shared->consumer,
+        .lead = VHFI_LINK_FRAMES,
+    };
+}
+
+void vhfi_ring_init_consumer(VhfiRing *ring, struct vhfi_link_ring *shared)
+{
+    *ring = (VhfiRing) {
+        .frames = shared->frames,
+        .ours = &shared->consumer,
+        .theirs = &shared->producer,
+    };
+}
+
+static void refresh_limit(VhfiRing *ring)
+{
+    uint32_t limit = atomic_load(&ring->theirs->count) + ring->lead;
+
+    if (limit - ring->count > VHFI_LINK_FRAMES) {
+        ring->broken = true;
+    } else {
+        ring->limit = limit;
+    }
+}
+
+struct vhfi_link_frame *vhfi_ring_peek(VhfiRing *ring)
+{
+    if (ring->frames && ring->count == ring->limit) {
+        refresh_limit(ring);
+    }
+    if (ring->count == ring->limit) {
+        return NULL;
+    }
+    return &ring->frames[ring->count % VHFI_LINK_FRAMES];
+}
+
+/*
+ * The accesses here, in refresh_limit() and in vhfi_ring_set_sleeping() are
+ * sequentially consistent: either the sleeper sees the count, or we see it.
+ */
+bool vhfi_ring_publish(VhfiRing *ring)
+{
+    if (ring->count == ring->published) {
+        return false;
+    }
+    ring->published = ring->count;
+    atomic_store(&ring->ours->count, ring->count);
+    return atomic_load(&ring->theirs->sleeping) &&
+           atomic_exchange(&ring->theirs->sleeping, false);
+}
+
+void vhfi_ring_set_sleeping(VhfiRing *ring, bool sleeping)
+{
+    if (ring->frames && atomic_load(&ring->ours->sleeping) != sleeping) {
+        atomic_store(&ring->ours->sleeping, sleeping);
+    }
+}

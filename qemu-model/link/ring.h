@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * One end of a packet ring.  Each end keeps its count in private and publishes
+ * it in batches; it checks the other's count and believes nothing else.
+ */
+#ifndef VHFI_LINK_RING_H
+#define VHFI_LINK_RING_H
+
+#include <stdbool.h>
+#include <vhfi/link.h>
+
+typedef struct VhfiRing {
+    struct vhfi_link_frame *frames;     /* NULL while detached */
+    struct vhfi_link_cursor *ours;
+    struct vhfi_link_cursor *theirs;
+    /* How far this end may be ahead of the other. */
+    uint32_t lead;
+    uint32_t count;
+    uint32_t published;
+    /* The count at which to look at the other end again. */
+    uint32_t limit;
+    /* The other end has published an impossible count. */
+    bool broken;
+} VhfiRing;
+
+void vhfi_ring_init_producer(VhfiRing *ring, struct vhfi_link_ring *shared);
+void vhfi_ring_init_consumer(VhfiRing *ring, struct vhfi_link_ring *shared);
+
+/* The next frame to fill or to read, or NULL if there is none yet. */
+struct vhfi_link_frame *vhfi_ring_peek(VhfiRing *ring);
+
+/* The frame stays this end's until vhfi_ring_publish(). */
+static inline void vhfi_ring_advance(VhfiRing *ring)
+{
+    ring->count++;
+}
+
+/* Returns whether the other end must be woken. */
+bool vhfi_ring_publish(VhfiRing *ring);
+void vhfi_ring_set_sleeping(VhfiRing *ring, bool sleeping);
+
+#endif

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What an idle thread sleeps on.  Times are g_get_monotonic_time()'s. */
+#ifndef VHFI_LINK_WAIT_H
+#define VHFI_LINK_WAIT_H
+
+#include <poll.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define VHFI_NEVER      INT64_MAX
+#define VHFI_WAIT_FDS   64
+
+typedef struct VhfiWait {
+    int64_t deadline;
+    unsigned num_fds;
+    struct pollfd fds[VHFI_WAIT_FDS];
+} VhfiWait;
+
+void vhfi_wait_init(VhfiWait *wait);
+void vhfi_wait_for_fd(VhfiWait *wait, int fd);
+void vhfi_wait_until(VhfiWait *wait, int64_t deadline);
+void vhfi_wait_sleep(VhfiWait *wait);
+/* Whether the sleep found input or a hang-up on @fd. */
+bool vhfi_wait_saw(const VhfiWait *wait, int fd);
+
+#endif

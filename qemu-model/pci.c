@@ -1,0 +1,263 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The PCI Express function: configuration, BARs, DMA, MSI-X and reset. */
+#include "qemu/osdep.h"
+#include "hw/pci/msix.h"
+#include "hw/pci/pcie.h"
+#include "hw/qdev-properties.h"
+#include "migration/vmstate.h"
+#include "qapi/error.h"
+#include "qemu/log.h"
+#include "qemu/main-loop.h"
+#include "qemu/module.h"
+#include "sysemu/runstate.h"
+#include "vhfi.h"
+
+#define VHFI_VECTOR         0
+/* A locally administered EUI-64, to which the LID is added. */
+#define VHFI_DEFAULT_GUID   0x0276686669000000ULL
+
+static const MemTxAttrs ram_only = { .memory = true };
+
+static bool vhfi_host_read(void *opaque, uint64_t addr, void *data,
+                           size_t length)
+{
+    return address_space_read(pci_get_address_space(opaque), addr, ram_only,
+                              data, length) == MEMTX_OK;
+}
+
+static bool vhfi_host_write(void *opaque, uint64_t addr, const void *data,
+                            size_t length)
+{
+    return address_space_write(pci_get_address_space(opaque), addr, ram_only,
+                               data, length) == MEMTX_OK;
+}
+
+/* Taking the big lock here is quicker than a trip through the main loop. */
+static void vhfi_host_interrupt(void *opaque)
+{
+    qemu_mutex_lock_iothread();
+    if (msix_enabled(opaque)) {
+        msix_notify(opaque, VHFI_VECTOR);
+    }
+    qemu_mutex_unlock_iothread();
+}
+
+static void vhfi_host_guest_error(void *opaque, const char *message)
+{
+    qemu_log_mask(LOG_GUEST_ERROR, "vhfi: %s\n", message);
+}
+
+static void vhfi_log_bad_access(const char *kind, hwaddr offset, unsigned size)
+{
+    qemu_log_mask(LOG_GUEST_ERROR,
+                  "vhfi: no register to %s at 0x%" HWADDR_PRIx ", size %u\n",
+                  kind, offset, size);
+}
+
+/* An access that was waiting for the big lock can outlast an unplug. */
+static uint64_t vhfi_register_read(void *opaque, hwaddr offset, unsigned size)
+{
+    VhfiState *s = opaque;
+    uint64_t value = UINT64_MAX;
+
+    if (s->adapter && !vhfi_adapter_read(s->adapter, offset, size, &value)) {
+        vhfi_log_bad_access("read", offset, size);
+    }
+    return value;
+}
+
+static void vhfi_register_write(void *opaque, hwaddr offset, uint64_t value,
+                                unsigned size)
+{
+    VhfiState *s = opaque;
+
+    if (s->adapter && !vhfi_adapter_write(s->adapter, offset, size, value)) {
+        vhfi_log_bad_access("write", offset, size);
+    }
+}
+
+static const MemoryRegionOps vhfi_register_ops = {
+    .read = vhfi_register_read,
+    .write = vhfi_register_write,
+    .endianness = DEVICE_LITTLE_ENDIAN,
+    .valid = { .min_access_size = 4, .max_access_size = 8 },
+    .impl = { .min_access_size = 4, .max_access_size = 8 },
+};
+
+static void vhfi_vm_state_changed(void *opaque, bool running, RunState state)
+{
+    VhfiState *s = opaque;
+
+    if (vhfi_claim(s)) {
+        vhfi_adapter_set_frozen(s->adapter, !running);
+        vhfi_release(s);
+    }
+}
+
+static void vhfi_reset(DeviceState *dev)
+{
+    VhfiState *s = VHFI(dev);
+
+    if (vhfi_claim(s)) {
+        vhfi_adapter_reset(s->adapter);
+        vhfi_release(s);
+    }
+}
+
+static void vhfi_write_config(PCIDevice *pci, uint32_t addr, uint32_t value,
+                              int length)
+{
+    pci_default_write_config(pci, addr, value, length);
+    if (pci->exp.exp_cap) {
+        pcie_cap_flr_write_config(pci, addr, value, length);
+    }
+}
+
+static bool vhfi_create_model(VhfiState *s, Error **errp)
+{
+    const VhfiHost host = {
+        .opaque = PCI_DEVICE(s),
+        .read = vhfi_host_read,
+        .write = vhfi_host_write,
+        .interrupt = vhfi_host_interrupt,
+        .guest_error = vhfi_host_guest_error,
+    };
+    uint64_t guid = s->guid ? s->guid : VHFI_DEFAULT_GUID + s->lid;
+    GError *error = NULL;
+
+    s->port = vhfi_port_new(&s->port_config, &error);
+    if (s->port) {
+        s->adapter = vhfi_adapter_new(&host, s->port, s->lid, guid, &error);
+    }
+    vhfi_propagate_error(errp, error);
+    return s->adapter;
+}
+
+static void vhfi_destroy_model(VhfiState *s)
+{
+    g_clear_pointer(&s->adapter, vhfi_adapter_free);
+    g_clear_pointer(&s->port, vhfi_port_free);
+}
+
+static bool vhfi_init_function(VhfiState *s, Error **errp)
+{
+    PCIDevice *pci = PCI_DEVICE(s);
+
+    if (msix_init_exclusive_bar(pci, VHFI_MSIX_VECTORS, VHFI_MSIX_BAR, errp)) {
+        return false;
+    }
+    msix_vector_use(pci, VHFI_VECTOR);
+    memory_region_init_io(&s->registers, OBJECT(s), &vhfi_register_ops, s,
+                          "vhfi-registers", VHFI_REG_BAR_SIZE);
+    pci_register_bar(pci, VHFI_REG_BAR,
+                     PCI_BASE_ADDRESS_SPACE_MEMORY |
+                     PCI_BASE_ADDRESS_MEM_TYPE_64, &s->registers);
+    if (pci_bus_is_express(pci_get_bus(pci)) &&
+        pcie_endpoint_cap_init(pci, 0) > 0) {
+        pcie_cap_flr_init(pci);
+    }
+    return true;
+}
+
+static void vhfi_realize(PCIDevice *pci, Error **errp)
+{
+    VhfiState *s = VHFI(pci);
+
+    if (s->lid >= VHFI_LID_MULTICAST_BASE) {
+        error_setg(errp, "lid must be at most %u", VHFI_LID_MULTICAST_BASE - 1);
+        return;
+    }
+    if (s->port_config.listen && !s->port_config.cable) {
+        error_setg(errp, "listen=on needs a cable");
+        return;
+    }
+    if (!vhfi_create_model(s, errp) || !vhfi_init_function(s, errp)) {
+        vhfi_destroy_model(s);
+        return;
+    }
+    vhfi_adapter_set_frozen(s->adapter, !runstate_is_running());
+    s->vm_state = qemu_add_vm_change_state_handler(vhfi_vm_state_changed, s);
+    vhfi_thread_start(s);
+}
+
+static void vhfi_unrealize(PCIDevice *pci)
+{
+    VhfiState *s = VHFI(pci);
+
+    vhfi_thread_stop(s);
+    qemu_del_vm_change_state_handler(s->vm_state);
+    vhfi_destroy_model(s);
+    if (pci->exp.exp_cap) {
+        pcie_cap_exit(pci);
+    }
+    msix_unuse_all_vectors(pci);
+    msix_uninit_exclusive_bar(pci);
+}
+
+static void vhfi_instance_init(Object *obj)
+{
+    VhfiState *s = VHFI(obj);
+
+    qemu_mutex_init(&s->lock);
+    qemu_cond_init(&s->released);
+}
+
+static void vhfi_instance_finalize(Object *obj)
+{
+    VhfiState *s = VHFI(obj);
+
+    qemu_cond_destroy(&s->released);
+    qemu_mutex_destroy(&s->lock);
+}
+
+static Property vhfi_properties[] = {
+    DEFINE_PROP_UINT16("lid", VhfiState, lid, 1),
+    DEFINE_PROP_UINT64("guid", VhfiState, guid, 0),
+    DEFINE_PROP_STRING("cable", VhfiState, port_config.cable),
+    DEFINE_PROP_BOOL("listen", VhfiState, port_config.listen, false),
+    DEFINE_PROP_STRING("fault", VhfiState, port_config.faults),
+    DEFINE_PROP_STRING("capture", VhfiState, port_config.capture),
+    DEFINE_PROP_UINT32("snaplen", VhfiState, port_config.snaplen, 0),
+    DEFINE_PROP_END_OF_LIST(),
+};
+
+static const VMStateDescription vhfi_vmstate = {
+    .name = TYPE_VHFI,
+    .unmigratable = true,
+};
+
+static void vhfi_class_init(ObjectClass *class, void *data)
+{
+    DeviceClass *dc = DEVICE_CLASS(class);
+    PCIDeviceClass *pc = PCI_DEVICE_CLASS(class);
+
+    pc->realize = vhfi_realize;
+    pc->exit = vhfi_unrealize;
+    pc->config_write = vhfi_write_config;
+    pc->vendor_id = VHFI_PCI_VENDOR;
+    pc->device_id = VHFI_PCI_DEVICE;
+    pc->class_id = VHFI_PCI_CLASS;
+    dc->desc = "Virtual host fabric interface (RDMA adapter)";
+    dc->reset = vhfi_reset;
+    dc->vmsd = &vhfi_vmstate;
+    set_bit(DEVICE_CATEGORY_NETWORK, dc->categories);
+    device_class_set_props(dc, vhfi_properties);
+    vhfi_add_controls(class);
+}
+
+static const TypeInfo vhfi_types[] = {
+    {
+        .name = TYPE_VHFI,
+        .parent = TYPE_PCI_DEVICE,
+        .instance_size = sizeof(VhfiState),
+        .instance_init = vhfi_instance_init,
+        .instance_finalize = vhfi_instance_finalize,
+        .class_init = vhfi_class_init,
+        .interfaces = (InterfaceInfo[]) {
+            { INTERFACE_PCIE_DEVICE },
+            { }
+        },
+    },
+};
+
+DEFINE_TYPES(vhfi_types)

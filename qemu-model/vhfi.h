@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The vhfi PCI device: what joins the adapter in core/ to QEMU. */
+#ifndef HW_VHFI_H
+#define HW_VHFI_H
+
+#include "hw/pci/pci.h"
+#include "qemu/thread.h"
+#include "qom/object.h"
+#include "core/adapter.h"
+
+#define TYPE_VHFI "vhfi"
+OBJECT_DECLARE_SIMPLE_TYPE(VhfiState, VHFI)
+
+struct VhfiState {
+    PCIDevice parent_obj;
+
+    uint16_t lid;
+    uint64_t guid;
+    VhfiPortConfig port_config;
+
+    MemoryRegion registers;
+    VMChangeStateEntry *vm_state;
+    /* NULL unless realized.  Set under the big lock, with no thread running. */
+    VhfiPort *port;
+    VhfiAdapter *adapter;
+
+    QemuThread thread;
+    /*
+     * Its holder owns the adapter and the port.  The big lock nests inside it,
+     * because interrupts need that lock and DMA may take it.
+     */
+    QemuMutex lock;
+    /* Threads waiting for @lock, to which the device thread gives way. */
+    unsigned claimants;
+    QemuCond released;
+    bool quit;
+};
+
+/* All of these are called with the big lock, and may drop it for a while. */
+void vhfi_thread_start(VhfiState *s);
+void vhfi_thread_stop(VhfiState *s);
+/* Takes the adapter from the thread.  False if the device is not realized. */
+bool vhfi_claim(VhfiState *s);
+void vhfi_release(VhfiState *s);
+
+void vhfi_add_controls(ObjectClass *class);
+/* Frees @error. */
+void vhfi_propagate_error(Error **errp, GError *error);
+
+#endif
