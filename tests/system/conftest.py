@@ -2,7 +2,8 @@
 """The lab that the system tests share, and the checks that follow each of them.
 
 To use a lab that is already up, name its directory in VHFI_TEST_LAB. The
-guest programs are then copied into its /share.
+guest programs are then copied into its /share. Scenarios need that lab to
+have a capture.
 """
 
 import os
@@ -15,6 +16,9 @@ import pytest
 
 from lab import TOP, Lab, wait_until
 from vhfilab import products
+
+pytest.register_assert_rewrite("host", "memory", "queue_pair", "rig", "traffic")
+from rig import SNAPLEN, Rig  # noqa: E402
 
 KERNEL_TROUBLE = re.compile(
     r"WARNING:|BUG:|kernel BUG|Oops|Call Trace:|general protection fault|UBSAN:"
@@ -50,11 +54,27 @@ def lab(request, tmp_path_factory, guest_programs):
         return
     request.getfixturevalue("built")
     own = Lab(tmp_path_factory.mktemp("lab"))
+    capture = tmp_path_factory.mktemp("capture") / "lab.pcap"
     try:
-        own.vhfi("up", "--share", guest_programs, timeout=None)
+        own.vhfi("up", "--share", guest_programs, "--capture", capture, "--snaplen", SNAPLEN,
+                 timeout=None)
         yield own
     finally:
         own.vhfi("down")
+        capture.unlink(missing_ok=True)
+
+
+@pytest.fixture(scope="session")
+def session_rig(lab):
+    shared = Rig(lab)
+    yield shared
+    shared.stop()
+
+
+@pytest.fixture
+def rig(request, session_rig):
+    with session_rig.scenario(request.session):
+        yield session_rig
 
 
 @pytest.fixture

@@ -63,8 +63,8 @@ bool more(void)
 char *word(void)
 {
 	if (!more())
-		die("a word is missing");
-	return strsep(&rest, " \n");
+		die("an argument is missing");
+	return strsep(&rest, "\n ");
 }
 
 uint64_t number(void)
@@ -73,7 +73,7 @@ uint64_t number(void)
 	uint64_t value = strtoull(word(), &end, 0);
 
 	if (*end)
-		die("not a number");
+		die("an argument is not numeric");
 	return value;
 }
 

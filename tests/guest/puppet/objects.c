@@ -27,7 +27,7 @@ enum kind kind_of(uint64_t id)
 void *object(uint64_t id, enum kind kind)
 {
 	if (kind_of(id) != kind)
-		die("no such object");
+		die("no such id");
 	return table[id].object;
 }
 

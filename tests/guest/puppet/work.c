@@ -127,17 +127,16 @@ int do_poll(void)
 
 		if (found < 0)
 			return EIO;
-		if (found) {
-			printf(" %" PRIu64 ",%u,%u,%u,%u,%u,%u,%u,%u", wc.wr_id, wc.status,
-			       wc.opcode, wc.byte_len, wc.imm_data, wc.wc_flags, wc.qp_num,
-			       wc.src_qp, wc.slid);
-			missing--;
-			deadline = now_ms() + patience;
-		} else if (missing <= 0 || now_ms() > deadline) {
-			return 0;
-		} else {
+		if (!found) {
+			if (missing <= 0 || now_ms() > deadline)
+				return 0;
 			usleep(POLL_PAUSE_US);
+			continue;
 		}
+		printf(" %" PRIu64 ",%u,%u,%u,%u,%u,%u,%u,%u", wc.wr_id, wc.status, wc.opcode,
+		       wc.byte_len, wc.imm_data, wc.wc_flags, wc.qp_num, wc.src_qp, wc.slid);
+		missing--;
+		deadline = now_ms() + patience;
 	}
 }
 

@@ -1,0 +1,200 @@
+# SPDX-License-Identifier: GPL-2.0
+"""QP states, shared receive queues, path migration and their events."""
+
+import pytest
+
+from queue_pair import QueuePair, shared_receive_queue
+from rig import BRISK
+from verbs import KIB, MIB, MTU, Migration
+from wire import NO_CREDIT_LIMIT
+from work import fetch_add, read, send, write
+
+
+def test_first_request_in_rtr_establishes_communication(rig):
+    a, b = rig.pair(responder=dict(state="RTR"))
+    a.run(send(), read(), fetch_add())
+    b.raises("COMM_EST")
+
+
+def test_sqd_finishes_what_has_started_and_holds_the_rest(rig):
+    a, b = rig.pair()
+    b.fault("hold", "ACKNOWLEDGE", count=1)
+    a.post(write())
+    rig.await_hits(b.host, 1)
+    a.modify("SQD", en_sqd_async_notify=1)
+    a.post(send())
+    assert (a.query()["sq_draining"], a.host.events()) == (1, [])
+    rig.release(b.host)
+    a.finish(1)
+    a.raises("SQ_DRAINED")
+    a.assert_quiet()
+    assert (a.query()["sq_draining"], a.wire()) == (0, ["WRITE_ONLY 0"])
+    a.modify("RTS")
+    a.finish()
+
+
+def test_idle_qp_drains_at_once_and_still_responds(rig):
+    a, b = rig.pair()
+    b.modify("SQD", en_sqd_async_notify=1)
+    b.raises("SQ_DRAINED")
+    a.run(send(), read(), read(64 * KIB), fetch_add())
+    assert (b.state, b.host.counter("tid_segments_served")) == ("SQD", 1)
+
+
+@pytest.mark.parametrize("request_, lost", [(write, "WRITE_MIDDLE"), (read, "TID_READ_RESP")])
+def test_sqd_still_recovers_a_loss(rig, request_, lost):
+    a, b = rig.tid_pair()
+    sender = a if request_ is write else b
+    sender.fault("drop", lost, at=2, count=1)
+    rig.fault(sender.peer.host, "hold", dir="rx", qpn=sender.peer.qpn)
+    a.post(request_(8 * MTU))
+    rig.await_hits(sender.peer.host, 7)
+    a.modify("SQD", en_sqd_async_notify=1)
+    rig.clear_faults()
+    a.finish()
+    a.raises("SQ_DRAINED")
+
+
+@pytest.mark.parametrize("kind", ["RC", "UC", "UD"])
+def test_error_state_flushes_old_and_new_work(rig, kind):
+    a, b = rig.pair(kind=kind)
+    a.receive()
+    a.modify("SQD")
+    a.post(send(), send(signaled=False))
+    a.modify("ERR")
+    a.post(send())
+    a.flushes()
+    a.next_receive("WR_FLUSH_ERR")
+    assert not a.wire()
+
+
+@pytest.mark.parametrize("tid_rdma", [0, 1])
+@pytest.mark.parametrize("kind", ["RC", "UC", "UD"])
+def test_reset_qp_can_be_used_again(rig, kind, tid_rdma):
+    rig.set_parameters(tid_rdma=tid_rdma)
+    QueuePair(rig, rig.node1, 0, kind=kind).modify("RESET")
+    a, b = rig.pair(kind=kind)
+    a.run(send())
+    for qp in a, b:
+        qp.modify("RESET")
+        qp.connect(qp.peer)
+    a.run(send())
+    assert [p.at for p in a.packets()] == [0, 0]
+
+
+def test_qps_that_wait_for_send_space_flush(rig):
+    senders = [rig.pair()[0] for _ in range(24)]
+    source, target = [rig.node1.buffer(MIB)], rig.node2.buffer(MIB)
+    target.forget()
+    with rig.frozen(rig.node2):
+        for a in senders:
+            a.queue(write(source, remote=target), write(source, remote=target))
+        assert rig.node1.counter("send_waits")
+        for a in senders:
+            a.modify("ERR")
+    for a in senders:
+        a.flushes()
+        a.destroy()
+    rig.settle()
+
+
+def test_srq_serves_its_qps_in_order_of_arrival(rig):
+    srq = shared_receive_queue(rig.node2)
+    first, second = (rig.pair(responder=dict(srq=srq))[0] for _ in range(2))
+    for size in 100, 2 * MTU, 0, 7:
+        srq.post(size)
+    first.run(send(100), receives=False)
+    second.run(send(MTU + 1), write(imm=5), receives=False)
+    first.run(send(7), receives=False)
+    assert {p.syndrome for p in first.peer.packets()} == {NO_CREDIT_LIMIT}
+
+
+def test_sends_to_an_srq_do_not_wait_for_credits(rig):
+    a, b = rig.pair(responder=dict(srq=shared_receive_queue(rig.node2)))
+    a.run(send())
+    b.fault("hold")
+    a.post(*(send() for _ in range(6)))
+    a.await_packets("SEND", 7)
+    rig.clear_faults()
+    a.finish()
+
+
+def test_empty_srq_gives_rnr_naks(rig):
+    a, b = rig.pair(responder=dict(srq=shared_receive_queue(rig.node2)))
+    a.post(send(), receives=False)
+    assert b.await_packets("NAK")[0].label == "NAK(0x2e)"
+    b.receive()
+    a.finish()
+
+
+def test_srq_reports_its_limit_once(rig):
+    srq = shared_receive_queue(rig.node2)
+    a, b = rig.pair(responder=dict(srq=srq))
+    for _ in range(4):
+        b.receive()
+    b.host.ask("srq_limit", srq.id, 3)
+    for events in [], [("SRQ_LIMIT_REACHED", 0)], []:
+        a.run(send(), receives=False)
+        assert b.host.events(len(events)) == events
+
+
+def test_qp_on_an_srq_reports_its_last_receive_when_told_to_fail(rig):
+    a, b = rig.pair(responder=dict(srq=shared_receive_queue(rig.node2)))
+    b.receive()
+    b.modify("ERR")
+    b.raises("QP_LAST_WQE_REACHED")
+    a.assert_quiet()
+
+
+def test_qp_on_an_srq_reports_its_last_receive_when_a_request_fails(rig):
+    a, b = rig.pair(timeout=1, retry_cnt=0, srq=shared_receive_queue(rig.node1),
+                    responder=dict(state="INIT", srq=None))
+    a.post(write())
+    a.fail("RETRY_EXC_ERR")
+    a.raises("QP_LAST_WQE_REACHED")
+
+
+def assert_overflowed(qp):
+    assert sorted(qp.host.events(2)) == [("CQ_ERR", 0), ("QP_FATAL", qp.qpn)]
+    assert qp.state == "ERR"
+
+
+def test_send_completion_that_overflows_its_cq_is_fatal(rig):
+    a, b = rig.pair(cq=rig.node1.create_cq(2), responder=dict(cq=None))
+    a.post(*(write(0) for _ in range(8)))
+    assert_overflowed(a)
+    a.finish(2)
+
+
+def test_receive_completion_that_overflows_its_cq_is_fatal(rig):
+    a, b = rig.pair(responder=dict(cq=rig.node2.create_cq(2)))
+    works = [send(0, signaled=False) for _ in range(8)]
+    a.post(*works)
+    assert_overflowed(b)
+    for work in works[:2]:
+        b.received(work)
+
+
+def test_armed_path_takes_over_when_retries_run_out(rig):
+    a, b = rig.pair(dlid=9, timeout=BRISK, retry_cnt=1)
+    for qp in a, b:
+        qp.modify("RTS", alt_dlid=qp.peer.host.lid, alt_timeout=17, path_mig_state=Migration.ARMED)
+    a.run(send(), read(64 * KIB))
+    assert [(p.dlid, p.migrated) for p in a.packets("SEND")][:3] == [
+        (9, False), (9, False), (b.host.lid, True)]
+    for qp in a, b:
+        qp.raises("PATH_MIG")
+        attributes = qp.query()
+        assert attributes["path_mig_state"] == Migration.MIGRATED
+        assert attributes["dlid"] == qp.peer.host.lid
+    assert a.host.counter("path_migrations") == 1
+
+
+def test_migration_on_request_moves_the_peer_too(rig):
+    a, b = rig.pair(dlid=9)
+    for qp in a, b:
+        qp.modify("RTS", alt_dlid=qp.peer.host.lid, path_mig_state=Migration.ARMED)
+    a.modify("RTS", path_mig_state=Migration.MIGRATED)
+    a.run(send())
+    b.raises("PATH_MIG")
+    assert set(a.host.events()) <= {("PATH_MIG", a.qpn)}
