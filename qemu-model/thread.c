@@ -67,8 +67,7 @@ void vhfi_thread_stop(VhfiState *s)
     if (vhfi_claim(s)) {
         s->quit = true;
         vhfi_release(s);
-        qemu_mutex_unlock_iothread();
+        /* The thread does no more work, so it cannot want the big lock. */
         qemu_thread_join(&s->thread);
-        qemu_mutex_lock_iothread();
     }
 }

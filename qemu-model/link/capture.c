@@ -91,7 +91,7 @@ static off_t trim_torn_record(VhfiCapture *capture)
 {
     off_t size = lseek(capture->fd, 0, SEEK_END);
 
-    if (size > 0 && size % getpagesize() == 0) {
+    if (size > 0 && size % sysconf(_SC_PAGESIZE) == 0) {
         size = end_of_whole_records(capture, size);
         if (ftruncate(capture->fd, size)) {
             return -1;

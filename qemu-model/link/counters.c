@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include "link/counters.h"
 
-#define COUNTER_NAME(name) #name,
+#define COUNTER_NAME(name) [VHFI_DEVICE_COUNTER_##name] = #name,
 static const char *const names[] = { VHFI_DEVICE_COUNTERS(COUNTER_NAME) };
 
 char *vhfi_counters_format(const VhfiCounters *counters)

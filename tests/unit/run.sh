@@ -1,0 +1,29 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+#
+# run.sh PROGRAM [PREFIX]: runs each test in a process of its own, since a
+# failure aborts.
+
+set -euo pipefail
+
+program=$1
+prefix=${2:-/}
+passed=0
+failed=0
+
+# GLib's own allocator would hide leaks from the sanitizer.
+export G_SLICE=always-malloc
+TMPDIR=$(mktemp -d)
+export TMPDIR
+trap 'rm -rf "$TMPDIR"' EXIT
+
+for test in $("$program" -l | grep "^$prefix"); do
+	if output=$(timeout 120 "$program" -p "$test" 2>&1); then
+		passed=$((passed + 1))
+	else
+		failed=$((failed + 1))
+		printf 'FAILED %s\n%s\n' "$test" "$output"
+	fi
+done
+echo "$passed passed, $failed failed"
+((passed > 0 && failed == 0))
