@@ -18,6 +18,7 @@
 #define ERF_VARIABLE_LENGTH 0x04
 /* The link CRC ends a real packet, and dissectors expect it. */
 #define VCRC_SIZE           2
+#define SMALLEST_PAGE       4096
 
 typedef struct PcapHeader {
     uint32_t magic;
@@ -91,7 +92,7 @@ static off_t trim_torn_record(VhfiCapture *capture)
 {
     off_t size = lseek(capture->fd, 0, SEEK_END);
 
-    if (size > 0 && size % sysconf(_SC_PAGESIZE) == 0) {
+    if (size > 0 && size % SMALLEST_PAGE == 0) {
         size = end_of_whole_records(capture, size);
         if (ftruncate(capture->fd, size)) {
             return -1;

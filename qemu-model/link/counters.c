@@ -4,15 +4,17 @@
 #include <inttypes.h>
 #include "link/counters.h"
 
-#define COUNTER_NAME(name) [VHFI_DEVICE_COUNTER_##name] = #name,
-static const char *const names[] = { VHFI_DEVICE_COUNTERS(COUNTER_NAME) };
+#define COUNTER_NAME(name) { #name },
+static const struct {
+    const char *name;
+} counter_list[] = { VHFI_DEVICE_COUNTERS(COUNTER_NAME) };
 
 char *vhfi_counters_format(const VhfiCounters *counters)
 {
     GString *text = g_string_new(NULL);
 
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
-        g_string_append_printf(text, "%s %" PRIu64 "\n", names[i],
+    for (size_t i = 0; i < G_N_ELEMENTS(counter_list); i++) {
+        g_string_append_printf(text, "%s %" PRIu64 "\n", counter_list[i].name,
                                atomic_load(&counters->values[i]));
     }
     return g_string_free(text, FALSE);

@@ -98,7 +98,7 @@ TEST(capture, full_disk_stops_only_the_capture)
 
 TEST(capture, survivor_trims_a_torn_record)
 {
-    const long page = sysconf(_SC_PAGESIZE);
+    const long page = 4096;
     const unsigned whole = (page - FILE_HEADER) / RECORD_LENGTH;
     g_autoptr(GString) wanted = g_string_new(NULL);
 
