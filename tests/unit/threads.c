@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * Sleeping and waking, with a real thread for each adapter.  A lost wake-up
- * shows as a wait that never ends, or as a stalled output.
+ * shows as a wait that never ends.
  */
 #include <vhfi/link.h>
 #include "rig.h"
@@ -117,5 +117,19 @@ TEST(threads, idle_adapter_sets_no_timer)
     acknowledge(b, VHFI_REG_ARM);
     g_assert_cmpint(poll(wait.fds, wait.num_fds, 0), ==, 0);
     post(b, plain_send(b, a->lid, 0, 0));
+    g_assert_cmpint(poll(wait.fds, wait.num_fds, 0), ==, 1);
+}
+
+TEST(threads, room_wakes_a_blocked_sender)
+{
+    VhfiWait wait;
+
+    send_packets(0, 2 * VHFI_LINK_FRAMES);
+    /* The rig's clock is not the real one, so start the lifetime afresh. */
+    vhfi_port_restart_lifetimes(a->port);
+    g_assert_false(vhfi_adapter_work(a->adapter, &wait));
+    g_assert_cmpint(poll(wait.fds, wait.num_fds, 0), ==, 0);
+    g_assert_nonnull(take(b));
+    g_assert_true(vhfi_adapter_step(b->adapter, 0));
     g_assert_cmpint(poll(wait.fds, wait.num_fds, 0), ==, 1);
 }
