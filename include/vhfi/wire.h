@@ -118,6 +118,7 @@ enum vhfi_aeth_kind {
 
 enum vhfi_syndrome {
 	VHFI_SYN_RNR = 0x20,	/* plus the delay code */
+	VHFI_SYN_RNR_LAST = 0x3f,
 	VHFI_SYN_SEQUENCE = 0x60,
 	VHFI_SYN_INVALID_REQUEST = 0x61,
 	VHFI_SYN_REMOTE_ACCESS = 0x62,

@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the driver counts.  "rdma statistic" shows these, then the device's. */
+#ifndef VHFI_COUNTERS_H
+#define VHFI_COUNTERS_H
+
+#include <linux/types.h>
+
+/* X(name) */
+#define VHFI_COUNTERS(X)						\
+	X(rx_headers)		/* receive entries of any kind */	\
+	X(rx_copied_bytes)	/* payload that the CPU copied */	\
+	X(send_waits)							\
+	X(retries)		/* restarts, whatever the cause */	\
+	X(timeouts)		/* expiries with no progress */		\
+	X(implicit_naks)						\
+	X(retry_exceeded)						\
+	X(rnr_retry_exceeded)						\
+	X(path_migrations)						\
+	X(duplicate_requests)						\
+	X(seq_naks_sent)						\
+	X(seq_naks_received)						\
+	X(rnr_naks_sent)						\
+	X(rnr_naks_received)						\
+	X(invalid_naks_sent)						\
+	X(invalid_naks_received)					\
+	X(access_naks_sent)						\
+	X(access_naks_received)						\
+	X(operation_naks_sent)						\
+	X(operation_naks_received)					\
+	X(tid_reads)		/* requests that took the TID path */	\
+	X(tid_fallbacks)	/* READs that did not */		\
+	X(tid_segments)		/* segments received whole */		\
+	X(tid_segments_served)	/* segments accepted from peers */	\
+	X(tid_headers)		/* TID data headers seen */		\
+	X(tid_gaps)							\
+	X(tid_flow_waits)						\
+	X(tid_slot_waits)						\
+	X(drop_header)		/* lengths or versions are wrong */	\
+	X(drop_opcode)		/* unknown, or not the QP's kind */	\
+	X(drop_no_qp)							\
+	X(drop_qp_state)						\
+	X(drop_slid)							\
+	X(drop_grh)							\
+	X(drop_pkey)							\
+	X(drop_qkey)							\
+	X(drop_sequence)	/* ahead of the expected PSN */		\
+	X(drop_duplicate)	/* a duplicate that earns no answer */	\
+	X(drop_response)	/* for nothing that is outstanding */	\
+	X(drop_no_receive)	/* UC and UD */				\
+	X(drop_length)		/* UC and UD */				\
+	X(drop_access)		/* UC */
+
+#define VHFI_COUNTER_ENUM(name) VHFI_COUNTER_##name,
+enum vhfi_counter {
+	VHFI_COUNTERS(VHFI_COUNTER_ENUM)
+	VHFI_NUM_COUNTERS
+};
+
+struct vhfi_counters {
+	u64 value[VHFI_NUM_COUNTERS];
+};
+
+#define vhfi_count_add(dev, name, n) \
+	this_cpu_add((dev)->counters->value[VHFI_COUNTER_##name], n)
+#define vhfi_count(dev, name) vhfi_count_add(dev, name, 1)
+
+struct ib_device;
+struct rdma_hw_stats;
+
+struct rdma_hw_stats *vhfi_alloc_hw_port_stats(struct ib_device *ibdev, u32 port);
+int vhfi_get_hw_stats(struct ib_device *ibdev, struct rdma_hw_stats *stats,
+		      u32 port, int index);
+
+#endif /* VHFI_COUNTERS_H */

@@ -1,0 +1,173 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Placing the packets of a SEND or WRITE, for RC and UC alike. */
+#include "packet.h"
+#include "qp.h"
+
+#define VHFI_FIRST	BIT(0)
+#define VHFI_LAST	BIT(1)
+#define VHFI_WRITE	BIT(2)
+#define VHFI_IMMEDIATE	BIT(3)
+#define VHFI_INVALIDATE	BIT(4)
+
+static const u8 vhfi_traits[(u8)~VHFI_OP_TRANSPORT + 1] = {
+	[VHFI_OP_SEND_FIRST] = VHFI_FIRST,
+	[VHFI_OP_SEND_MIDDLE] = 0,
+	[VHFI_OP_SEND_LAST] = VHFI_LAST,
+	[VHFI_OP_SEND_LAST_IMM] = VHFI_LAST | VHFI_IMMEDIATE,
+	[VHFI_OP_SEND_LAST_INV] = VHFI_LAST | VHFI_INVALIDATE,
+	[VHFI_OP_SEND_ONLY] = VHFI_FIRST | VHFI_LAST,
+	[VHFI_OP_SEND_ONLY_IMM] = VHFI_FIRST | VHFI_LAST | VHFI_IMMEDIATE,
+	[VHFI_OP_SEND_ONLY_INV] = VHFI_FIRST | VHFI_LAST | VHFI_INVALIDATE,
+	[VHFI_OP_WRITE_FIRST] = VHFI_WRITE | VHFI_FIRST,
+	[VHFI_OP_WRITE_MIDDLE] = VHFI_WRITE,
+	[VHFI_OP_WRITE_LAST] = VHFI_WRITE | VHFI_LAST,
+	[VHFI_OP_WRITE_LAST_IMM] = VHFI_WRITE | VHFI_LAST | VHFI_IMMEDIATE,
+	[VHFI_OP_WRITE_ONLY] = VHFI_WRITE | VHFI_FIRST | VHFI_LAST,
+	[VHFI_OP_WRITE_ONLY_IMM] = VHFI_WRITE | VHFI_FIRST | VHFI_LAST | VHFI_IMMEDIATE,
+};
+
+static u8 vhfi_traits_of(u8 opcode)
+{
+	return vhfi_traits[opcode & ~VHFI_OP_TRANSPORT];
+}
+
+bool vhfi_starts_message(u8 opcode)
+{
+	return vhfi_traits_of(opcode) & VHFI_FIRST;
+}
+
+/* With @end_last the final bytes are stored last, for a program that polls them. */
+void vhfi_copy_payload(struct rvt_qp *qp, struct rvt_sge_state *to,
+		       const struct vhfi_packet *packet, bool end_last)
+{
+	vhfi_count_add(vhfi_qp_dev(qp), rx_copied_bytes, packet->length);
+	rvt_copy_sge(qp, to, (void *)packet->payload, packet->length, false, end_last);
+}
+
+/* Returns VHFI_DELIVERED_PART once the QP holds a receive. */
+static enum vhfi_delivery vhfi_take_receive(struct rvt_qp *qp, bool wr_id_only)
+{
+	int taken;
+
+	/* UC keeps the receive of a message that it lost. */
+	if (test_bit(RVT_R_WRID_VALID, &qp->r_aflags))
+		return VHFI_DELIVERED_PART;
+	taken = rvt_get_rwqe(qp, wr_id_only);
+	if (taken < 0)
+		return VHFI_DELIVERY_BAD_LKEY;
+	return taken ? VHFI_DELIVERED_PART : VHFI_DELIVERY_NO_RECEIVE;
+}
+
+static void vhfi_complete_message(struct rvt_qp *qp, const struct vhfi_packet *packet, u8 traits)
+{
+	struct ib_wc wc = {
+		.opcode = traits & VHFI_WRITE ? IB_WC_RECV_RDMA_WITH_IMM : IB_WC_RECV,
+		.byte_len = vhfi_qp(qp)->inbound.received,
+		.src_qp = qp->remote_qpn,
+		.slid = be16_to_cpu(packet->lrh->slid),
+		.sl = be16_get_bits(packet->lrh->flags, VHFI_LRH_SL),
+	};
+
+	if (traits & VHFI_IMMEDIATE) {
+		wc.ex.imm_data = vhfi_packet_last_word(packet);
+		wc.wc_flags = IB_WC_WITH_IMM;
+	} else if (traits & VHFI_INVALIDATE) {
+		u32 rkey = be32_to_cpu(vhfi_packet_last_word(packet));
+
+		if (!rvt_invalidate_rkey(qp, rkey)) {
+			wc.ex.invalidate_rkey = rkey;
+			wc.wc_flags = IB_WC_WITH_INVALIDATE;
+		}
+	}
+	vhfi_complete_recv(qp, &wc, packet->bth->flags & VHFI_BTH_SOLICITED);
+}
+
+static enum vhfi_delivery vhfi_deliver_send(struct rvt_qp *qp, const struct vhfi_packet *packet,
+					    u8 traits)
+{
+	struct vhfi_inbound *in = &vhfi_qp(qp)->inbound;
+
+	if (traits & VHFI_FIRST) {
+		enum vhfi_delivery verdict = vhfi_take_receive(qp, false);
+
+		if (verdict != VHFI_DELIVERED_PART)
+			return verdict;
+		in->cursor = qp->r_sge;
+		in->capacity = qp->r_len;
+		in->received = 0;
+	}
+	if (packet->length > in->capacity - in->received)
+		return VHFI_DELIVERY_TOO_LONG;
+	vhfi_copy_payload(qp, &in->cursor, packet, false);
+	return VHFI_DELIVERED_PART;
+}
+
+static enum vhfi_delivery vhfi_deliver_write(struct rvt_qp *qp, const struct vhfi_packet *packet,
+					     u8 traits)
+{
+	struct vhfi_inbound *in = &vhfi_qp(qp)->inbound;
+	enum vhfi_delivery verdict = VHFI_DELIVERED_PART;
+	struct rvt_sge_state target = { .num_sge = 1 };
+	u32 left;
+
+	if (!(qp->qp_access_flags & IB_ACCESS_REMOTE_WRITE))
+		return VHFI_DELIVERY_NOT_ALLOWED;
+	if (traits & VHFI_FIRST) {
+		const struct vhfi_reth *reth = packet->extended;
+
+		in->vaddr = vhfi_from_be64(reth->vaddr);
+		in->rkey = be32_to_cpu(reth->rkey);
+		in->capacity = be32_to_cpu(reth->length);
+		in->received = 0;
+	}
+	left = in->capacity - in->received;
+	if (traits & VHFI_LAST ? packet->length != left : packet->length >= left)
+		return VHFI_DELIVERY_BAD_LENGTH;
+	if (!vhfi_rkey_ok(qp, &target.sge, in->vaddr + in->received, left, in->rkey,
+			  IB_ACCESS_REMOTE_WRITE))
+		return VHFI_DELIVERY_BAD_RKEY;
+
+	if (traits & VHFI_IMMEDIATE)
+		verdict = vhfi_take_receive(qp, true);
+	if (verdict == VHFI_DELIVERED_PART)
+		vhfi_copy_payload(qp, &target, packet, traits & VHFI_LAST);
+	vhfi_sge_put(&target.sge);
+	return verdict;
+}
+
+static bool vhfi_length_suits(struct rvt_qp *qp, u32 length, u8 traits)
+{
+	if (!(traits & VHFI_LAST))
+		return length == qp->pmtu;
+	return length <= qp->pmtu && (length || (traits & VHFI_FIRST));
+}
+
+/* The packet has the expected PSN.  Check the QP's state afterwards. */
+enum vhfi_delivery vhfi_deliver(struct rvt_qp *qp, const struct vhfi_packet *packet)
+{
+	struct vhfi_inbound *in = &vhfi_qp(qp)->inbound;
+	u8 traits = vhfi_traits_of(packet->opcode);
+	enum vhfi_message_kind kind = traits & VHFI_WRITE ? VHFI_MESSAGE_WRITE :
+							    VHFI_MESSAGE_SEND;
+	enum vhfi_delivery verdict;
+
+	if (in->kind != (traits & VHFI_FIRST ? VHFI_MESSAGE_NONE : kind))
+		return VHFI_DELIVERY_BAD_ORDER;
+	if (!vhfi_length_suits(qp, packet->length, traits))
+		return VHFI_DELIVERY_BAD_LENGTH;
+
+	verdict = kind == VHFI_MESSAGE_WRITE ? vhfi_deliver_write(qp, packet, traits) :
+					       vhfi_deliver_send(qp, packet, traits);
+	if (verdict != VHFI_DELIVERED_PART)
+		return verdict;
+
+	in->received += packet->length;
+	if (!(traits & VHFI_LAST)) {
+		in->kind = kind;
+		return VHFI_DELIVERED_PART;
+	}
+	in->kind = VHFI_MESSAGE_NONE;
+	if (kind == VHFI_MESSAGE_SEND || (traits & VHFI_IMMEDIATE))
+		vhfi_complete_message(qp, packet, traits);
+	return VHFI_DELIVERED_MESSAGE;
+}

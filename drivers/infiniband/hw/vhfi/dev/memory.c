@@ -1,0 +1,330 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A user MR is mapped once, when it is registered, and its pages' bus addresses
+ * go in a page list that the device reads.  Naming any part of it then costs
+ * the same, however long.  Kernel memory (key 0 and fast registration) has no
+ * list and is mapped for each transfer.
+ */
+#include <linux/slab.h>
+
+#include "memory.h"
+
+static_assert(PAGE_SIZE == VHFI_PAGE_SIZE);
+
+/* A list comes in chunks of one page, so that a large MR needs no large block. */
+#define VHFI_CHUNK_PAGES	(PAGE_SIZE / sizeof(__le64))
+
+struct vhfi_page_chunk {
+	__le64 *pages;
+	dma_addr_t dma;
+	u32 count;
+};
+
+struct vhfi_page_list {
+	struct hlist_node node;
+	struct rcu_head rcu;
+	/*
+	 * rdmavt frees an MR just before its list goes, so a new MR may have
+	 * the same address or the same key index, but not that and the key.
+	 */
+	struct ib_mr *ibmr;
+	struct rvt_mregion *mr;
+	u32 lkey;
+	enum dma_data_direction direction;
+	u32 num_chunks;
+	struct vhfi_page_chunk chunks[];
+};
+
+void vhfi_memory_init(struct vhfi_memory *memory, struct device *dev)
+{
+	memory->dev = dev;
+	spin_lock_init(&memory->lock);
+	hash_init(memory->page_lists);
+}
+
+static void *vhfi_mr_page(const struct rvt_mregion *mr, u32 page)
+{
+	return mr->map[page / RVT_SEGSZ]->segs[page % RVT_SEGSZ].vaddr;
+}
+
+static void vhfi_chunk_free_pages(struct device *dev, struct vhfi_page_chunk *chunk,
+				  enum dma_data_direction direction)
+{
+	while (chunk->count)
+		dma_unmap_page(dev, le64_to_cpu(chunk->pages[--chunk->count]),
+			       PAGE_SIZE, direction);
+	kfree(chunk->pages);
+}
+
+static int vhfi_page_list_add_chunk(struct device *dev, struct vhfi_page_list *list)
+{
+	struct vhfi_page_chunk *chunk = &list->chunks[list->num_chunks];
+	u32 first = list->num_chunks * VHFI_CHUNK_PAGES;
+	u32 count = min_t(u32, list->mr->max_segs - first, VHFI_CHUNK_PAGES);
+
+	chunk->pages = kmalloc_array(count, sizeof(*chunk->pages), GFP_KERNEL);
+	if (!chunk->pages)
+		return -ENOMEM;
+
+	while (chunk->count < count) {
+		void *vaddr = vhfi_mr_page(list->mr, first + chunk->count);
+		dma_addr_t dma = dma_map_page(dev, virt_to_page(vaddr), 0, PAGE_SIZE,
+					      list->direction);
+
+		if (dma_mapping_error(dev, dma))
+			goto free_pages;
+		chunk->pages[chunk->count++] = cpu_to_le64(dma);
+	}
+
+	chunk->dma = dma_map_single(dev, chunk->pages, count * sizeof(*chunk->pages),
+				    DMA_TO_DEVICE);
+	if (dma_mapping_error(dev, chunk->dma))
+		goto free_pages;
+	list->num_chunks++;
+	return 0;
+
+free_pages:
+	vhfi_chunk_free_pages(dev, chunk, list->direction);
+	return -ENOMEM;
+}
+
+static void vhfi_page_list_free(struct device *dev, struct vhfi_page_list *list)
+{
+	while (list->num_chunks) {
+		struct vhfi_page_chunk *chunk = &list->chunks[--list->num_chunks];
+
+		dma_unmap_single(dev, chunk->dma, chunk->count * sizeof(*chunk->pages),
+				 DMA_TO_DEVICE);
+		vhfi_chunk_free_pages(dev, chunk, list->direction);
+	}
+	kvfree_rcu(list, rcu);
+}
+
+int vhfi_page_list_create(struct vhfi_memory *memory, struct ib_mr *ibmr,
+			  struct rvt_mregion *mr)
+{
+	u32 num_chunks = DIV_ROUND_UP(mr->max_segs, VHFI_CHUNK_PAGES);
+	struct vhfi_page_list *list;
+
+	list = kvzalloc(struct_size(list, chunks, num_chunks), GFP_KERNEL);
+	if (!list)
+		return -ENOMEM;
+	list->ibmr = ibmr;
+	list->mr = mr;
+	list->lkey = mr->lkey;
+	list->direction = ib_access_writable(mr->access_flags) ?
+			  DMA_BIDIRECTIONAL : DMA_TO_DEVICE;
+
+	while (list->num_chunks < num_chunks) {
+		if (vhfi_page_list_add_chunk(memory->dev, list)) {
+			vhfi_page_list_free(memory->dev, list);
+			return -ENOMEM;
+		}
+		cond_resched();
+	}
+
+	spin_lock(&memory->lock);
+	hash_add_rcu(memory->page_lists, &list->node, list->lkey);
+	spin_unlock(&memory->lock);
+	return 0;
+}
+
+/* Returns NULL for a kernel MR. */
+struct vhfi_page_list *vhfi_page_list_of(struct vhfi_memory *memory, struct ib_mr *ibmr)
+{
+	struct vhfi_page_list *list;
+
+	spin_lock(&memory->lock);
+	hash_for_each_possible(memory->page_lists, list, node, ibmr->lkey)
+		if (list->ibmr == ibmr && list->lkey == ibmr->lkey)
+			break;
+	spin_unlock(&memory->lock);
+	return list;
+}
+
+void vhfi_page_list_destroy(struct vhfi_memory *memory, struct vhfi_page_list *list)
+{
+	spin_lock(&memory->lock);
+	hash_del_rcu(&list->node);
+	spin_unlock(&memory->lock);
+	vhfi_page_list_free(memory->dev, list);
+}
+
+/* The list lives for as long as the caller's reference to @mr. */
+static struct vhfi_page_list *vhfi_page_list_find(struct vhfi_memory *memory,
+						  const struct rvt_mregion *mr)
+{
+	struct vhfi_page_list *list;
+
+	rcu_read_lock();
+	hash_for_each_possible_rcu(memory->page_lists, list, node, mr->lkey)
+		if (list->mr == mr && list->lkey == mr->lkey)
+			break;
+	rcu_read_unlock();
+	return list;
+}
+
+/* Each of the vhfi_add_*() functions returns false once the mapping is full. */
+static bool vhfi_add_piece(struct vhfi_mapping *map, struct vhfi_piece piece)
+{
+	if (map->count == VHFI_MAX_EXTENTS)
+		return false;
+	map->pieces[map->count++] = piece;
+	map->length += piece.length;
+	return true;
+}
+
+static bool vhfi_add_kernel(struct vhfi_mapping *map, void *vaddr, u32 length)
+{
+	struct vhfi_piece *last = map->count ? &map->pieces[map->count - 1] : NULL;
+
+	if (last && !last->paged && last->vaddr + last->length == vaddr) {
+		last->length += length;
+		map->length += length;
+		return true;
+	}
+	return vhfi_add_piece(map, (struct vhfi_piece) { .vaddr = vaddr, .length = length });
+}
+
+/* @at counts bytes from the start of the MR's first page. */
+static bool vhfi_add_listed(struct vhfi_mapping *map, const struct vhfi_page_list *list,
+			    u64 at, u32 length)
+{
+	const u32 chunk_bytes = VHFI_CHUNK_PAGES * PAGE_SIZE;
+
+	while (length) {
+		u32 in_chunk = at % chunk_bytes;
+		struct vhfi_piece piece = {
+			.dma = list->chunks[at / chunk_bytes].dma +
+			       in_chunk / PAGE_SIZE * sizeof(__le64),
+			.length = min(length, chunk_bytes - in_chunk),
+			.offset = offset_in_page(at),
+			.paged = true,
+		};
+
+		if (!vhfi_add_piece(map, piece))
+			return false;
+		at += piece.length;
+		length -= piece.length;
+	}
+	return true;
+}
+
+static bool vhfi_add_unlisted(struct vhfi_mapping *map, const struct rvt_mregion *mr,
+			      u64 at, u32 length)
+{
+	while (length) {
+		u32 step = min_t(u32, length, PAGE_SIZE - offset_in_page(at));
+		void *page = vhfi_mr_page(mr, at >> PAGE_SHIFT);
+
+		if (!vhfi_add_kernel(map, page + offset_in_page(at), step))
+			return false;
+		at += step;
+		length -= step;
+	}
+	return true;
+}
+
+static bool vhfi_add_sge(struct vhfi_memory *memory, struct vhfi_mapping *map,
+			 const struct rvt_sge *sge, u32 offset, u32 length)
+{
+	const struct rvt_mregion *mr = sge->mr;
+	const struct vhfi_page_list *list;
+	u64 at;
+
+	if (!mr->lkey)
+		return vhfi_add_kernel(map, sge->vaddr + offset, length);
+
+	at = ((u64)sge->m * RVT_SEGSZ + sge->n) * PAGE_SIZE +
+	     offset_in_page(sge->vaddr) + offset;
+	if (at + length > (u64)mr->max_segs * PAGE_SIZE)
+		return false;
+
+	list = vhfi_page_list_find(memory, mr);
+	if (list)
+		return vhfi_add_listed(map, list, at, length);
+	return vhfi_add_unlisted(map, mr, at, length);
+}
+
+static void vhfi_trim(struct vhfi_mapping *map, u32 length)
+{
+	while (map->length > length) {
+		struct vhfi_piece *last = &map->pieces[map->count - 1];
+		u32 cut = min(last->length, map->length - length);
+
+		map->length -= cut;
+		last->length -= cut;
+		if (!last->length)
+			map->count--;
+	}
+}
+
+static int vhfi_map_kernel_pieces(struct vhfi_memory *memory, struct vhfi_mapping *map)
+{
+	unsigned int i;
+
+	for (i = 0; i < map->count; i++) {
+		struct vhfi_piece *piece = &map->pieces[i];
+
+		if (piece->paged)
+			continue;
+		piece->dma = dma_map_page(memory->dev, virt_to_page(piece->vaddr),
+					  offset_in_page(piece->vaddr), piece->length,
+					  map->direction);
+		if (dma_mapping_error(memory->dev, piece->dma)) {
+			map->count = i;
+			vhfi_unmap(memory, map);
+			return -ENOMEM;
+		}
+	}
+	return 0;
+}
+
+/**
+ * vhfi_map - make a span of memory ready for the device
+ * @memory: the device's page lists
+ * @map: receives the extents, and in its length the bytes that they cover
+ * @span: what to map; the caller holds its MRs until vhfi_unmap()
+ * @mtu: if the extents run out, the mapping ends at a multiple of this
+ * @direction: which way the data moves
+ *
+ * Return: 0, or a negative errno with nothing mapped.
+ */
+int vhfi_map(struct vhfi_memory *memory, struct vhfi_mapping *map,
+	     struct vhfi_span span, u32 mtu, enum dma_data_direction direction)
+{
+	const struct rvt_sge *sge;
+
+	map->count = 0;
+	map->length = 0;
+	map->direction = direction;
+
+	for (sge = span.sges; map->length < span.length; sge++) {
+		u32 length;
+
+		if (span.offset >= sge->sge_length) {
+			span.offset -= sge->sge_length;
+			continue;
+		}
+		length = min(sge->sge_length - span.offset, span.length - map->length);
+		if (!vhfi_add_sge(memory, map, sge, span.offset, length)) {
+			vhfi_trim(map, round_down(map->length, mtu));
+			if (!map->length)
+				return -EFAULT;
+			break;
+		}
+		span.offset = 0;
+	}
+	return vhfi_map_kernel_pieces(memory, map);
+}
+
+void vhfi_unmap(struct vhfi_memory *memory, struct vhfi_mapping *map)
+{
+	while (map->count) {
+		struct vhfi_piece *piece = &map->pieces[--map->count];
+
+		if (!piece->paged)
+			dma_unmap_page(memory->dev, piece->dma, piece->length, map->direction);
+	}
+	map->length = 0;
+}

@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The send ring. */
+#include "hw.h"
+
+static void vhfi_fill_extents(struct vhfi_desc *desc, const struct vhfi_mapping *map)
+{
+	unsigned int i;
+
+	desc->num_extents = map->count;
+	desc->length = cpu_to_le32(map->length);
+	for (i = 0; i < map->count; i++) {
+		const struct vhfi_piece *piece = &map->pieces[i];
+
+		desc->extents[i] = (struct vhfi_extent) {
+			.addr = cpu_to_le64(piece->dma),
+			.length = cpu_to_le32(piece->length),
+			.offset = cpu_to_le16(piece->offset),
+			.flags = cpu_to_le16(piece->paged ? VHFI_EXTENT_PAGED : 0),
+		};
+	}
+}
+
+/*
+ * The caller has no more than VHFI_SEND_ENTRIES works, so there is always room.
+ * The device learns of the descriptor at the next vhfi_hw_doorbell().
+ */
+void vhfi_hw_post(struct vhfi_hw *hw, struct vhfi_hw_work *work,
+		  const struct vhfi_mapping *map)
+{
+	struct vhfi_send_ring *ring = &hw->send;
+	struct vhfi_desc *desc;
+	u32 index;
+
+	spin_lock(&ring->lock);
+	index = ring->posted++ % VHFI_SEND_ENTRIES;
+	ring->works[index] = work;
+	desc = &ring->descs[index];
+	desc->type = work->type;
+	desc->flags = cpu_to_le16(work->flags);
+	if (work->type == VHFI_DESC_SEND)
+		desc->send = work->send;
+	else
+		desc->slot = work->slot;
+	vhfi_fill_extents(desc, map);
+	spin_unlock(&ring->lock);
+}
+
+void vhfi_hw_doorbell(struct vhfi_hw *hw)
+{
+	struct vhfi_send_ring *ring = &hw->send;
+
+	spin_lock(&ring->lock);
+	if (ring->announced != ring->posted) {
+		ring->announced = ring->posted;
+		writel(ring->posted, hw->regs + VHFI_REG_SEND_POSTED);
+	}
+	spin_unlock(&ring->lock);
+}
+
+/* Returns the oldest work that the device has finished with, if any. */
+struct vhfi_hw_work *vhfi_hw_reap(struct vhfi_hw *hw)
+{
+	struct vhfi_send_ring *ring = &hw->send;
+
+	if (ring->reaped == le32_to_cpu(READ_ONCE(hw->status->send_retired)))
+		return NULL;
+	/* Read the entry only after the count that covers it. */
+	dma_rmb();
+	return ring->works[ring->reaped++ % VHFI_SEND_ENTRIES];
+}

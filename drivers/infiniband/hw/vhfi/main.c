@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The module and the PCI driver. */
+#include <linux/idr.h>
+#include <linux/module.h>
+
+#include "vhfi.h"
+
+static DEFINE_IDA(vhfi_units);
+
+static void vhfi_free_device(void *data)
+{
+	struct vhfi_dev *dev = data;
+
+	vhfi_tid_resources_free(&dev->tid);
+	vhfi_tx_space_free(&dev->tx_space);
+	if (dev->unit >= 0)
+		ida_free(&vhfi_units, dev->unit);
+	rvt_dealloc_device(&dev->rdi);
+}
+
+static struct vhfi_dev *vhfi_alloc_device(struct pci_dev *pdev)
+{
+	struct rvt_dev_info *rdi = rvt_alloc_device(sizeof(struct vhfi_dev), 1);
+	struct vhfi_dev *dev;
+
+	if (!rdi)
+		return NULL;
+	dev = vhfi_from_rdi(rdi);
+	dev->unit = ida_alloc(&vhfi_units, GFP_KERNEL);
+	if (devm_add_action_or_reset(&pdev->dev, vhfi_free_device, dev))
+		return NULL;
+
+	dev->counters = devm_alloc_percpu(&pdev->dev, struct vhfi_counters);
+	if (dev->unit < 0 || !dev->counters || vhfi_tx_space_init(&dev->tx_space) ||
+	    vhfi_tid_resources_init(&dev->tid))
+		return NULL;
+	return dev;
+}
+
+static int vhfi_probe(struct pci_dev *pdev, const struct pci_device_id *id)
+{
+	struct vhfi_dev *dev = vhfi_alloc_device(pdev);
+	int err;
+
+	if (!dev)
+		return -ENOMEM;
+	pci_set_drvdata(pdev, dev);
+
+	err = vhfi_hw_init(&dev->hw, pdev);
+	if (err)
+		return err;
+	vhfi_port_init(dev);
+
+	/* Clients start to send from inside the registration. */
+	err = vhfi_service_start(dev);
+	if (err)
+		return err;
+	err = vhfi_verbs_register(dev);
+	if (err) {
+		vhfi_service_stop(dev);
+		return err;
+	}
+
+	vhfi_port_watch_link(dev, true);
+	vhfi_debugfs_add(dev);
+	return 0;
+}
+
+static void vhfi_remove(struct pci_dev *pdev)
+{
+	struct vhfi_dev *dev = pci_get_drvdata(pdev);
+
+	vhfi_debugfs_remove(dev);
+	vhfi_port_watch_link(dev, false);
+	/* Clients drain their QPs as they go, which needs the device running. */
+	vhfi_verbs_unregister(dev);
+	vhfi_service_stop(dev);
+}
+
+static void vhfi_shutdown(struct pci_dev *pdev)
+{
+	struct vhfi_dev *dev = pci_get_drvdata(pdev);
+
+	vhfi_hw_stop(&dev->hw);
+}
+
+static const struct pci_device_id vhfi_pci_ids[] = {
+	{ PCI_DEVICE(VHFI_PCI_VENDOR, VHFI_PCI_DEVICE) },
+	{ }
+};
+MODULE_DEVICE_TABLE(pci, vhfi_pci_ids);
+
+static struct pci_driver vhfi_pci_driver = {
+	.name = KBUILD_MODNAME,
+	.id_table = vhfi_pci_ids,
+	.probe = vhfi_probe,
+	.remove = vhfi_remove,
+	.shutdown = vhfi_shutdown,
+};
+
+static int __init vhfi_init(void)
+{
+	int err;
+
+	vhfi_debugfs_init();
+	err = pci_register_driver(&vhfi_pci_driver);
+	if (err)
+		vhfi_debugfs_exit();
+	return err;
+}
+module_init(vhfi_init);
+
+static void __exit vhfi_exit(void)
+{
+	pci_unregister_driver(&vhfi_pci_driver);
+	vhfi_debugfs_exit();
+}
+module_exit(vhfi_exit);
+
+MODULE_DESCRIPTION("Virtual host fabric interface: an RDMA adapter with TID RDMA");
+MODULE_LICENSE("GPL");

@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What the driver adds to rdmavt's memory regions and keys. */
+#include "vhfi.h"
+
+static struct ib_mr *vhfi_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
+				      int access, struct ib_udata *udata)
+{
+	struct vhfi_dev *dev = vhfi_from_ibdev(pd->device);
+	struct rvt_lkey_table *keys = &dev->rdi.lkey_table;
+	struct rvt_mregion *mr;
+	struct ib_mr *ibmr;
+	int err;
+
+	ibmr = dev->rvt_mr_ops.reg_user_mr(pd, start, length, iova, access, udata);
+	if (IS_ERR(ibmr))
+		return ibmr;
+
+	/* Nobody can deregister an MR that has not been returned yet. */
+	mr = rcu_dereference_protected(keys->table[ibmr->lkey >> keys->shift], true);
+	err = vhfi_page_list_create(&dev->hw.memory, ibmr, mr);
+	if (err) {
+		dev->rvt_mr_ops.dereg_mr(ibmr, udata);
+		return ERR_PTR(err);
+	}
+	return ibmr;
+}
+
+static int vhfi_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
+{
+	struct vhfi_dev *dev = vhfi_from_ibdev(ibmr->device);
+	struct vhfi_page_list *list = vhfi_page_list_of(&dev->hw.memory, ibmr);
+	int err;
+
+	/* rdmavt waits for the last reference, and so for the last DMA. */
+	err = dev->rvt_mr_ops.dereg_mr(ibmr, udata);
+	if (!err && list)
+		vhfi_page_list_destroy(&dev->hw.memory, list);
+	return err;
+}
+
+/*
+ * rdmavt does not export its MR verbs.  The core calls this after rdmavt has
+ * filled in the table, and before any client can use it.
+ */
+int vhfi_mr_wrap_verbs(struct ib_device *ibdev)
+{
+	struct vhfi_dev *dev = vhfi_from_ibdev(ibdev);
+
+	dev->rvt_mr_ops.reg_user_mr = ibdev->ops.reg_user_mr;
+	dev->rvt_mr_ops.dereg_mr = ibdev->ops.dereg_mr;
+	ibdev->ops.reg_user_mr = vhfi_reg_user_mr;
+	ibdev->ops.dereg_mr = vhfi_dereg_mr;
+	return 0;
+}
+
+/*
+ * Checks a peer's access, and fills in @sge for vhfi_sge_put() to release.  No
+ * bytes need no key.
+ */
+bool vhfi_rkey_ok(struct rvt_qp *qp, struct rvt_sge *sge, u64 vaddr, u32 length,
+		  u32 rkey, int access)
+{
+	sge->mr = NULL;
+	if (!length)
+		return true;
+	/* rdmavt takes key 0 for any kernel address, and lets a range wrap. */
+	if (!rkey || vaddr + length < vaddr)
+		return false;
+	return rvt_rkey_ok(qp, sge, length, vaddr, rkey, access);
+}
+
+/* A fast-registration key can be invalidated while its MR is held. */
+bool vhfi_rkey_still_ok(const struct rvt_sge *sge, u32 rkey)
+{
+	return !sge->mr ||
+	       (!atomic_read(&sge->mr->lkey_invalid) && READ_ONCE(sge->mr->lkey) == rkey);
+}
+
+void vhfi_sge_put(struct rvt_sge *sge)
+{
+	if (sge->mr)
+		rvt_put_mr(sge->mr);
+	sge->mr = NULL;
+}

@@ -1,0 +1,243 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A QP's life: rdmavt's hooks, and the state changes that the driver makes. */
+#include <linux/moduleparam.h>
+
+#include "qp.h"
+#include "trace_tx.h"
+
+static uint psn_offset;
+module_param(psn_offset, uint, 0644);
+MODULE_PARM_DESC(psn_offset,
+		 "Added to first PSNs, to test the 31-bit wrap; both ends must agree (default: 0)");
+
+void vhfi_qp_event(struct rvt_qp *qp, enum ib_event_type type)
+{
+	struct ib_event event = {
+		.device = qp->ibqp.device,
+		.element.qp = &qp->ibqp,
+		.event = type,
+	};
+
+	if (qp->ibqp.event_handler)
+		qp->ibqp.event_handler(&event, qp->ibqp.qp_context);
+}
+
+/* A receive that is in use completes with @recv_status. */
+void vhfi_qp_error(struct rvt_qp *qp, enum ib_wc_status recv_status)
+{
+	if (rvt_error_qp(qp, recv_status))
+		vhfi_qp_event(qp, IB_EVENT_QP_LAST_WQE_REACHED);
+}
+
+/* Makes the alternate path the primary one. */
+void vhfi_qp_migrate(struct rvt_qp *qp)
+{
+	qp->s_mig_state = IB_MIG_MIGRATED;
+	rdma_replace_ah_attr(&qp->remote_ah_attr, &qp->alt_ah_attr);
+	qp->s_pkey_index = qp->s_alt_pkey_index;
+	vhfi_count(vhfi_qp_dev(qp), path_migrations);
+	vhfi_qp_event(qp, IB_EVENT_PATH_MIG);
+}
+
+/* @reason is one bit of s_flags.  The caller has put the QP on that wait list. */
+void vhfi_qp_sleep(struct rvt_qp *qp, u32 reason)
+{
+	qp->s_flags |= reason;
+	trace_vhfi_qpsleep(qp, reason);
+}
+
+void vhfi_qp_wake(struct rvt_qp *qp, u32 reason)
+{
+	if (!(qp->s_flags & reason))
+		return;
+	qp->s_flags &= ~reason;
+	trace_vhfi_qpwakeup(qp, reason);
+}
+
+static void *vhfi_qp_priv_alloc(struct rvt_dev_info *rdi, struct rvt_qp *qp)
+{
+	struct vhfi_qp *priv = kzalloc(sizeof(*priv), GFP_KERNEL);
+
+	if (!priv)
+		return ERR_PTR(-ENOMEM);
+	priv->qp = qp;
+	priv->dev = vhfi_from_rdi(rdi);
+	INIT_LIST_HEAD(&priv->ready);
+	INIT_LIST_HEAD(&priv->tx_wait);
+	init_waitqueue_head(&priv->left_device);
+	vhfi_tid_qp_init(&priv->tid, qp);
+	atomic_inc(&priv->dev->num_qps);
+	return priv;
+}
+
+static void vhfi_qp_priv_free(struct rvt_dev_info *rdi, struct rvt_qp *qp)
+{
+	kfree(qp->priv);
+	/* rdmavt's QP table goes after the last QP; see vhfi_receive(). */
+	if (atomic_dec_and_test(&vhfi_from_rdi(rdi)->num_qps))
+		synchronize_rcu();
+}
+
+/* On entry to ERR and to RESET, before rdmavt lets go of any MR. */
+static void vhfi_qp_stop(struct rvt_qp *qp)
+{
+	/* This comes first, because a TID grant would schedule the QP again. */
+	vhfi_tid_stop(qp);
+	vhfi_tx_stop_waiting(qp);
+	vhfi_service_unschedule(qp);
+}
+
+/* The engine runs only under the QP's locks, so there is no worker to cancel. */
+static void vhfi_qp_stop_send_queue(struct rvt_qp *qp)
+{
+}
+
+static void vhfi_qp_quiesce(struct rvt_qp *qp)
+{
+	struct vhfi_qp *priv = qp->priv;
+
+	wait_event(priv->left_device, !READ_ONCE(priv->in_device));
+}
+
+static void vhfi_qp_reset(struct rvt_qp *qp)
+{
+	struct vhfi_qp *priv = qp->priv;
+
+	memset(&priv->state, 0, sizeof(priv->state));
+	vhfi_tid_qp_init(&priv->tid, qp);
+	atomic_set(&qp->local_ops_pending, 0);
+}
+
+/* rdmavt never calls this, but will not register a driver without it. */
+static unsigned int vhfi_free_all_qps(struct rvt_dev_info *rdi)
+{
+	return 0;
+}
+
+static int vhfi_qp_check_modify(struct rvt_qp *qp, struct ib_qp_attr *attr, int mask,
+				struct ib_udata *udata)
+{
+	/* rdmavt would believe it, and skip the steps that set a QP up. */
+	if ((mask & IB_QP_CUR_STATE) && attr->cur_qp_state != qp->state)
+		return -EINVAL;
+	if ((mask & IB_QP_MAX_QP_RD_ATOMIC) && attr->max_rd_atomic > VHFI_MAX_RD_ATOMIC)
+		return -EINVAL;
+	if ((mask & IB_QP_TIMEOUT) && attr->timeout > VHFI_MAX_TIMEOUT)
+		return -EINVAL;
+	return 0;
+}
+
+static void vhfi_qp_modify(struct rvt_qp *qp, struct ib_qp_attr *attr, int mask,
+			   struct ib_udata *udata)
+{
+	struct vhfi_qp *priv = qp->priv;
+
+	if (mask & IB_QP_RQ_PSN)
+		qp->r_psn = vhfi_psn_add(qp->r_psn, psn_offset);
+	if (mask & IB_QP_SQ_PSN) {
+		qp->s_psn = vhfi_psn_add(qp->s_psn, psn_offset);
+		qp->s_next_psn = qp->s_psn;
+		qp->s_sending_psn = qp->s_psn;
+		qp->s_last_psn = vhfi_psn_add(qp->s_psn, -1);
+		qp->s_sending_hpsn = qp->s_last_psn;
+	}
+	if (qp->ibqp.qp_type == IB_QPT_RC)
+		vhfi_rc_modify(qp, mask);
+
+	if (qp->state != IB_QPS_SQD)
+		priv->flags &= ~VHFI_PS_NOTIFY_DRAINED;
+	else if ((mask & IB_QP_EN_SQD_ASYNC_NOTIFY) && attr->en_sqd_async_notify)
+		priv->flags |= VHFI_PS_NOTIFY_DRAINED;
+	qp->s_draining = qp->state == IB_QPS_SQD && qp->s_last != qp->s_tail;
+
+	/* SQD may be drained already, and RTS after it has requests to start. */
+	if (qp->state == IB_QPS_SQD || qp->s_last != qp->s_head)
+		vhfi_service_schedule(qp);
+}
+
+static int vhfi_pmtu_from_attr(struct rvt_dev_info *rdi, struct rvt_qp *qp,
+			       struct ib_qp_attr *attr)
+{
+	return ib_mtu_enum_to_int(attr->path_mtu) < 0 ? -EINVAL : attr->path_mtu;
+}
+
+static u32 vhfi_mtu_from_qp(struct rvt_dev_info *rdi, struct rvt_qp *qp, u32 pmtu)
+{
+	return ib_mtu_enum_to_int(pmtu);
+}
+
+static int vhfi_mtu_to_path_mtu(u32 mtu)
+{
+	return ib_mtu_int_to_enum(mtu);
+}
+
+static int vhfi_setup_wqe(struct rvt_qp *qp, struct rvt_swqe *wqe, bool *call_send)
+{
+	u32 limit = qp->allowed_ops == IB_OPCODE_UD ? VHFI_MAX_MTU : VHFI_MAX_MESSAGE;
+	u64 length = 0;
+	int i;
+
+	/* rdmavt's own sum can wrap. */
+	for (i = 0; i < wqe->wr.num_sge; i++)
+		length += wqe->sg_list[i].sge_length;
+	if (length > limit)
+		return -EINVAL;
+
+	if (wqe->wr.opcode == IB_WR_ATOMIC_CMP_AND_SWP ||
+	    wqe->wr.opcode == IB_WR_ATOMIC_FETCH_AND_ADD)
+		wqe->lpsn = wqe->psn;
+	wqe->psn &= VHFI_PSN_MASK;
+	wqe->lpsn &= VHFI_PSN_MASK;
+	return 0;
+}
+
+/* From a post, with no lock held. */
+static void vhfi_do_send(struct rvt_qp *qp)
+{
+	unsigned long flags;
+
+	local_irq_save(flags);
+	vhfi_qp_lock(qp);
+	vhfi_engine_run(qp, false);
+	vhfi_qp_unlock(qp);
+	vhfi_hw_doorbell(&vhfi_qp_dev(qp)->hw);
+	local_irq_restore(flags);
+}
+
+static bool vhfi_schedule_send_no_lock(struct rvt_qp *qp)
+{
+	vhfi_do_send(qp);
+	return true;
+}
+
+/* With s_lock held and perhaps not r_lock, so the engine cannot run here. */
+static bool vhfi_schedule_send(struct rvt_qp *qp)
+{
+	/* An RNR timer can fire in the middle of a reset. */
+	if (qp->state == IB_QPS_RESET)
+		return false;
+	vhfi_service_schedule(qp);
+	return true;
+}
+
+void vhfi_qp_set_hooks(struct rvt_driver_provided *driver)
+{
+	driver->qp_priv_alloc = vhfi_qp_priv_alloc;
+	driver->qp_priv_free = vhfi_qp_priv_free;
+	driver->free_all_qps = vhfi_free_all_qps;
+	driver->check_modify_qp = vhfi_qp_check_modify;
+	driver->modify_qp = vhfi_qp_modify;
+	driver->get_pmtu_from_attr = vhfi_pmtu_from_attr;
+	driver->mtu_from_qp = vhfi_mtu_from_qp;
+	driver->mtu_to_path_mtu = vhfi_mtu_to_path_mtu;
+	driver->setup_wqe = vhfi_setup_wqe;
+	driver->do_send = vhfi_do_send;
+	driver->schedule_send = vhfi_schedule_send;
+	driver->schedule_send_no_lock = vhfi_schedule_send_no_lock;
+	driver->notify_restart_rc = vhfi_rc_timeout;
+	driver->notify_error_qp = vhfi_qp_stop;
+	driver->flush_qp_waiters = vhfi_qp_stop;
+	driver->stop_send_queue = vhfi_qp_stop_send_queue;
+	driver->quiesce_qp = vhfi_qp_quiesce;
+	driver->notify_qp_reset = vhfi_qp_reset;
+}

@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The reliable-connected transport.  Every function needs the QP's locks.
+ *
+ *	requester.c	turns requests into packets
+ *	completer.c	acts on what comes back
+ *	recovery.c	progress, timers and restarts
+ *	responder.c	checks and executes the peer's requests
+ *	response.c	sends their responses, ACKs and NAKs
+ */
+#ifndef VHFI_RC_H
+#define VHFI_RC_H
+
+#include <rdma/rdmavt_qp.h>
+
+#include "tid/tid.h"
+
+#define VHFI_MAX_TIMEOUT	31
+/* More than can be outstanding, so that the oldest is never wanted again. */
+#define VHFI_RESPONSES		24
+
+struct vhfi_packet;
+struct vhfi_recv_entry;
+struct vhfi_tx;
+
+/*
+ * Goes with the entry of the same index in s_ack_queue, where rdmavt can see the
+ * MR.  That entry's rdma_sge starts at @skipped.
+ */
+struct vhfi_response {
+	bool used;
+	u32 length;
+	/* Bytes that the latest request for it did not ask for again. */
+	u32 skipped;
+	/* Bytes after those that are in descriptors already. */
+	u32 queued;
+	u32 rkey;
+	struct vhfi_tid_target target;
+};
+
+enum vhfi_restart_cause {
+	VHFI_RESTART_TIMEOUT,
+	VHFI_RESTART_NAK,
+	VHFI_RESTART_IMPLICIT_NAK,
+	VHFI_RESTART_GAP,
+	VHFI_RESTART_RNR,
+};
+
+struct vhfi_rc {
+	/* The first PSN that has never been sent. */
+	u32 high_psn;
+	/* The peer owes an answer up to here, for packets that have left. */
+	u32 answer_psn;
+	/* How often the timeout has doubled. */
+	u8 backoff;
+	/* Where the next ordinary READ response goes. */
+	struct rvt_sge_state read_cursor;
+
+	struct vhfi_response responses[VHFI_RESPONSES];
+	/* A bit for each response that has something to send. */
+	u32 pending_responses;
+	/* With RVT_S_ACK_PENDING: the NAK to send, or zero for an ACK. */
+	u8 nak_syndrome;
+	u32 nak_psn;
+	/* Set with a fatal NAK: how the receive in use ends. */
+	enum ib_wc_status fatal_status;
+};
+
+/* Only its own response acknowledges such a request. */
+static inline bool vhfi_wqe_wants_data(const struct rvt_swqe *wqe)
+{
+	return wqe->wr.opcode == IB_WR_RDMA_READ || wqe->wr.opcode == VHFI_WR_TID_READ ||
+	       wqe->wr.opcode == IB_WR_ATOMIC_CMP_AND_SWP ||
+	       wqe->wr.opcode == IB_WR_ATOMIC_FETCH_AND_ADD;
+}
+
+/* For the rest of the driver */
+bool vhfi_rc_send(struct rvt_qp *qp);
+void vhfi_rc_respond(struct rvt_qp *qp);
+void vhfi_rc_receive(struct rvt_qp *qp, const struct vhfi_packet *packet);
+void vhfi_rc_tid_report(struct rvt_qp *qp, const struct vhfi_recv_entry *report);
+void vhfi_rc_request_left(struct rvt_qp *qp, const struct vhfi_tx *tx);
+void vhfi_rc_timeout(struct rvt_qp *qp, u32 psn, int wait);
+void vhfi_rc_modify(struct rvt_qp *qp, int attr_mask);
+
+/* Within rc/ */
+void vhfi_rc_receive_request(struct rvt_qp *qp, const struct vhfi_packet *packet);
+void vhfi_rc_queue_ack(struct rvt_qp *qp);
+void vhfi_rc_queue_nak(struct rvt_qp *qp, u8 syndrome, u32 psn);
+void vhfi_rc_queue_fatal_nak(struct rvt_qp *qp, u8 syndrome, u32 psn, enum ib_wc_status status);
+void vhfi_rc_note_progress(struct rvt_qp *qp);
+void vhfi_rc_advance(struct rvt_qp *qp, u32 psn);
+bool vhfi_rc_poll_flow(struct rvt_qp *qp);
+bool vhfi_rc_restart(struct rvt_qp *qp, enum vhfi_restart_cause cause);
+void vhfi_rc_wait_rnr(struct rvt_qp *qp, u32 aeth);
+
+#endif /* VHFI_RC_H */

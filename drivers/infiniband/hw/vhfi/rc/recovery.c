@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The RC requester's progress, timers and restarts.
+ *
+ * All progress is s_last_psn moving forward, and every restart goes back to the
+ * PSN after it.  A NAK, an implicit NAK, a gap in a TID flow and a timeout differ
+ * only in how they are noticed.
+ *
+ * The retry timer runs while the peer owes an answer for a packet that has left
+ * the device, so it is off while a request waits for any resource.  The RNR
+ * timer runs in its place after an RNR NAK.
+ */
+#include "qp.h"
+#include "trace_rc.h"
+
+#define VHFI_MAX_BACKOFF	2
+#define VHFI_TIMEOUT_UNIT_NS	4096ULL
+/* A shorter timeout would expire whenever the host ran something else. */
+#define VHFI_MIN_TIMEOUT_MS	16
+#define VHFI_RNR_RETRY_FOREVER	7
+
+void vhfi_rc_modify(struct rvt_qp *qp, int attr_mask)
+{
+	struct vhfi_rc *rc = &vhfi_qp(qp)->rc;
+
+	if (attr_mask & IB_QP_SQ_PSN) {
+		rc->high_psn = qp->s_psn;
+		rc->answer_psn = qp->s_last_psn;
+	}
+	/* rdmavt rounds before it multiplies, and doubling would add to the error. */
+	if (attr_mask & IB_QP_TIMEOUT) {
+		u64 ns = max_t(u64, VHFI_TIMEOUT_UNIT_NS << qp->timeout,
+			       VHFI_MIN_TIMEOUT_MS * NSEC_PER_MSEC);
+
+		qp->timeout_jiffies = DIV_ROUND_UP_ULL(ns, TICK_NSEC);
+	}
+}
+
+static bool vhfi_answer_due(struct rvt_qp *qp)
+{
+	struct vhfi_qp *priv = qp->priv;
+
+	/* Nothing is posted after an OPFN request, so it is the last to leave. */
+	return vhfi_psn_diff(priv->rc.answer_psn, qp->s_last_psn) > 0 ||
+	       (vhfi_opfn_asked(&priv->tid) && !priv->in_device);
+}
+
+static void vhfi_rearm_timer(struct rvt_qp *qp)
+{
+	if (qp->timeout && vhfi_answer_due(qp))
+		rvt_mod_retry_timer_ext(qp, vhfi_qp(qp)->rc.backoff);
+}
+
+void vhfi_rc_request_left(struct rvt_qp *qp, const struct vhfi_tx *tx)
+{
+	struct vhfi_qp *priv = qp->priv;
+
+	trace_vhfi_sendcomplete(qp, tx->last_psn);
+	if (!vhfi_qp_may(qp, RVT_PROCESS_SEND_OK) || priv->failure)
+		return;
+	/* A restart may have gone back past it while it was in the device. */
+	if (tx->wants_answer && vhfi_psn_diff(tx->answer_psn, qp->s_psn) < 0)
+		priv->rc.answer_psn = tx->answer_psn;
+	if (!(qp->s_flags & (RVT_S_TIMER | RVT_S_WAIT_RNR)))
+		vhfi_rearm_timer(qp);
+}
+
+/* The peer has answered: end any recovery, and give it all its time again. */
+void vhfi_rc_note_progress(struct rvt_qp *qp)
+{
+	struct vhfi_qp *priv = qp->priv;
+
+	qp->s_retry = qp->s_retry_cnt;
+	qp->s_rnr_retry = qp->s_rnr_retry_cnt;
+	qp->s_flags &= ~(RVT_S_SEND_ONE | RVT_S_WAIT_ACK);
+	priv->flags &= ~VHFI_PS_RECOVERING;
+	priv->rc.backoff = 0;
+
+	if (!vhfi_answer_due(qp)) {
+		priv->rc.answer_psn = qp->s_last_psn;
+		rvt_stop_rc_timers(qp);
+	}
+	vhfi_rearm_timer(qp);
+	vhfi_service_schedule(qp);
+}
+
+/* Acknowledges every PSN up to @psn.  The engine completes what this retires. */
+void vhfi_rc_advance(struct rvt_qp *qp, u32 psn)
+{
+	if (vhfi_psn_diff(psn, qp->s_last_psn) <= 0)
+		return;
+	qp->s_last_psn = psn;
+
+	while (qp->s_acked != qp->s_tail) {
+		struct rvt_swqe *wqe = rvt_get_swqe_ptr(qp, qp->s_acked);
+
+		if (vhfi_psn_diff(wqe->lpsn, psn) > 0)
+			break;
+		if (vhfi_wqe_wants_data(wqe) && wqe->wr.opcode != VHFI_WR_TID_READ)
+			qp->s_num_rd_atomic--;
+		trace_vhfi_rc_completion(qp, wqe->lpsn);
+		qp->s_acked = rvt_qp_swqe_incr(qp, qp->s_acked);
+	}
+
+	/* What a restart has yet to resend may have arrived after all. */
+	if (vhfi_psn_diff(qp->s_psn, psn) <= 0) {
+		qp->s_psn = vhfi_psn_add(psn, 1);
+		qp->s_cur = qp->s_acked;
+	}
+	vhfi_rc_note_progress(qp);
+}
+
+/* Catches up with what the device has placed unseen.  Returns whether it had. */
+bool vhfi_rc_poll_flow(struct rvt_qp *qp)
+{
+	u32 before = qp->s_last_psn;
+
+	vhfi_rc_advance(qp, vhfi_tid_read_poll(qp));
+	return qp->s_last_psn != before;
+}
+
+static void vhfi_rewind(struct rvt_qp *qp, enum vhfi_restart_cause cause)
+{
+	struct vhfi_qp *priv = qp->priv;
+
+	rvt_stop_rc_timers(qp);
+	qp->s_cur = qp->s_acked;
+	qp->s_psn = vhfi_psn_add(qp->s_last_psn, 1);
+	qp->s_flags &= ~(RVT_S_SEND_ONE | RVT_S_WAIT_ACK);
+	priv->rc.answer_psn = qp->s_last_psn;
+	priv->flags |= VHFI_PS_RECOVERING;
+	vhfi_opfn_ask_again(&priv->tid);
+	trace_vhfi_rc_restart(qp, cause);
+	vhfi_service_schedule(qp);
+}
+
+/* Spends a retry to go back, or fails the oldest request and returns false. */
+bool vhfi_rc_restart(struct rvt_qp *qp, enum vhfi_restart_cause cause)
+{
+	struct vhfi_dev *dev = vhfi_qp_dev(qp);
+
+	if (qp->s_retry) {
+		qp->s_retry--;
+	} else if (qp->s_mig_state == IB_MIG_ARMED) {
+		vhfi_qp_migrate(qp);
+		qp->s_retry = qp->s_retry_cnt;
+	} else {
+		vhfi_count(dev, retry_exceeded);
+		vhfi_fail_request(qp, qp->s_acked, IB_WC_RETRY_EXC_ERR);
+		return false;
+	}
+	vhfi_count(dev, retries);
+	vhfi_rewind(qp, cause);
+	return true;
+}
+
+void vhfi_rc_wait_rnr(struct rvt_qp *qp, u32 aeth)
+{
+	if (qp->s_rnr_retry_cnt != VHFI_RNR_RETRY_FOREVER && !qp->s_rnr_retry--) {
+		vhfi_count(vhfi_qp_dev(qp), rnr_retry_exceeded);
+		vhfi_fail_request(qp, qp->s_acked, IB_WC_RNR_RETRY_EXC_ERR);
+		return;
+	}
+	/* The peer is alive, so losses over a long wait must not add up. */
+	qp->s_retry = qp->s_retry_cnt;
+	vhfi_qp(qp)->rc.backoff = 0;
+	vhfi_rewind(qp, VHFI_RESTART_RNR);
+	rvt_add_rnr_timer(qp, aeth);
+}
+
+/* rdmavt's notify_restart_rc: the retry timer has expired. */
+void vhfi_rc_timeout(struct rvt_qp *qp, u32 psn, int wait)
+{
+	struct vhfi_rc *rc = &vhfi_qp(qp)->rc;
+
+	if (vhfi_rc_poll_flow(qp) || !vhfi_answer_due(qp))
+		return;
+	vhfi_count(vhfi_qp_dev(qp), timeouts);
+	if (rc->backoff < VHFI_MAX_BACKOFF)
+		rc->backoff++;
+	/* One packet finds out whether the peer is there, and how far it got. */
+	if (vhfi_rc_restart(qp, VHFI_RESTART_TIMEOUT))
+		qp->s_flags |= RVT_S_SEND_ONE;
+}

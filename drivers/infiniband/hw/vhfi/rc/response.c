@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * What the RC responder sends.
+ *
+ * Responses go oldest first, and an ACK or NAK only after all of them, or the
+ * requester would take it for a sign that they were lost.  A fatal error waits
+ * in the same way: the QP enters the error state once its NAK has been posted.
+ */
+#include "qp.h"
+
+static const struct vhfi_opcode_set vhfi_read_response_opcodes = {
+	VHFI_OP_READ_RESPONSE_FIRST, VHFI_OP_READ_RESPONSE_MIDDLE,
+	VHFI_OP_READ_RESPONSE_LAST, VHFI_OP_READ_RESPONSE_ONLY,
+};
+
+/* A NAK that is waiting stays, since it acknowledges as much. */
+void vhfi_rc_queue_ack(struct rvt_qp *qp)
+{
+	qp->s_flags |= RVT_S_ACK_PENDING;
+}
+
+void vhfi_rc_queue_nak(struct rvt_qp *qp, u8 syndrome, u32 psn)
+{
+	struct vhfi_rc *rc = &vhfi_qp(qp)->rc;
+
+	qp->r_nak_state = syndrome;
+	rc->nak_syndrome = syndrome;
+	rc->nak_psn = psn;
+	qp->s_flags |= RVT_S_ACK_PENDING;
+	vhfi_service_schedule(qp);
+}
+
+/* @status is for the receive in use; IB_WC_LOC_PROT_ERR says it has completed. */
+void vhfi_rc_queue_fatal_nak(struct rvt_qp *qp, u8 syndrome, u32 psn, enum ib_wc_status status)
+{
+	vhfi_qp(qp)->rc.fatal_status = status;
+	vhfi_rc_queue_nak(qp, syndrome, psn);
+}
+
+static void vhfi_responder_fail(struct rvt_qp *qp, u8 syndrome)
+{
+	enum ib_wc_status status = vhfi_qp(qp)->rc.fatal_status;
+	bool has_completion = status == IB_WC_LOC_PROT_ERR ||
+			      test_bit(RVT_R_WRID_VALID, &qp->r_aflags);
+
+	if (!has_completion)
+		vhfi_qp_event(qp, syndrome == VHFI_SYN_REMOTE_ACCESS ? IB_EVENT_QP_ACCESS_ERR :
+				  syndrome == VHFI_SYN_INVALID_REQUEST ? IB_EVENT_QP_REQ_ERR :
+									 IB_EVENT_QP_FATAL);
+	vhfi_qp_error(qp, status);
+}
+
+static void vhfi_count_nak(struct vhfi_dev *dev, u8 syndrome)
+{
+	switch (syndrome) {
+	case VHFI_SYN_SEQUENCE:
+		vhfi_count(dev, seq_naks_sent);
+		break;
+	case VHFI_SYN_INVALID_REQUEST:
+		vhfi_count(dev, invalid_naks_sent);
+		break;
+	case VHFI_SYN_REMOTE_ACCESS:
+		vhfi_count(dev, access_naks_sent);
+		break;
+	case VHFI_SYN_REMOTE_OPERATION:
+		vhfi_count(dev, operation_naks_sent);
+		break;
+	default:
+		vhfi_count(dev, rnr_naks_sent);
+	}
+}
+
+static void vhfi_send_ack(struct rvt_qp *qp)
+{
+	struct vhfi_rc *rc = &vhfi_qp(qp)->rc;
+	struct vhfi_tx *tx = vhfi_tx_get(qp, false);
+	u8 syndrome = rc->nak_syndrome;
+
+	if (!tx)
+		return;
+	vhfi_tx_to_peer(qp, tx, VHFI_OP_ACKNOWLEDGE,
+			syndrome ? rc->nak_psn : vhfi_psn_add(qp->r_psn, -1));
+	*vhfi_tx_push_common(tx, __be32) =
+		syndrome ? cpu_to_be32(FIELD_PREP(VHFI_AETH_SYNDROME, syndrome) | qp->r_msn) :
+			   rvt_compute_aeth(qp);
+	vhfi_tx_post(qp, tx);
+
+	qp->s_flags &= ~RVT_S_ACK_PENDING;
+	qp->r_adefered = 0;
+	rc->nak_syndrome = 0;
+	if (syndrome)
+		vhfi_count_nak(vhfi_qp_dev(qp), syndrome);
+	if (rc->fatal_status)
+		vhfi_responder_fail(qp, syndrome);
+}
+
+/* The entry stays for a duplicate, but must not keep the MR from being freed. */
+static void vhfi_response_done(struct rvt_qp *qp, u8 index)
+{
+	qp->s_ack_queue[index].sent = true;
+	vhfi_sge_put(&qp->s_ack_queue[index].rdma_sge);
+	vhfi_qp(qp)->rc.pending_responses &= ~BIT(index);
+}
+
+/* Each of the vhfi_send_*_response() functions returns false if the QP must sleep. */
+static bool vhfi_send_atomic_response(struct rvt_qp *qp, u8 index)
+{
+	struct rvt_ack_entry *entry = &qp->s_ack_queue[index];
+	struct vhfi_tx *tx = vhfi_tx_get(qp, false);
+
+	if (!tx)
+		return false;
+	vhfi_tx_to_peer(qp, tx, VHFI_OP_ATOMIC_ACKNOWLEDGE, entry->psn);
+	*vhfi_tx_push_common(tx, struct vhfi_atomic_ack_eth) = (struct vhfi_atomic_ack_eth) {
+		.aeth = rvt_compute_aeth(qp),
+		.original = vhfi_to_be64(entry->atomic_data),
+	};
+	vhfi_tx_post(qp, tx);
+	vhfi_response_done(qp, index);
+	return true;
+}
+
+static void vhfi_build_read_response(struct rvt_qp *qp, struct vhfi_tx *tx, u32 psn,
+				     bool starts, bool ends)
+{
+	u8 opcode = vhfi_tx_run_opcodes(qp, tx, &vhfi_read_response_opcodes, starts, ends);
+
+	vhfi_tx_to_peer(qp, tx, opcode, psn);
+	if (starts)
+		*vhfi_tx_push_first(tx, __be32) = rvt_compute_aeth(qp);
+	if (ends && opcode != VHFI_OP_READ_RESPONSE_ONLY)
+		*vhfi_tx_push_last(tx, __be32) = rvt_compute_aeth(qp);
+}
+
+/* A READ that cannot go on takes the responses behind it too. */
+static void vhfi_abort_responses(struct rvt_qp *qp, u8 syndrome, u32 psn)
+{
+	vhfi_qp(qp)->rc.pending_responses = 0;
+	vhfi_rc_queue_fatal_nak(qp, syndrome, psn, IB_WC_LOC_ACCESS_ERR);
+}
+
+static bool vhfi_send_read_response(struct rvt_qp *qp, u8 index)
+{
+	struct vhfi_response *response = &vhfi_qp(qp)->rc.responses[index];
+	struct rvt_ack_entry *entry = &qp->s_ack_queue[index];
+	bool tid = entry->opcode == VHFI_OP_TID_READ_REQ;
+	u32 done = response->skipped + response->queued;
+	u32 psn = vhfi_psn_add(entry->psn, rvt_div_mtu(qp, done));
+	struct vhfi_span span = {
+		.sges = &entry->rdma_sge,
+		.offset = response->queued,
+		.length = min_t(u32, response->length - done,
+				(tid ? VHFI_TID_RUN : VHFI_EAGER_RUN) << qp->log_pmtu),
+	};
+	struct vhfi_dev *dev = vhfi_qp_dev(qp);
+	struct vhfi_tx *tx;
+	bool ends;
+
+	if (!vhfi_rkey_still_ok(&entry->rdma_sge, response->rkey)) {
+		vhfi_abort_responses(qp, VHFI_SYN_REMOTE_ACCESS, psn);
+		return true;
+	}
+	tx = vhfi_tx_get(qp, span.length);
+	if (!tx)
+		return false;
+	if (vhfi_map(&dev->hw.memory, &tx->map, span, qp->pmtu, DMA_TO_DEVICE)) {
+		vhfi_tx_put(dev, tx);
+		vhfi_abort_responses(qp, VHFI_SYN_REMOTE_OPERATION, psn);
+		return true;
+	}
+	tx->mr = entry->rdma_sge.mr;
+	if (tx->mr)
+		rvt_get_mr(tx->mr);
+
+	ends = done + tx->map.length == response->length;
+	if (tid)
+		vhfi_tid_read_build_response(qp, tx, &response->target, response->queued,
+					     psn, ends);
+	else
+		vhfi_build_read_response(qp, tx, psn, !response->queued, ends);
+	response->queued += tx->map.length;
+	vhfi_tx_post(qp, tx);
+	if (ends)
+		vhfi_response_done(qp, index);
+	return true;
+}
+
+static bool vhfi_send_oldest_response(struct rvt_qp *qp)
+{
+	u32 pending = vhfi_qp(qp)->rc.pending_responses;
+	/* The ring's head is also its oldest entry. */
+	u32 from_head = pending & GENMASK(VHFI_RESPONSES - 1, qp->r_head_ack_queue);
+	u8 index = __ffs(from_head ?: pending);
+	u8 opcode = qp->s_ack_queue[index].opcode;
+
+	if (opcode == VHFI_OP_COMPARE_SWAP || opcode == VHFI_OP_FETCH_ADD)
+		return vhfi_send_atomic_response(qp, index);
+	return vhfi_send_read_response(qp, index);
+}
+
+/* Sends all that the responder owes, as far as there is room. */
+void vhfi_rc_respond(struct rvt_qp *qp)
+{
+	vhfi_opfn_send_reply(qp);
+
+	while (vhfi_qp(qp)->rc.pending_responses)
+		if (!vhfi_send_oldest_response(qp))
+			return;
+	qp->s_flags &= ~RVT_S_RESP_PENDING;
+
+	if (qp->s_flags & RVT_S_ACK_PENDING)
+		vhfi_send_ack(qp);
+}

@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Unreliable connected: a message that loses a packet is dropped whole. */
+#include "packet.h"
+#include "qp.h"
+
+bool vhfi_uc_send(struct rvt_qp *qp)
+{
+	struct rvt_swqe *wqe = vhfi_next_request(qp);
+	struct vhfi_tx *tx;
+
+	if (!wqe)
+		return false;
+	tx = vhfi_build_message(qp, wqe, VHFI_EAGER_RUN);
+	if (!tx)
+		return false;
+	if (qp->s_cur == qp->s_tail)
+		qp->s_tail = rvt_qp_swqe_incr(qp, qp->s_tail);
+	vhfi_post_request(qp, tx, vhfi_packets(qp, tx->map.length));
+	return true;
+}
+
+void vhfi_uc_receive(struct rvt_qp *qp, const struct vhfi_packet *packet)
+{
+	struct vhfi_inbound *in = &vhfi_qp(qp)->inbound;
+	struct vhfi_dev *dev = vhfi_qp_dev(qp);
+
+	/* The start of a message is in sequence whatever its PSN. */
+	if (packet->psn != qp->r_psn || vhfi_starts_message(packet->opcode))
+		in->kind = VHFI_MESSAGE_NONE;
+	qp->r_psn = vhfi_psn_add(packet->psn, 1);
+
+	switch (vhfi_deliver(qp, packet)) {
+	case VHFI_DELIVERED_PART:
+	case VHFI_DELIVERED_MESSAGE:
+		return;
+	case VHFI_DELIVERY_NO_RECEIVE:
+		vhfi_count(dev, drop_no_receive);
+		break;
+	case VHFI_DELIVERY_BAD_ORDER:
+		vhfi_count(dev, drop_sequence);
+		break;
+	case VHFI_DELIVERY_BAD_LENGTH:
+		vhfi_count(dev, drop_length);
+		break;
+	case VHFI_DELIVERY_NOT_ALLOWED:
+	case VHFI_DELIVERY_BAD_RKEY:
+		vhfi_count(dev, drop_access);
+		break;
+	case VHFI_DELIVERY_TOO_LONG:
+		vhfi_count(dev, drop_length);
+		vhfi_qp_error(qp, IB_WC_LOC_LEN_ERR);
+		break;
+	case VHFI_DELIVERY_BAD_LKEY:
+		vhfi_qp_error(qp, IB_WC_LOC_PROT_ERR);
+		break;
+	}
+	in->kind = VHFI_MESSAGE_NONE;
+}

@@ -1,0 +1,190 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The trace events' definitions, and the decoding of extended headers. */
+#include "packet.h"
+#include "qp.h"
+
+#define CREATE_TRACE_POINTS
+#include "trace_ibhdrs.h"
+#include "trace_rc.h"
+#include "trace_tid.h"
+#include "trace_tx.h"
+
+struct vhfi_text {
+	char chars[192];
+	size_t length;
+};
+
+static __printf(2, 3) void vhfi_append(struct vhfi_text *text, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	text->length += vscnprintf(text->chars + text->length,
+				   sizeof(text->chars) - text->length, format, args);
+	va_end(args);
+}
+
+static void vhfi_decode_reth(struct vhfi_text *text, const struct vhfi_reth *reth)
+{
+	vhfi_append(text, " vaddr 0x%llx rkey 0x%x length %u", vhfi_from_be64(reth->vaddr),
+		    be32_to_cpu(reth->rkey), be32_to_cpu(reth->length));
+}
+
+static void vhfi_decode_aeth(struct vhfi_text *text, const __be32 *word)
+{
+	static const char * const kinds[8] = {
+		[VHFI_AETH_ACK] = "ACK", [VHFI_AETH_RNR] = "RNR_NAK", [VHFI_AETH_NAK] = "NAK",
+	};
+	u32 aeth = be32_to_cpup(word);
+
+	vhfi_append(text, " aeth 0x%x (%s) msn %u", aeth,
+		    kinds[FIELD_GET(VHFI_AETH_KIND, aeth)] ?: "reserved", aeth & VHFI_AETH_MSN);
+}
+
+static void vhfi_decode_atomic(struct vhfi_text *text, const struct vhfi_atomic_eth *eth)
+{
+	vhfi_append(text, " vaddr 0x%llx rkey 0x%x swap_add 0x%llx compare 0x%llx",
+		    vhfi_from_be64(eth->vaddr), be32_to_cpu(eth->rkey),
+		    vhfi_from_be64(eth->swap_add), vhfi_from_be64(eth->compare));
+}
+
+static void vhfi_decode_atomic_ack(struct vhfi_text *text, const struct vhfi_atomic_ack_eth *eth)
+{
+	vhfi_decode_aeth(text, &eth->aeth);
+	vhfi_append(text, " original 0x%llx", vhfi_from_be64(eth->original));
+}
+
+static void vhfi_decode_deth(struct vhfi_text *text, const struct vhfi_deth *deth)
+{
+	vhfi_append(text, " qkey 0x%x src_qpn 0x%x", be32_to_cpu(deth->qkey),
+		    be32_get_bits(deth->src_qp, VHFI_BTH_QPN));
+}
+
+static void vhfi_decode_imm(struct vhfi_text *text, const __be32 *word)
+{
+	vhfi_append(text, " imm 0x%x", be32_to_cpup(word));
+}
+
+static void vhfi_decode_kdeth(struct vhfi_text *text, const struct vhfi_kdeth *kdeth)
+{
+	vhfi_append(text, " kdeth kver %u sh %u tidctrl %u tid %u offset %u jkey %u",
+		    le32_get_bits(kdeth->tid, VHFI_KDETH_VERSION),
+		    le32_get_bits(kdeth->tid, VHFI_KDETH_SUPPRESS),
+		    le32_get_bits(kdeth->tid, VHFI_KDETH_CTRL),
+		    le32_get_bits(kdeth->tid, VHFI_KDETH_SLOT),
+		    le32_get_bits(kdeth->tid, VHFI_KDETH_OFFSET) * VHFI_KDETH_OFFSET_UNIT,
+		    le16_to_cpu(kdeth->jkey));
+}
+
+static void vhfi_decode_tid_request(struct vhfi_text *text,
+				    const struct vhfi_tid_read_req *request)
+{
+	vhfi_decode_kdeth(text, &request->kdeth);
+	vhfi_decode_reth(text, &request->reth);
+	vhfi_append(text, " flow_psn 0x%x flow_qp 0x%x verbs_qp 0x%x",
+		    be32_to_cpu(request->flow_psn), be32_to_cpu(request->flow_qp),
+		    be32_to_cpu(request->verbs_qp));
+}
+
+static void vhfi_decode_tid_data(struct vhfi_text *text, const struct vhfi_tid_data *data)
+{
+	vhfi_decode_kdeth(text, &data->kdeth);
+	vhfi_decode_aeth(text, &data->aeth);
+	vhfi_append(text, " verbs_psn 0x%x verbs_qp 0x%x", be32_to_cpu(data->verbs_psn),
+		    be32_to_cpu(data->verbs_qp));
+}
+
+static void vhfi_decode_extended(struct vhfi_text *text, const struct vhfi_bth *bth)
+{
+	const void *extended = bth + 1;
+	u8 opcode = bth->opcode;
+
+	if ((opcode & VHFI_OP_TRANSPORT) == VHFI_TRANSPORT_UC)
+		opcode &= ~VHFI_OP_TRANSPORT;
+
+	switch (opcode) {
+	case VHFI_OP_SEND_LAST_IMM:
+	case VHFI_OP_SEND_ONLY_IMM:
+	case VHFI_OP_WRITE_LAST_IMM:
+		vhfi_decode_imm(text, extended);
+		break;
+	case VHFI_OP_SEND_LAST_INV:
+	case VHFI_OP_SEND_ONLY_INV:
+		vhfi_append(text, " invalidate_rkey 0x%x", be32_to_cpup(extended));
+		break;
+	case VHFI_OP_WRITE_FIRST:
+	case VHFI_OP_WRITE_ONLY:
+	case VHFI_OP_READ_REQUEST:
+		vhfi_decode_reth(text, extended);
+		break;
+	case VHFI_OP_WRITE_ONLY_IMM:
+		vhfi_decode_reth(text, extended);
+		vhfi_decode_imm(text, extended + sizeof(struct vhfi_reth));
+		break;
+	case VHFI_OP_READ_RESPONSE_FIRST:
+	case VHFI_OP_READ_RESPONSE_LAST ... VHFI_OP_ACKNOWLEDGE:
+		vhfi_decode_aeth(text, extended);
+		break;
+	case VHFI_OP_ATOMIC_ACKNOWLEDGE:
+		vhfi_decode_atomic_ack(text, extended);
+		break;
+	case VHFI_OP_COMPARE_SWAP:
+	case VHFI_OP_FETCH_ADD:
+		vhfi_decode_atomic(text, extended);
+		break;
+	case VHFI_OP_UD_SEND_ONLY:
+		vhfi_decode_deth(text, extended);
+		break;
+	case VHFI_OP_UD_SEND_ONLY_IMM:
+		vhfi_decode_deth(text, extended);
+		vhfi_decode_imm(text, extended + sizeof(struct vhfi_deth));
+		break;
+	case VHFI_OP_OPFN_REQUEST:
+	case VHFI_OP_OPFN_REPLY:
+		vhfi_append(text, " word 0x%llx",
+			    vhfi_from_be64(*(const struct vhfi_be64 *)extended));
+		break;
+	case VHFI_OP_TID_READ_REQ:
+		vhfi_decode_tid_request(text, extended);
+		break;
+	case VHFI_OP_TID_READ_RESP:
+		vhfi_decode_tid_data(text, extended);
+		break;
+	}
+}
+
+/* @header has VHFI_MAX_HEADER bytes, whatever the packet's length. */
+static const struct vhfi_bth *vhfi_decode(struct vhfi_text *text, const void *header)
+{
+	const struct vhfi_lrh *lrh = header;
+	const struct vhfi_bth *bth = header + sizeof(*lrh);
+
+	if (be16_get_bits(lrh->flags, VHFI_LRH_NEXT) == VHFI_LRH_NEXT_GRH) {
+		const struct vhfi_grh *grh = header + sizeof(*lrh);
+
+		vhfi_append(text, " dgid %pI6c", grh->dgid);
+		bth = (const void *)(grh + 1);
+	}
+	vhfi_decode_extended(text, bth);
+	return bth;
+}
+
+void vhfi_trace_input(struct vhfi_dev *dev, const struct vhfi_recv_entry *entry)
+{
+	struct vhfi_text text = { };
+	const struct vhfi_bth *bth = vhfi_decode(&text, entry->packet);
+
+	trace_vhfi_input_ibhdr(dev, (const void *)entry->packet, bth,
+			       be32_to_cpu(bth->psn) & VHFI_BTH_ACK_REQ, 1, text.chars);
+}
+
+void vhfi_trace_output(struct rvt_qp *qp, const struct vhfi_tx *tx)
+{
+	const struct vhfi_desc_send *send = &tx->work.send;
+	u32 packets = DIV_ROUND_UP(tx->map.length, le16_to_cpu(send->mtu)) ?: 1;
+	struct vhfi_text text = { };
+	const struct vhfi_bth *bth = vhfi_decode(&text, send->header);
+
+	trace_vhfi_output_ibhdr(vhfi_qp_dev(qp), (const void *)send->header, bth,
+				tx->wants_answer, packets, text.chars);
+}

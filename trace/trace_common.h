@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * What the trace systems share.
+ *
+ * Formats call no function of ours and name no enum that is not registered, so
+ * that trace-cmd and perf decode them as trace_pipe does.
+ */
+#ifndef VHFI_TRACE_COMMON_H
+#define VHFI_TRACE_COMMON_H
+
+#include <linux/version.h>
+
+#include "qp.h"
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 10, 0)
+#define vhfi_assign_str(field, source)	__assign_str(field, source)
+#else
+#define vhfi_assign_str(field, source)	__assign_str(field)
+#endif
+
+/* Events about a QP begin with "[dev] qpn 0x..". */
+#define VHFI_QP_FIELDS(qp)					\
+	__string(dev, dev_name(&(qp)->ibqp.device->dev))	\
+	__field(u32, qpn)
+#define VHFI_QP_ASSIGN(qp) do {						\
+	vhfi_assign_str(dev, dev_name(&(qp)->ibqp.device->dev));	\
+	__entry->qpn = (qp)->ibqp.qp_num;				\
+} while (0)
+#define VHFI_QP_FORMAT	"[%s] qpn 0x%x "
+#define VHFI_QP_VALUES	__get_str(dev), __entry->qpn
+
+#define VHFI_OPCODE_SYMBOL(name, opcode, extended) { opcode, #name },
+#define vhfi_show_opcode(opcode) \
+	__print_symbolic(opcode, VHFI_OPCODES(VHFI_OPCODE_SYMBOL) { 0x100, "" })
+
+/* An ACK and an RNR NAK have a code in their low bits, which is left out here. */
+#define vhfi_show_syndrome(aeth)						\
+	__print_symbolic(((aeth) >> 29) < 3 ? ((aeth) >> 29) << 5 : (aeth) >> 24, \
+			 { 0x00, "ACK" },					\
+			 { 0x20, "RNR_NAK" },					\
+			 { 0x60, "NAK_SEQUENCE" },				\
+			 { 0x61, "NAK_INVALID_REQUEST" },			\
+			 { 0x62, "NAK_REMOTE_ACCESS" },				\
+			 { 0x63, "NAK_REMOTE_OPERATION" })
+
+#define vhfi_show_s_flags(flags)				\
+	__print_flags(flags, "|",				\
+		      { RVT_S_SIGNAL_REQ_WR, "SIGNAL_REQ_WR" },	\
+		      { RVT_S_TIMER, "TIMER" },			\
+		      { RVT_S_RESP_PENDING, "RESP_PENDING" },	\
+		      { RVT_S_ACK_PENDING, "ACK_PENDING" },	\
+		      { RVT_S_WAIT_FENCE, "WAIT_FENCE" },	\
+		      { RVT_S_WAIT_RDMAR, "WAIT_RDMAR" },	\
+		      { RVT_S_WAIT_RNR, "WAIT_RNR" },		\
+		      { RVT_S_WAIT_SSN_CREDIT, "WAIT_SSN_CREDIT" }, \
+		      { RVT_S_WAIT_DMA, "WAIT_DMA" },		\
+		      { RVT_S_WAIT_DMA_DESC, "WAIT_DMA_DESC" },	\
+		      { RVT_S_WAIT_PSN, "WAIT_PSN" },		\
+		      { RVT_S_WAIT_ACK, "WAIT_ACK" },		\
+		      { RVT_S_SEND_ONE, "SEND_ONE" },		\
+		      { RVT_S_UNLIMITED_CREDIT, "UNLIMITED_CREDIT" }, \
+		      { VHFI_S_WAIT_TID_SPACE, "WAIT_TID_SPACE" })
+
+#endif /* VHFI_TRACE_COMMON_H */

@@ -1,0 +1,136 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The RC engine: acknowledgements, retirement and restarts. */
+#undef TRACE_SYSTEM
+#define TRACE_SYSTEM vhfi_rc
+
+#if !defined(VHFI_TRACE_RC_H) || defined(TRACE_HEADER_MULTI_READ)
+#define VHFI_TRACE_RC_H
+
+#include <linux/tracepoint.h>
+
+#include "trace_common.h"
+
+DECLARE_EVENT_CLASS(vhfi_rc_class,
+	TP_PROTO(struct rvt_qp *qp, u32 psn),
+	TP_ARGS(qp, psn),
+	TP_STRUCT__entry(
+		VHFI_QP_FIELDS(qp)
+		__field(u32, s_flags)
+		__field(u32, psn)
+		__field(u32, s_psn)
+		__field(u32, s_next_psn)
+		__field(u32, s_sending_psn)
+		__field(u32, s_sending_hpsn)
+		__field(u32, r_psn)
+	),
+	TP_fast_assign(
+		VHFI_QP_ASSIGN(qp);
+		__entry->s_flags = qp->s_flags;
+		__entry->psn = psn;
+		__entry->s_psn = qp->s_psn;
+		__entry->s_next_psn = READ_ONCE(qp->s_next_psn) & VHFI_PSN_MASK;
+		__entry->s_sending_psn = qp->s_sending_psn;
+		__entry->s_sending_hpsn = qp->s_sending_hpsn;
+		__entry->r_psn = qp->r_psn;
+	),
+	TP_printk(VHFI_QP_FORMAT
+		  "s_flags 0x%x psn 0x%x s_psn 0x%x s_next_psn 0x%x s_sending_psn 0x%x sending_hpsn 0x%x r_psn 0x%x",
+		  VHFI_QP_VALUES, __entry->s_flags, __entry->psn, __entry->s_psn,
+		  __entry->s_next_psn, __entry->s_sending_psn, __entry->s_sending_hpsn,
+		  __entry->r_psn)
+);
+
+/* The device has sent a run of request packets; psn is its last. */
+DEFINE_EVENT(vhfi_rc_class, vhfi_sendcomplete,
+	TP_PROTO(struct rvt_qp *qp, u32 psn),
+	TP_ARGS(qp, psn)
+);
+
+/* A response has arrived, and is not yet checked; or a TID segment has ended. */
+DEFINE_EVENT(vhfi_rc_class, vhfi_ack,
+	TP_PROTO(struct rvt_qp *qp, u32 psn),
+	TP_ARGS(qp, psn)
+);
+
+/* A request is a duplicate, or ahead of r_psn. */
+DEFINE_EVENT(vhfi_rc_class, vhfi_rcv_error,
+	TP_PROTO(struct rvt_qp *qp, u32 psn),
+	TP_ARGS(qp, psn)
+);
+
+/* A request is acknowledged whole, signalled or not; psn is its last. */
+DEFINE_EVENT(vhfi_rc_class, vhfi_rc_completion,
+	TP_PROTO(struct rvt_qp *qp, u32 psn),
+	TP_ARGS(qp, psn)
+);
+
+/*
+ * An AETH is acted on, after what it covers has retired.  The request is the
+ * oldest that is still unacknowledged, or the newest if none is.
+ */
+TRACE_EVENT(vhfi_rc_ack_do,
+	TP_PROTO(struct rvt_qp *qp, u32 aeth, u32 psn, const struct rvt_swqe *wqe),
+	TP_ARGS(qp, aeth, psn, wqe),
+	TP_STRUCT__entry(
+		VHFI_QP_FIELDS(qp)
+		__field(u32, aeth)
+		__field(u32, psn)
+		__field(u8, opcode)
+		__field(u32, spsn)
+		__field(u32, lpsn)
+	),
+	TP_fast_assign(
+		VHFI_QP_ASSIGN(qp);
+		__entry->aeth = aeth;
+		__entry->psn = psn;
+		__entry->opcode = wqe->wr.opcode;
+		__entry->spsn = wqe->psn;
+		__entry->lpsn = wqe->lpsn;
+	),
+	TP_printk(VHFI_QP_FORMAT "aeth 0x%x psn 0x%x opcode 0x%x spsn 0x%x lpsn 0x%x syndrome %s",
+		  VHFI_QP_VALUES, __entry->aeth, __entry->psn, __entry->opcode,
+		  __entry->spsn, __entry->lpsn, vhfi_show_syndrome(__entry->aeth))
+);
+
+TRACE_DEFINE_ENUM(VHFI_RESTART_TIMEOUT);
+TRACE_DEFINE_ENUM(VHFI_RESTART_NAK);
+TRACE_DEFINE_ENUM(VHFI_RESTART_IMPLICIT_NAK);
+TRACE_DEFINE_ENUM(VHFI_RESTART_GAP);
+TRACE_DEFINE_ENUM(VHFI_RESTART_RNR);
+
+/* The requester goes back to psn. */
+TRACE_EVENT(vhfi_rc_restart,
+	TP_PROTO(struct rvt_qp *qp, enum vhfi_restart_cause trigger),
+	TP_ARGS(qp, trigger),
+	TP_STRUCT__entry(
+		VHFI_QP_FIELDS(qp)
+		__field(u32, psn)
+		__field(u8, trigger)
+		__field(u8, s_retry)
+		__field(u8, s_rnr_retry)
+	),
+	TP_fast_assign(
+		VHFI_QP_ASSIGN(qp);
+		__entry->psn = qp->s_psn;
+		__entry->trigger = trigger;
+		__entry->s_retry = qp->s_retry;
+		__entry->s_rnr_retry = qp->s_rnr_retry;
+	),
+	TP_printk(VHFI_QP_FORMAT "psn 0x%x trigger %s s_retry %u s_rnr_retry %u",
+		  VHFI_QP_VALUES, __entry->psn,
+		  __print_symbolic(__entry->trigger,
+				   { VHFI_RESTART_TIMEOUT, "timeout" },
+				   { VHFI_RESTART_NAK, "sequence_nak" },
+				   { VHFI_RESTART_IMPLICIT_NAK, "implicit_nak" },
+				   { VHFI_RESTART_GAP, "tid_gap" },
+				   { VHFI_RESTART_RNR, "rnr_nak" }),
+		  __entry->s_retry, __entry->s_rnr_retry)
+);
+
+#endif /* VHFI_TRACE_RC_H */
+
+#undef TRACE_INCLUDE_PATH
+#undef TRACE_INCLUDE_FILE
+#define TRACE_INCLUDE_PATH .
+#define TRACE_INCLUDE_FILE trace_rc
+#include <trace/define_trace.h>
