@@ -37,6 +37,7 @@
 	X(tid_slot_waits)						\
 	X(drop_header)		/* lengths or versions are wrong */	\
 	X(drop_opcode)		/* unknown, or not the QP's kind */	\
+	X(drop_port_state)	/* not for QP0, with the port in INIT */ \
 	X(drop_no_qp)							\
 	X(drop_qp_state)						\
 	X(drop_slid)							\
@@ -66,7 +67,9 @@ struct vhfi_counters {
 
 struct ib_device;
 struct rdma_hw_stats;
+struct vhfi_dev;
 
+u64 vhfi_counter_sum(struct vhfi_dev *dev, enum vhfi_counter counter);
 struct rdma_hw_stats *vhfi_alloc_hw_port_stats(struct ib_device *ibdev, u32 port);
 int vhfi_get_hw_stats(struct ib_device *ibdev, struct rdma_hw_stats *stats,
 		      u32 port, int index);

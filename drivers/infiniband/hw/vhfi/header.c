@@ -27,6 +27,7 @@ struct vhfi_bth *vhfi_tx_address(struct vhfi_dev *dev, struct vhfi_tx *tx,
 {
 	bool global = rdma_ah_get_ah_flags(to->ah) & IB_AH_GRH;
 	struct vhfi_desc_send *send = &tx->work.send;
+	u16 dlid = rdma_ah_get_dlid(to->ah);
 	struct vhfi_bth *bth;
 
 	send->mtu = cpu_to_le16(VHFI_MAX_MTU);
@@ -38,8 +39,9 @@ struct vhfi_bth *vhfi_tx_address(struct vhfi_dev *dev, struct vhfi_tx *tx,
 		.flags = be16_encode_bits(to->vl, VHFI_LRH_VL) |
 			 be16_encode_bits(rdma_ah_get_sl(to->ah), VHFI_LRH_SL) |
 			 cpu_to_be16(global ? VHFI_LRH_NEXT_GRH : VHFI_LRH_NEXT_BTH),
-		.dlid = cpu_to_be16(rdma_ah_get_dlid(to->ah)),
-		.slid = cpu_to_be16(dev->port.lid),
+		.dlid = cpu_to_be16(dlid),
+		/* A directed route uses no LID at either end. */
+		.slid = cpu_to_be16(dlid == VHFI_LID_PERMISSIVE ? dlid : dev->port.lid),
 	};
 	if (global)
 		vhfi_push_grh(&dev->port, tx, rdma_ah_read_grh(to->ah));

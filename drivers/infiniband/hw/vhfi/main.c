@@ -61,7 +61,7 @@ static int vhfi_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 		return err;
 	}
 
-	vhfi_port_watch_link(dev, true);
+	vhfi_port_set_registered(dev, true);
 	vhfi_debugfs_add(dev);
 	return 0;
 }
@@ -71,7 +71,7 @@ static void vhfi_remove(struct pci_dev *pdev)
 	struct vhfi_dev *dev = pci_get_drvdata(pdev);
 
 	vhfi_debugfs_remove(dev);
-	vhfi_port_watch_link(dev, false);
+	vhfi_port_set_registered(dev, false);
 	/* Clients drain their QPs as they go, which needs the device running. */
 	vhfi_verbs_unregister(dev);
 	vhfi_service_stop(dev);

@@ -13,8 +13,7 @@ static int vhfi_query_port_state(struct rvt_dev_info *rdi, u32 port_num,
 	attr->lid = port->lid;
 	attr->lmc = 0;
 	attr->state = READ_ONCE(port->state);
-	attr->phys_state = attr->state == IB_PORT_DOWN ? IB_PORT_PHYS_STATE_POLLING :
-							 IB_PORT_PHYS_STATE_LINK_UP;
+	attr->phys_state = vhfi_port_phys_state(attr->state);
 	attr->gid_tbl_len = 1;
 	attr->active_width = IB_WIDTH_4X;
 	attr->active_speed = IB_SPEED_EDR;
@@ -38,7 +37,7 @@ static int vhfi_shut_down_port(struct rvt_dev_info *rdi, u32 port_num)
 	return -EOPNOTSUPP;
 }
 
-/* rdmavt has stored the new mask, and nothing here depends on it. */
+/* rdmavt has stored the new mask, and the subnet manager finds it on its next sweep. */
 static void vhfi_cap_mask_changed(struct rvt_dev_info *rdi, u32 port_num)
 {
 }
@@ -56,7 +55,7 @@ void vhfi_port_init(struct vhfi_dev *dev)
 	spin_lock_init(&port->rvp.lock);
 	port->rvp.gid_prefix = cpu_to_be64(VHFI_DEFAULT_GID_PREFIX);
 	port->rvp.port_cap_flags = IB_PORT_SYS_IMAGE_GUID_SUP | IB_PORT_AUTO_MIGR_SUP |
-				   IB_PORT_EXTENDED_SPEEDS_SUP;
+				   IB_PORT_EXTENDED_SPEEDS_SUP | IB_PORT_CLIENT_REG_SUP;
 	rvt_init_port(&dev->rdi, &port->rvp, 0, port->pkeys);
 
 	driver->query_port_state = vhfi_query_port_state;
@@ -65,43 +64,56 @@ void vhfi_port_init(struct vhfi_dev *dev)
 	driver->cap_mask_chg = vhfi_cap_mask_changed;
 }
 
-static void vhfi_port_set_state(struct vhfi_dev *dev, enum ib_port_state state)
+void vhfi_port_event(struct vhfi_dev *dev, enum ib_event_type type)
 {
 	struct ib_event event = {
 		.device = &dev->rdi.ibdev,
 		.element.port_num = VHFI_PORT_NUM,
-		.event = state == IB_PORT_ACTIVE ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR,
+		.event = type,
 	};
 
-	if (dev->port.state == state)
-		return;
-	WRITE_ONCE(dev->port.state, state);
-	ib_dispatch_event(&event);
+	lockdep_assert_held(&dev->port.rvp.lock);
+	if (dev->port.registered)
+		ib_dispatch_event(&event);
 }
 
+void vhfi_port_set_state(struct vhfi_dev *dev, enum ib_port_state state)
+{
+	enum ib_port_state old = dev->port.state;
+
+	WRITE_ONCE(dev->port.state, state);
+	if (old != state && state == IB_PORT_ACTIVE)
+		vhfi_port_event(dev, IB_EVENT_PORT_ACTIVE);
+	else if (old != state && old == IB_PORT_ACTIVE)
+		vhfi_port_event(dev, IB_EVENT_PORT_ERR);
+}
+
+/* A port that has a LID needs no subnet manager to become active. */
 void vhfi_port_check_link(struct vhfi_dev *dev)
 {
-	u32 changes = vhfi_hw_link_changes(&dev->hw);
 	struct vhfi_port *port = &dev->port;
+	unsigned long flags;
+	u32 changes;
 
-	lockdep_assert_held(&dev->service.lock);
-	if (changes == port->link_changes || !port->watch_link)
-		return;
-	port->link_changes = changes;
-
-	/* A link that is up again already was still down for a moment. */
-	vhfi_port_set_state(dev, IB_PORT_DOWN);
-	if (changes & 1)
-		vhfi_port_set_state(dev, IB_PORT_ACTIVE);
+	spin_lock_irqsave(&port->rvp.lock, flags);
+	changes = vhfi_hw_link_changes(&dev->hw);
+	if (changes != port->link_changes && port->registered) {
+		port->link_changes = changes;
+		/* A link that is up again already was still down for a moment. */
+		vhfi_port_set_state(dev, IB_PORT_DOWN);
+		if (changes & 1)
+			vhfi_port_set_state(dev, port->lid ? IB_PORT_ACTIVE : IB_PORT_INIT);
+	}
+	spin_unlock_irqrestore(&port->rvp.lock, flags);
 }
 
-/* Port events may be sent only while the device is registered. */
-void vhfi_port_watch_link(struct vhfi_dev *dev, bool watch)
+/* Events can be sent only while the device is registered, so the link waits for that. */
+void vhfi_port_set_registered(struct vhfi_dev *dev, bool registered)
 {
-	spin_lock_irq(&dev->service.lock);
-	dev->port.watch_link = watch;
+	spin_lock_irq(&dev->port.rvp.lock);
+	dev->port.registered = registered;
+	spin_unlock_irq(&dev->port.rvp.lock);
 	vhfi_port_check_link(dev);
-	spin_unlock_irq(&dev->service.lock);
 }
 
 /* The same valid partition, and at least one full member of it. */

@@ -169,15 +169,46 @@ static u32 vhfi_destination_qpn(const struct vhfi_packet *packet)
 	return be32_get_bits(packet->bth->qp, VHFI_BTH_QPN);
 }
 
+static void vhfi_receive_multicast(struct vhfi_dev *dev, const struct vhfi_packet *packet)
+{
+	struct rvt_mcast *group = NULL;
+	struct rvt_mcast_qp *member;
+	union ib_gid mgid;
+
+	if (packet->grh && (packet->opcode & VHFI_OP_TRANSPORT) == VHFI_TRANSPORT_UD) {
+		memcpy(mgid.raw, packet->grh->dgid, sizeof(mgid));
+		group = rvt_mcast_find(&dev->port.rvp, &mgid, be16_to_cpu(packet->lrh->dlid));
+	}
+	if (!group) {
+		vhfi_count(dev, drop_no_qp);
+		return;
+	}
+	list_for_each_entry_rcu(member, &group->qp_list, list)
+		vhfi_dispatch(member->qp, packet);
+	/* A detach waits for the reference that the look-up took. */
+	if (atomic_dec_return(&group->refcount) <= 1)
+		wake_up(&group->wait);
+}
+
 static void vhfi_receive_eager(struct vhfi_dev *dev, const struct vhfi_recv_entry *entry,
 			       bool first)
 {
 	struct vhfi_packet packet = { .first_in_batch = first };
 	struct rvt_qp *qp;
+	u32 qpn;
 
 	if (!vhfi_parse(dev, entry, &packet))
 		return;
-	qp = vhfi_lookup(dev, vhfi_destination_qpn(&packet));
+	qpn = vhfi_destination_qpn(&packet);
+	if (qpn && READ_ONCE(dev->port.state) == IB_PORT_INIT) {
+		vhfi_count(dev, drop_port_state);
+		return;
+	}
+	if (qpn == VHFI_QPN_MULTICAST) {
+		vhfi_receive_multicast(dev, &packet);
+		return;
+	}
+	qp = vhfi_lookup(dev, qpn);
 	if (qp)
 		vhfi_dispatch(qp, &packet);
 }

@@ -151,6 +151,7 @@ static const struct ib_device_ops vhfi_device_ops = {
 	.get_hw_stats = vhfi_get_hw_stats,
 	.modify_device = vhfi_modify_device,
 	.port_groups = vhfi_port_groups,
+	.process_mad = vhfi_process_mad,
 };
 
 static struct pci_dev *vhfi_get_pci_dev(struct rvt_dev_info *rdi)

@@ -7,7 +7,7 @@
  *	service.lock
  *	a QP's r_lock, then its s_lock (see qp.h)
  *	a TID pool's lock
- *	service.ready_lock, tx_space.lock, and the locks in dev/
+ *	service.ready_lock, tx_space.lock, port.rvp.lock, and the locks in dev/
  */
 #ifndef VHFI_H
 #define VHFI_H

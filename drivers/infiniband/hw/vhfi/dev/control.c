@@ -131,6 +131,11 @@ u16 vhfi_hw_lid(struct vhfi_hw *hw)
 	return readl(hw->regs + VHFI_REG_LID);
 }
 
+void vhfi_hw_set_lid(struct vhfi_hw *hw, u16 lid)
+{
+	writel(lid, hw->regs + VHFI_REG_LID);
+}
+
 u32 vhfi_hw_link_changes(struct vhfi_hw *hw)
 {
 	return le32_to_cpu(READ_ONCE(hw->status->link_changes));

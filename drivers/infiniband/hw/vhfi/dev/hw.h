@@ -59,6 +59,7 @@ void vhfi_hw_stop(struct vhfi_hw *hw);
 void vhfi_hw_acknowledge(struct vhfi_hw *hw, bool arm);
 u64 vhfi_hw_guid(struct vhfi_hw *hw);
 u16 vhfi_hw_lid(struct vhfi_hw *hw);
+void vhfi_hw_set_lid(struct vhfi_hw *hw, u16 lid);
 u32 vhfi_hw_link_changes(struct vhfi_hw *hw);
 u64 vhfi_hw_counter(struct vhfi_hw *hw, enum vhfi_device_counter counter);
 u32 vhfi_hw_flow_psn(struct vhfi_hw *hw, u8 flow);
