@@ -2,20 +2,27 @@
 # SPDX-License-Identifier: GPL-2.0-only
 #
 # The guests' root disk: stock Debian with the RDMA tools. It holds no kernel
-# and nothing of ours, so that changing either leaves it valid.
+# and nothing of ours, so that changing either leaves it valid. Guests run no
+# service manager, so none of its servers starts by itself.
 
 # shellcheck source=tools/build/lib.sh
 . "$(dirname "$0")/lib.sh"
 
 packages=(rdma-core ibverbs-utils ibverbs-providers perftest infiniband-diags
 	iproute2 iputils-ping pciutils kmod trace-cmd procps mount util-linux
-	bash less)
+	bash less strace linux-perf e2fsprogs xxhash netbase
+	opensm rdmacm-utils python3-pyverbs qperf libfabric-bin
+	nfs-kernel-server nfs-common nvme-cli
+	openmpi-bin python3-mpi4py openssh-client openssh-server)
+# shellcheck disable=SC2016  # mmdebstrap gives its hook the root as $1
 options=(--variant=apt --architectures=amd64
 	--dpkgopt='path-exclude=/usr/share/doc/*'
 	--dpkgopt='path-include=/usr/share/doc/*/copyright'
+	--dpkgopt='path-include=/usr/share/doc/rdma-core/tests*'
 	--dpkgopt='path-exclude=/usr/share/info/*'
 	--dpkgopt='path-exclude=/usr/share/locale/*'
-	--dpkgopt='path-exclude=/usr/share/man/*')
+	--dpkgopt='path-exclude=/usr/share/man/*'
+	--customize-hook='rm -f "$1"/etc/ssh/ssh_host_*')
 size=4G
 product=$cache/image/$(key "$suite" "$size" "${packages[@]}" "${options[@]}").ext4
 
@@ -41,6 +48,6 @@ lock image
 finish_if_built "$product"
 "$scripts/packages.sh" demo
 work=$(scratch image)
-step image-bootstrap "installing Debian for the guests (once; about 2 minutes)" bootstrap
+step image-bootstrap "installing Debian for the guests (once; about 4 minutes)" bootstrap
 step image-disk "making the guests' disk" make_disk
 publish "$work/root.ext4" "$product"

@@ -17,7 +17,9 @@ series=6.12
 early=(virtio_pci virtio_blk crc32c_generic ext4)
 modules=(virtio_console virtio_net 9p 9pnet_virtio
 	rdmavt ib_uverbs ib_umad rdma_ucm ib_ipoib rdma_rxe crc32_generic
-	tcp_diag udp_diag unix_diag loop)
+	tcp_diag udp_diag unix_diag loop brd sch_netem
+	rpcrdma nfsd nfsv3 nfsv4 nvme_rdma nvmet_rdma
+	crct10dif_generic crc64_rocksoft_generic)
 product=$cache/kernel/$(key "$suite" "$series" "${early[*]}" "${modules[*]}")
 
 # dependency PACKAGE PREFIX: what PACKAGE depends on whose name starts so.

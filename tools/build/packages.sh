@@ -12,7 +12,8 @@ demo=(build-essential dpkg-dev debian-archive-keyring python3 pkgconf meson
 	libfdt-dev libcap-ng-dev libattr1-dev libelf1 libdw1 seabios
 	qemu-system-data mmdebstrap uidmap fakeroot e2fsprogs kmod cpio xz-utils
 	zstd)
-test=(python3-pytest libibverbs-dev tshark flake8 mypy shellcheck sparse perl)
+test=(python3-pytest libibverbs-dev librdmacm-dev tshark flake8 mypy shellcheck
+	sparse perl)
 
 case ${1-} in
 demo) wanted=("${demo[@]}") ;;

@@ -7,19 +7,23 @@
 
 set -eu
 export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin
-: "${vhfi_node:?}" "${vhfi_nodes:?}"
+: "${vhfi_node:?}"
 
 modprobe -a virtio_console virtio_net ib_uverbs ib_umad vhfi
 
 echo "node$vhfi_node" >/proc/sys/kernel/hostname
 echo "node$vhfi_node" >/etc/hostname
 : >/etc/resolv.conf
-echo "127.0.0.1 localhost" >/etc/hosts
-number=1
-while [ "$number" -le "$vhfi_nodes" ]; do
-	echo "10.0.0.$number node$number" >>/etc/hosts
-	number=$((number + 1))
-done
+{
+	echo "127.0.0.1 localhost"
+	# As many as the switch has ports.
+	number=1
+	while [ "$number" -le 36 ]; do
+		echo "10.0.0.$number node$number"
+		echo "10.1.0.$number node$number-ib"
+		number=$((number + 1))
+	done
+} >/etc/hosts
 
 ip -batch - <<END
 link set lo up

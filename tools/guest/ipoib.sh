@@ -1,0 +1,44 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# vhfi-ipoib [datagram|connected]: bring ib0 up in that mode, with this node's
+# address, and return once node1-ib answers. The subnet needs a manager.
+
+set -eu
+mode=${1-datagram}
+interface=/sys/class/net/ib0
+patience=180
+
+case $mode in
+datagram) mtu=4092 ;;
+connected) mtu=65520 ;;
+*) echo "usage: vhfi-ipoib [datagram|connected]" >&2 && exit 2 ;;
+esac
+
+# await FAILURE COMMAND...
+await() {
+	until "${@:2}" >/dev/null 2>&1; do
+		if ((SECONDS >= patience)); then
+			echo "vhfi: $1 within $patience s on $HOSTNAME; is opensm running?" >&2
+			exit 1
+		fi
+		sleep 0.2
+	done
+}
+
+has_carrier() {
+	[[ $(<$interface/carrier) == 1 ]]
+}
+
+[[ -e $interface ]] || modprobe ib_ipoib
+read -r address _ < <(getent hosts "$HOSTNAME-ib")
+
+[[ $(<$interface/mode) == "$mode" ]] || echo "$mode" >$interface/mode
+ip -batch - <<END
+address replace $address/24 dev ib0
+link set ib0 up
+END
+await "ib0 did not join its broadcast group" has_carrier
+# In datagram mode the group limits the MTU, so it is known only now.
+ip link set ib0 mtu $mtu
+await "node1-ib did not answer" ping -c 1 -W 1 node1-ib
