@@ -8,15 +8,11 @@
 #ifndef VHFI_TRACE_COMMON_H
 #define VHFI_TRACE_COMMON_H
 
-#include <linux/version.h>
-
 #include "qp.h"
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 10, 0)
-#define vhfi_assign_str(field, source)	__assign_str(field, source)
-#else
-#define vhfi_assign_str(field, source)	__assign_str(field)
-#endif
+/* __assign_str() takes different arguments in the kernels that we build for. */
+#define vhfi_assign_str(field, source) \
+	strscpy(__get_str(field), source, __get_dynamic_array_len(field))
 
 /* Events about a QP begin with "[dev] qpn 0x..". */
 #define VHFI_QP_FIELDS(qp)					\

@@ -52,6 +52,8 @@ enum vhfi_register {
 	VHFI_REG_CONSUMED	= 0x044,
 	/* Write: as VHFI_REG_CONSUMED, and allow one interrupt. */
 	VHFI_REG_ARM		= 0x048,
+	/* Write: non-zero asks for a VHFI_RECV_DROP for every packet dropped. */
+	VHFI_REG_REPORT_DROPS	= 0x04c,
 	/* Read, one for each flow: the flow PSN that it expects next. */
 	VHFI_REG_FLOWS		= 0x100,
 	/* Read, 64 bits each, in the order of VHFI_DEVICE_COUNTERS. */
@@ -181,6 +183,11 @@ enum vhfi_recv_type {
 	VHFI_RECV_TID_PLACED = 2,
 	/* The headers of the first packet that came ahead of its flow. */
 	VHFI_RECV_TID_GAP = 3,
+	/*
+	 * Up to VHFI_MAX_HEADER bytes of a packet that the device dropped, on
+	 * its way in or out.  The tag is the enum vhfi_device_counter of why.
+	 */
+	VHFI_RECV_DROP = 4,
 };
 
 /* An entry of the receive ring. */
@@ -190,7 +197,7 @@ struct vhfi_recv_entry {
 	__le16 length;		/* bytes in @packet */
 	__le32 tag;
 	__le32 flow_psn;	/* what the flow expects now */
-	__le32 reserved;
+	__le32 unreported;	/* drops before this one that found no room */
 	__u8 packet[VHFI_MAX_PACKET + 12];
 };
 

@@ -18,15 +18,15 @@
 
 /* Each end's first message.  The listener's carries the memfd. */
 struct vhfi_link_hello {
-    uint32_t magic;
-    uint32_t version;
+	uint32_t magic;
+	uint32_t version;
 };
 
 /* Eight bytes and a TID header fill a cache line, so TID payload is aligned. */
 struct vhfi_link_frame {
-    alignas(VHFI_CACHE_LINE) uint32_t length;
-    uint32_t flags;
-    uint8_t packet[VHFI_MAX_PACKET];
+	alignas(VHFI_CACHE_LINE) uint32_t length;
+	uint32_t flags;
+	uint8_t packet[VHFI_MAX_PACKET];
 };
 
 #define VHFI_FRAME_BAD_ICRC 0x1U
@@ -37,20 +37,20 @@ struct vhfi_link_frame {
  * message on the socket.
  */
 struct vhfi_link_cursor {
-    alignas(VHFI_CACHE_LINE) _Atomic uint32_t count;
-    _Atomic uint32_t sleeping;
+	alignas(VHFI_CACHE_LINE) _Atomic uint32_t count;
+	_Atomic uint32_t sleeping;
 };
 
 struct vhfi_link_ring {
-    struct vhfi_link_cursor producer;
-    struct vhfi_link_cursor consumer;
-    struct vhfi_link_frame frames[VHFI_LINK_FRAMES];
+	struct vhfi_link_cursor producer;
+	struct vhfi_link_cursor consumer;
+	struct vhfi_link_frame frames[VHFI_LINK_FRAMES];
 };
 
 /* The whole of the memfd, which is sealed against shrinking. */
 struct vhfi_link_memory {
-    struct vhfi_link_ring from_listener;
-    struct vhfi_link_ring to_listener;
+	struct vhfi_link_ring from_listener;
+	struct vhfi_link_ring to_listener;
 };
 
 #endif /* VHFI_LINK_H */

@@ -41,7 +41,7 @@ static void post(VhfiAdapter *adapter, enum vhfi_recv_type type,
     entry.length = htole16(length);
     entry.tag = htole32(outcome->tag);
     entry.flow_psn = htole32(outcome->expected);
-    entry.reserved = 0;
+    entry.unreported = 0;
     memcpy(entry.packet, &packet->header, sizeof(packet->header));
 
     if (vhfi_dma_write(&adapter->host, addr, &entry, ENTRY_HEAD + checked) &&

@@ -9,9 +9,10 @@ set -eu
 export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin
 : "${vhfi_node:?}"
 
+# The adapter's node description starts with the host name.
+echo "node$vhfi_node" >/proc/sys/kernel/hostname
 modprobe -a virtio_console virtio_net ib_uverbs ib_umad vhfi
 
-echo "node$vhfi_node" >/proc/sys/kernel/hostname
 echo "node$vhfi_node" >/etc/hostname
 : >/etc/resolv.conf
 {

@@ -9,7 +9,7 @@
 #define VHFI_IMMEDIATE	BIT(3)
 #define VHFI_INVALIDATE	BIT(4)
 
-static const u8 vhfi_traits[(u8)~VHFI_OP_TRANSPORT + 1] = {
+static const u8 vhfi_traits[] = {
 	[VHFI_OP_SEND_FIRST] = VHFI_FIRST,
 	[VHFI_OP_SEND_MIDDLE] = 0,
 	[VHFI_OP_SEND_LAST] = VHFI_LAST,

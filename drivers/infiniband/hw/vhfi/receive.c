@@ -9,7 +9,8 @@ struct vhfi_opcode_info {
 	u8 extended_len;
 };
 
-#define VHFI_OPCODE_INFO(name, opcode, extended) [opcode] = { true, extended },
+#define VHFI_OPCODE_INFO(name, opcode, extended) \
+	[opcode] = { true, extended },
 static const struct vhfi_opcode_info vhfi_opcode_infos[U8_MAX + 1] = {
 	VHFI_OPCODES(VHFI_OPCODE_INFO)
 };

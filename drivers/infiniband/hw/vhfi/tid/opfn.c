@@ -52,7 +52,7 @@ static u64 vhfi_opfn_offer(struct rvt_qp *qp)
 	if (opfn->offer)
 		return opfn->offer;
 	opfn->offer = VHFI_OPFN_REFUSAL;
-	if (READ_ONCE(vhfi_tid_rdma))
+	if (READ_ONCE(vhfi_tid_rdma) && qp->pmtu == VHFI_MAX_MTU)
 		opfn->offer |= FIELD_PREP(VHFI_OPFN_QP_PREFIX, RVT_KDETH_QP_PREFIX) |
 			       FIELD_PREP(VHFI_OPFN_SEGMENT,
 					  READ_ONCE(tid_segment_size) / VHFI_TID_PAGE_SIZE - 1) |
@@ -111,14 +111,14 @@ void vhfi_opfn_receive(struct rvt_qp *qp, const struct vhfi_packet *packet)
 	struct vhfi_opfn *opfn = &vhfi_qp(qp)->tid.opfn;
 	bool settled = opfn->state == VHFI_OPFN_AGREED || opfn->state == VHFI_OPFN_REFUSED;
 
-	if (packet->opcode == VHFI_OP_OPFN_REQUEST) {
-		opfn->reply_due = true;
-	} else if (settled || opfn->state == VHFI_OPFN_IDLE) {
+	if (packet->opcode == VHFI_OP_OPFN_REPLY && (settled || opfn->state == VHFI_OPFN_IDLE)) {
 		vhfi_count(vhfi_qp_dev(qp), drop_response);
 		return;
-	} else {
-		trace_vhfi_opfn_reply(qp, word);
 	}
+	if (packet->opcode == VHFI_OP_OPFN_REQUEST)
+		opfn->reply_due = true;
+	else
+		trace_vhfi_opfn_reply(qp, word);
 	/* READs under way rely on the first answer. */
 	if (settled)
 		return;
