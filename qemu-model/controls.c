@@ -100,6 +100,16 @@ static char *get_counters(Object *obj, Error **errp)
     return get_text(obj, describe_counters, errp);
 }
 
+static char *describe_record(VhfiPort *port)
+{
+    return vhfi_record_format(vhfi_port_record(port));
+}
+
+static char *get_record(Object *obj, Error **errp)
+{
+    return get_text(obj, describe_record, errp);
+}
+
 static char *describe_capture_error(VhfiPort *port)
 {
     return g_strdup(vhfi_port_capture_error(port));
@@ -144,6 +154,7 @@ void vhfi_add_controls(ObjectClass *class)
     object_class_property_add_bool(class, "plugged", get_plugged, set_plugged);
     object_class_property_add_str(class, "inject", NULL, set_inject);
     object_class_property_add_str(class, "counters", get_counters, NULL);
+    object_class_property_add_str(class, "record", get_record, NULL);
     object_class_property_add_str(class, "capture-error", get_capture_error,
                                   NULL);
 }

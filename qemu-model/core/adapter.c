@@ -24,6 +24,8 @@ static void stop(VhfiAdapter *adapter)
     adapter->started = false;
     adapter->send = (VhfiSend) { 0 };
     adapter->receive = (VhfiReceive) { 0 };
+    adapter->record->reports.wanted = false;
+    vhfi_reports_discard(&adapter->record->reports);
     vhfi_interrupt_stop(adapter);
     vhfi_tid_reset(&adapter->tid);
 }
@@ -208,6 +210,7 @@ VhfiAdapter *vhfi_adapter_new(const VhfiHost *host, VhfiPort *port,
     adapter->host = *host;
     adapter->port = port;
     adapter->counters = vhfi_port_counters(port);
+    adapter->record = vhfi_port_record(port);
     adapter->preset_lid = lid;
     adapter->guid = guid;
     adapter->doorbell = doorbell;

@@ -8,21 +8,49 @@
 
 #define ENTRY_HEAD offsetof(struct vhfi_recv_entry, packet)
 
+static uint16_t entries_in_use(const VhfiAdapter *adapter)
+{
+    return adapter->receive.posted -
+           VHFI_FIELD_GET(VHFI_CONSUMED_RECV, adapter->regs.consumed);
+}
+
 static bool has_room(VhfiAdapter *adapter)
 {
     const VhfiReceive *receive = &adapter->receive;
-    uint16_t used = receive->posted -
-                    VHFI_FIELD_GET(VHFI_CONSUMED_RECV, adapter->regs.consumed);
+    uint16_t used = entries_in_use(adapter);
     bool full = used == receive->entries;
+    bool wants_room = full || adapter->record->reports.length;
 
     if (used > receive->entries) {
         vhfi_halt(adapter, VHFI_ERROR_RING_INDEX,
                   "more receive entries consumed than posted");
     }
-    if (adapter->regs.wants_recv_room != full) {
-        adapter->regs.wants_recv_room = full;
+    if (adapter->regs.wants_recv_room != wants_room) {
+        adapter->regs.wants_recv_room = wants_room;
     }
     return !full;
+}
+
+/* @entry holds the packet's headers.  Anything beyond them is in @bytes. */
+static void write_entry(VhfiAdapter *adapter,
+                        const struct vhfi_recv_entry *entry,
+                        const uint8_t *bytes)
+{
+    VhfiReceive *receive = &adapter->receive;
+    uint32_t length = le16toh(entry->length);
+    uint32_t checked = MIN(length, sizeof(VhfiHeader));
+    uint64_t addr = receive->addr +
+                    (receive->posted & (receive->entries - 1)) * sizeof(*entry);
+
+    if (vhfi_dma_write(&adapter->host, addr, entry, ENTRY_HEAD + checked) &&
+        (length == checked ||
+         vhfi_dma_write(&adapter->host, addr + ENTRY_HEAD + checked,
+                        bytes + checked, length - checked))) {
+        receive->posted++;
+    } else {
+        vhfi_halt(adapter, VHFI_ERROR_RING_DMA,
+                  "cannot write the receive ring");
+    }
 }
 
 /* The driver gets the headers that were checked, not the peer's latest. */
@@ -30,11 +58,7 @@ static void post(VhfiAdapter *adapter, enum vhfi_recv_type type,
                  const VhfiTidOutcome *outcome, const VhfiPacket *packet,
                  uint32_t length)
 {
-    VhfiReceive *receive = &adapter->receive;
-    uint32_t checked = MIN(length, sizeof(packet->header));
     struct vhfi_recv_entry entry;
-    uint64_t addr = receive->addr +
-                    (receive->posted & (receive->entries - 1)) * sizeof(entry);
 
     entry.type = type;
     entry.flow = outcome->flow;
@@ -43,22 +67,40 @@ static void post(VhfiAdapter *adapter, enum vhfi_recv_type type,
     entry.flow_psn = htole32(outcome->expected);
     entry.unreported = 0;
     memcpy(entry.packet, &packet->header, sizeof(packet->header));
+    write_entry(adapter, &entry, packet->bytes);
+}
 
-    if (vhfi_dma_write(&adapter->host, addr, &entry, ENTRY_HEAD + checked) &&
-        (length == checked ||
-         vhfi_dma_write(&adapter->host, addr + ENTRY_HEAD + checked,
-                        packet->bytes + checked, length - checked))) {
-        receive->posted++;
-    } else {
-        vhfi_halt(adapter, VHFI_ERROR_RING_DMA,
-                  "cannot write the receive ring");
+static void post_report(VhfiAdapter *adapter, const VhfiReport *report)
+{
+    struct vhfi_recv_entry entry;
+
+    memset(&entry, 0, ENTRY_HEAD);
+    entry.type = VHFI_RECV_DROP;
+    entry.length = htole16(report->length);
+    entry.tag = htole32(report->why);
+    entry.unreported = htole32(report->unreported);
+    memcpy(entry.packet, &report->header, sizeof(report->header));
+    write_entry(adapter, &entry, report->header.bytes);
+}
+
+/* Half of the ring is kept for packets, so a report never holds one up. */
+static void post_reports(VhfiAdapter *adapter)
+{
+    VhfiReports *reports = &adapter->record->reports;
+
+    if (!reports->wanted || !adapter->started) {
+        vhfi_reports_discard(reports);
+    }
+    while (reports->length &&
+           entries_in_use(adapter) < adapter->receive.entries / 2) {
+        post_report(adapter, vhfi_reports_take(reports));
     }
 }
 
-static void count_verdict(VhfiAdapter *adapter, VhfiTidVerdict verdict)
+static void drop_tid_data(VhfiAdapter *adapter, VhfiTidVerdict verdict,
+                          const VhfiPacket *packet)
 {
     static const enum vhfi_device_counter counters[] = {
-        [VHFI_TID_PLACED] = VHFI_DEVICE_COUNTER_tid_placed_packets,
         [VHFI_TID_MALFORMED] = VHFI_DEVICE_COUNTER_drop_malformed,
         [VHFI_TID_WRONG_GENERATION] = VHFI_DEVICE_COUNTER_drop_tid_generation,
         [VHFI_TID_BEHIND] = VHFI_DEVICE_COUNTER_drop_tid_duplicate,
@@ -67,7 +109,10 @@ static void count_verdict(VhfiAdapter *adapter, VhfiTidVerdict verdict)
         [VHFI_TID_DMA_FAILED] = VHFI_DEVICE_COUNTER_dma_errors,
     };
 
-    vhfi_counter_add(&adapter->counters->values[counters[verdict]], 1);
+    vhfi_record_drop(adapter->record, counters[verdict], VHFI_RX, packet, NULL);
+    if (verdict == VHFI_TID_DMA_FAILED) {
+        vhfi_guest_error(adapter, "cannot write to a slot's memory");
+    }
 }
 
 static void receive_tid_data(VhfiAdapter *adapter, const VhfiPacket *packet)
@@ -77,11 +122,11 @@ static void receive_tid_data(VhfiAdapter *adapter, const VhfiPacket *packet)
                                               packet, &outcome);
     bool placed = verdict == VHFI_TID_PLACED;
 
-    count_verdict(adapter, verdict);
     if (placed) {
+        vhfi_count(adapter->counters, tid_placed_packets, 1);
         vhfi_count(adapter->counters, tid_placed_bytes, outcome.payload);
-    } else if (verdict == VHFI_TID_DMA_FAILED) {
-        vhfi_guest_error(adapter, "cannot write to a slot's memory");
+    } else {
+        drop_tid_data(adapter, verdict, packet);
     }
     if (outcome.report) {
         post(adapter, placed ? VHFI_RECV_TID_PLACED : VHFI_RECV_TID_GAP,
@@ -111,13 +156,13 @@ static void receive_packet(VhfiAdapter *adapter, const VhfiPacket *packet)
     vhfi_count(counters, rx_packets, 1);
     vhfi_count(counters, rx_bytes, packet->length);
     if (!adapter->started) {
-        vhfi_count(counters, drop_stopped, 1);
+        vhfi_drop(adapter->record, drop_stopped, VHFI_RX, packet);
     } else if (!vhfi_packet_is_whole(packet)) {
-        vhfi_count(counters, drop_malformed, 1);
+        vhfi_drop(adapter->record, drop_malformed, VHFI_RX, packet);
     } else if (packet->bad_icrc) {
-        vhfi_count(counters, drop_icrc, 1);
+        vhfi_drop(adapter->record, drop_icrc, VHFI_RX, packet);
     } else if (!is_for_us(adapter, packet)) {
-        vhfi_count(counters, drop_dlid, 1);
+        vhfi_drop(adapter->record, drop_dlid, VHFI_RX, packet);
     } else if (vhfi_packet_is_tid_data(packet)) {
         receive_tid_data(adapter, packet);
     } else {
@@ -134,6 +179,10 @@ void vhfi_receive_batch(VhfiAdapter *adapter)
             return;
         }
         packet = vhfi_port_receive(adapter->port);
+        /* Here, a drop is reported before the packet that reveals it. */
+        if (adapter->record->reports.length) {
+            post_reports(adapter);
+        }
         if (!packet) {
             return;
         }

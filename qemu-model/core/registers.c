@@ -119,6 +119,9 @@ static bool write32(VhfiAdapter *adapter, uint64_t offset, uint32_t value)
         adapter->regs.send_posted = value;
         vhfi_adapter_wake(adapter);
         return true;
+    case VHFI_REG_REPORT_DROPS:
+        adapter->record->reports.wanted = value;
+        return true;
     case VHFI_REG_CONSUMED:
     case VHFI_REG_ARM:
         write_consumed(adapter, value, offset == VHFI_REG_ARM);

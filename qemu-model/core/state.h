@@ -67,6 +67,7 @@ struct VhfiAdapter {
     VhfiHost host;
     VhfiPort *port;
     VhfiCounters *counters;
+    VhfiRecord *record;
     uint16_t preset_lid;
     uint64_t guid;
     int doorbell;

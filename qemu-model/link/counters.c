@@ -9,6 +9,11 @@ static const struct {
     const char *name;
 } counter_list[] = { VHFI_DEVICE_COUNTERS(COUNTER_NAME) };
 
+const char *vhfi_counter_name(enum vhfi_device_counter counter)
+{
+    return counter_list[counter].name;
+}
+
 char *vhfi_counters_format(const VhfiCounters *counters)
 {
     GString *text = g_string_new(NULL);

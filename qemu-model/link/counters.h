@@ -22,6 +22,7 @@ static inline void vhfi_counter_add(_Atomic uint64_t *counter, uint64_t amount)
 #define vhfi_count(counters, name, amount) \
     vhfi_counter_add(&(counters)->values[VHFI_DEVICE_COUNTER_##name], amount)
 
+const char *vhfi_counter_name(enum vhfi_device_counter counter);
 /* Lines of "name value", for g_free(). */
 char *vhfi_counters_format(const VhfiCounters *counters);
 

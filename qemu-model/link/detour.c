@@ -44,6 +44,13 @@ static void insert_by_due(GQueue *queue, Parked *parked)
     g_queue_insert_after(queue, before, parked);
 }
 
+static void drop(VhfiDetour *detour, const VhfiRule *rule,
+                 const VhfiPacket *packet)
+{
+    vhfi_record_drop(detour->record, VHFI_DEVICE_COUNTER_drop_fault,
+                     detour->direction, packet, rule);
+}
+
 static void park(VhfiDetour *detour, const VhfiRule *rule,
                  const VhfiPacket *packet, int64_t now)
 {
@@ -52,9 +59,10 @@ static void park(VhfiDetour *detour, const VhfiRule *rule,
     Parked *parked;
 
     if (!vhfi_detour_room(detour)) {
-        vhfi_count(detour->counters, drop_fault, 1);
+        drop(detour, rule, packet);
         return;
     }
+    vhfi_record_hit(detour->record, detour->direction, packet, rule);
     parked = copy_packet(packet, now + ms * G_TIME_SPAN_MILLISECOND);
     switch (rule->action) {
     case VHFI_ACTION_REORDER:
@@ -77,9 +85,10 @@ static bool act(VhfiDetour *detour, const VhfiRule *rule, VhfiPacket *packet,
 {
     switch (rule->action) {
     case VHFI_ACTION_DROP:
-        vhfi_count(detour->counters, drop_fault, 1);
+        drop(detour, rule, packet);
         return false;
     case VHFI_ACTION_CORRUPT:
+        vhfi_record_hit(detour->record, detour->direction, packet, rule);
         packet->bad_icrc = true;
         return true;
     case VHFI_ACTION_DUPLICATE:

@@ -3,17 +3,16 @@
 #ifndef VHFI_LINK_DETOUR_H
 #define VHFI_LINK_DETOUR_H
 
-#include "link/counters.h"
-#include "link/packet.h"
-#include "link/rule.h"
+#include "link/record.h"
 
 #define VHFI_DETOUR_PACKETS     8192
 /* How long a reordered packet waits for another to overtake it. */
 #define VHFI_REORDER_WAIT_MS    10
 
-/* Zeroed, with @counters set, it is empty. */
+/* Zeroed, with @record and @direction set, it is empty. */
 typedef struct VhfiDetour {
-    VhfiCounters *counters;
+    VhfiRecord *record;
+    VhfiDirection direction;
     GQueue ready;       /* these rejoin the stream before any new packet */
     GQueue reordered;   /* newest first */
     GQueue delayed;     /* soonest first */

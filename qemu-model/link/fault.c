@@ -1,14 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Matching packets against fault rules. */
 #include <inttypes.h>
-#include <vhfi/psn.h>
 #include "link/error.h"
 #include "link/fault.h"
 
 /* The keys that describe a packet come first. */
 #define PACKET_KEYS (VHFI_KEY_PSN + 1)
-/* No rule asks for this, so a packet without a BTH has it for each field. */
-#define ABSENT      UINT32_MAX
 
 static void start_fault(VhfiFault *fault, const VhfiRule *rule)
 {
@@ -74,26 +71,6 @@ char *vhfi_faults_format(const VhfiFaults *faults)
     return g_string_free(text, false);
 }
 
-/* Rules speak of the QPs and PSNs that verbs users see, not of flows. */
-static void describe(const VhfiPacket *packet, uint32_t *fields)
-{
-    const struct vhfi_bth *bth = vhfi_packet_bth(packet);
-    const struct vhfi_tid_data *tid = &packet->header.tid.data;
-    __be32 qp, psn;
-
-    if (!bth) {
-        fields[VHFI_KEY_OPCODE] = ABSENT;
-        fields[VHFI_KEY_QPN] = ABSENT;
-        fields[VHFI_KEY_PSN] = ABSENT;
-        return;
-    }
-    qp = vhfi_packet_is_tid(packet) ? tid->verbs_qp : bth->qp;
-    psn = vhfi_packet_is_tid_data(packet) ? tid->verbs_psn : bth->psn;
-    fields[VHFI_KEY_OPCODE] = bth->opcode;
-    fields[VHFI_KEY_QPN] = be32toh(qp) & VHFI_BTH_QPN;
-    fields[VHFI_KEY_PSN] = be32toh(psn) & VHFI_PSN_MASK;
-}
-
 static bool matches(const VhfiRule *rule, const uint32_t *fields)
 {
     for (unsigned key = 0; key < PACKET_KEYS; key++) {
@@ -129,10 +106,15 @@ static bool is_chosen(VhfiFault *fault, VhfiDirection direction)
 const VhfiRule *vhfi_faults_judge(VhfiFaults *faults, VhfiDirection direction,
                                   const VhfiPacket *packet)
 {
-    uint32_t fields[PACKET_KEYS] = { [VHFI_KEY_DIR] = direction };
+    const VhfiPacketId id = vhfi_packet_id(packet);
+    const uint32_t fields[PACKET_KEYS] = {
+        [VHFI_KEY_DIR] = direction,
+        [VHFI_KEY_OPCODE] = id.opcode,
+        [VHFI_KEY_QPN] = id.qpn,
+        [VHFI_KEY_PSN] = id.psn,
+    };
     const VhfiRule *hit = NULL;
 
-    describe(packet, fields);
     for (unsigned i = 0; i < faults->count; i++) {
         VhfiFault *fault = &faults->list[i];
 

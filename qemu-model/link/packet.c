@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Classifying packets, and reading them from text. */
 #include <string.h>
+#include <vhfi/psn.h>
 #include "link/error.h"
 #include "link/packet.h"
 
@@ -59,6 +60,24 @@ bool vhfi_packet_is_tid_data(const VhfiPacket *packet)
 {
     return vhfi_packet_is_tid(packet) &&
            (le32toh(packet->header.tid.data.kdeth.tid) & VHFI_KDETH_CTRL);
+}
+
+VhfiPacketId vhfi_packet_id(const VhfiPacket *packet)
+{
+    const struct vhfi_bth *bth = vhfi_packet_bth(packet);
+    const struct vhfi_tid_data *tid = &packet->header.tid.data;
+    __be32 qp, psn;
+
+    if (!bth) {
+        return (VhfiPacketId) { VHFI_NO_FIELD, VHFI_NO_FIELD, VHFI_NO_FIELD };
+    }
+    qp = vhfi_packet_is_tid(packet) ? tid->verbs_qp : bth->qp;
+    psn = vhfi_packet_is_tid_data(packet) ? tid->verbs_psn : bth->psn;
+    return (VhfiPacketId) {
+        .opcode = bth->opcode,
+        .qpn = be32toh(qp) & VHFI_BTH_QPN,
+        .psn = be32toh(psn) & VHFI_PSN_MASK,
+    };
 }
 
 static bool parse_hex(const char *text, GByteArray *bytes, GError **error)

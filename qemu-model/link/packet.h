@@ -44,6 +44,16 @@ typedef struct VhfiPacket {
     uint8_t outputs;
 } VhfiPacket;
 
+/* A packet as verbs users know it, by QP and PSN and not by flow. */
+typedef struct VhfiPacketId {
+    uint32_t opcode;
+    uint32_t qpn;
+    uint32_t psn;
+} VhfiPacketId;
+
+/* No real field has this value; a packet without a BTH has it in each. */
+#define VHFI_NO_FIELD UINT32_MAX
+
 static inline bool vhfi_lid_is_multicast(uint16_t lid)
 {
     return lid >= VHFI_LID_MULTICAST_BASE && lid != VHFI_LID_PERMISSIVE;
@@ -63,6 +73,7 @@ bool vhfi_packet_is_whole(const VhfiPacket *packet);
 bool vhfi_packet_is_tid(const VhfiPacket *packet);
 /* Whether it also names a slot for its payload. */
 bool vhfi_packet_is_tid_data(const VhfiPacket *packet);
+VhfiPacketId vhfi_packet_id(const VhfiPacket *packet);
 
 /* Packets in hex, separated by ';', as an array of GByteArray. */
 GPtrArray *vhfi_packets_parse(const char *text, GError **error);

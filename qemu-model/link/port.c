@@ -55,11 +55,18 @@ struct VhfiPort {
     unsigned last_input;
     VhfiPacket received;
     VhfiPacket *received_from_detour;
+
+    VhfiRecord record;
 };
 
 VhfiCounters *vhfi_port_counters(VhfiPort *port)
 {
     return &port->counters;
+}
+
+VhfiRecord *vhfi_port_record(VhfiPort *port)
+{
+    return &port->record;
 }
 
 uint16_t vhfi_port_lid(const VhfiPort *port)
@@ -137,10 +144,10 @@ static bool offer(VhfiPort *port, Output *output, const VhfiPacket *packet)
     case OUTPUT_FULL:
         return false;
     case OUTPUT_STALLED:
-        vhfi_count(&port->counters, drop_stalled, 1);
+        vhfi_drop(&port->record, drop_stalled, VHFI_TX, packet);
         break;
     case OUTPUT_DOWN:
-        vhfi_count(&port->counters, drop_link_down, 1);
+        vhfi_drop(&port->record, drop_link_down, VHFI_TX, packet);
         break;
     }
     port->moved = true;
@@ -241,7 +248,8 @@ static bool open_frame(VhfiPort *port, const struct vhfi_link_frame *frame)
     uint32_t length = __atomic_load_n(&frame->length, __ATOMIC_RELAXED);
 
     if (length > VHFI_MAX_PACKET) {
-        vhfi_count(&port->counters, drop_malformed, 1);
+        vhfi_packet_init(&port->received, frame->packet, VHFI_MAX_HEADER);
+        vhfi_drop(&port->record, drop_malformed, VHFI_RX, &port->received);
         return false;
     }
     vhfi_packet_init(&port->received, frame->packet, length);
@@ -282,6 +290,7 @@ void vhfi_port_restart_lifetimes(VhfiPort *port)
 static void note_link_change(VhfiPort *port)
 {
     port->link_changes_seen = vhfi_port_link_changes(port);
+    vhfi_record_link(&port->record, port->link_changes_seen % 2);
     port->outputs[VHFI_OUTPUT_CABLE].stalls_at = VHFI_NEVER;
     port->moved = true;
     if (port->capture) {
@@ -292,6 +301,7 @@ static void note_link_change(VhfiPort *port)
 void vhfi_port_begin(VhfiPort *port, int64_t now)
 {
     port->now = now;
+    port->record.now = now;
     port->moved = false;
     if (port->cable) {
         vhfi_cable_service(port->cable, now);
@@ -455,8 +465,11 @@ VhfiPort *vhfi_port_new(const VhfiPortConfig *config, GError **error)
     vhfi_ring_init_consumer(&port->inputs[VHFI_OUTPUT_LOOPBACK],
                             port->loopback);
     vhfi_port_restart_lifetimes(port);
-    port->detours[VHFI_TX].counters = &port->counters;
-    port->detours[VHFI_RX].counters = &port->counters;
+    port->record.counters = &port->counters;
+    for (unsigned direction = 0; direction < VHFI_NUM_DIRECTIONS; direction++) {
+        port->detours[direction].record = &port->record;
+        port->detours[direction].direction = direction;
+    }
     if (!configure(port, config, error)) {
         g_clear_pointer(&port, vhfi_port_free);
     }

@@ -10,6 +10,7 @@
 
 #include "link/counters.h"
 #include "link/packet.h"
+#include "link/record.h"
 #include "link/wait.h"
 
 typedef struct VhfiPort VhfiPort;
@@ -35,8 +36,9 @@ typedef enum VhfiOutputId {
 VhfiPort *vhfi_port_new(const VhfiPortConfig *config, GError **error);
 void vhfi_port_free(VhfiPort *port);
 
-/* Any thread may call these three. */
+/* Any thread may call these four. */
 VhfiCounters *vhfi_port_counters(VhfiPort *port);
+VhfiRecord *vhfi_port_record(VhfiPort *port);
 uint16_t vhfi_port_lid(const VhfiPort *port);
 void vhfi_port_set_lid(VhfiPort *port, uint16_t lid);
 

@@ -238,6 +238,11 @@ static void format_value(VhfiKey key, uint32_t value, GString *out)
     }
 }
 
+void vhfi_opcode_format(uint32_t opcode, GString *out)
+{
+    format_value(VHFI_KEY_OPCODE, opcode, out);
+}
+
 void vhfi_rule_format(const VhfiRule *rule, GString *out)
 {
     g_string_append(out, word_name(actions, rule->action));

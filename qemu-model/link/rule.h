@@ -50,5 +50,7 @@ typedef struct VhfiRule {
 bool vhfi_rule_parse(VhfiRule *rule, const char *text, GError **error);
 /* Appends the canonical form, which parses to the same rule. */
 void vhfi_rule_format(const VhfiRule *rule, GString *out);
+/* Appends an opcode as rules write it: by name, if it has one. */
+void vhfi_opcode_format(uint32_t opcode, GString *out);
 
 #endif
