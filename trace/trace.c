@@ -7,7 +7,19 @@
 #include "trace_ibhdrs.h"
 #include "trace_rc.h"
 #include "trace_tid.h"
-#include "trace_tx.h"
+
+u32 vhfi_trace_cid_at(struct rvt_qp *qp, u32 psn)
+{
+	u32 i;
+
+	for (i = qp->s_last; i != qp->s_tail; i = rvt_qp_swqe_incr(qp, i)) {
+		const struct rvt_swqe *wqe = rvt_get_swqe_ptr(qp, i);
+
+		if (!vhfi_wqe_is_local(wqe) && vhfi_psn_diff(psn, wqe->lpsn) <= 0)
+			return vhfi_psn_diff(psn, wqe->psn) >= 0 ? vhfi_wqe_stamp(wqe).cid : 0;
+	}
+	return 0;
+}
 
 struct vhfi_text {
 	char chars[192];
@@ -67,7 +79,7 @@ static void vhfi_decode_imm(struct vhfi_text *text, const __be32 *word)
 
 static void vhfi_decode_kdeth(struct vhfi_text *text, const struct vhfi_kdeth *kdeth)
 {
-	vhfi_append(text, " kdeth kver %u sh %u tidctrl %u tid %u offset %u jkey %u",
+	vhfi_append(text, " kdeth kver %u sh %u tidctrl %u slot %u offset %u jkey %u",
 		    le32_get_bits(kdeth->tid, VHFI_KDETH_VERSION),
 		    le32_get_bits(kdeth->tid, VHFI_KDETH_SUPPRESS),
 		    le32_get_bits(kdeth->tid, VHFI_KDETH_CTRL),

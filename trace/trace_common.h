@@ -8,6 +8,7 @@
 #ifndef VHFI_TRACE_COMMON_H
 #define VHFI_TRACE_COMMON_H
 
+#include "names.h"
 #include "qp.h"
 
 /* __assign_str() takes different arguments in the kernels that we build for. */
@@ -24,6 +25,30 @@
 } while (0)
 #define VHFI_QP_FORMAT	"[%s] qpn 0x%x "
 #define VHFI_QP_VALUES	__get_str(dev), __entry->qpn
+
+/* cq.id is the CQ's number in "rdma res", and cid is one request's or receive's. */
+#define VHFI_ID_FIELDS		\
+	__field(u32, cq_id)	\
+	__field(u32, cid)
+#define VHFI_ID_ASSIGN(cq, number) do {		\
+	__entry->cq_id = (cq)->res.id;		\
+	__entry->cid = (number);		\
+} while (0)
+#define VHFI_ID_FORMAT	"cq.id=%u cid=%u"
+#define VHFI_ID_VALUES	__entry->cq_id, __entry->cid
+
+/* The cid of the request that has started and holds @psn, or zero. */
+u32 vhfi_trace_cid_at(struct rvt_qp *qp, u32 psn);
+
+/* A list's last comma needs an element after it. */
+#define VHFI_SYMBOL(constant, name)	{ constant, name },
+#define VHFI_CAUSE_SYMBOL(name, ...)	{ VHFI_CAUSE_##name, #name },
+#define vhfi_show_from(list, value)	__print_symbolic(value, list(VHFI_SYMBOL) { 0x100, "" })
+#define vhfi_show_cause(cause) \
+	__print_symbolic(cause, VHFI_CAUSES(VHFI_CAUSE_SYMBOL) { 0x100, "" })
+
+#define VHFI_DEFINE_ENUM(constant, name)	TRACE_DEFINE_ENUM(constant);
+#define VHFI_DEFINE_CAUSE(name, ...)		TRACE_DEFINE_ENUM(VHFI_CAUSE_##name);
 
 #define VHFI_OPCODE_SYMBOL(name, opcode, extended) { opcode, #name },
 #define vhfi_show_opcode(opcode) \

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The headers that the driver sends and receives. */
+/* The headers that the driver sends and receives, and the packets that are dropped. */
 #undef TRACE_SYSTEM
 #define TRACE_SYSTEM vhfi_ibhdrs
 
@@ -67,6 +67,42 @@ DEFINE_EVENT(vhfi_ibhdr_class, vhfi_output_ibhdr,
 	TP_PROTO(struct vhfi_dev *device, const struct vhfi_lrh *lrh, const struct vhfi_bth *bth,
 		 bool ack_req, u32 packets, const char *extended),
 	TP_ARGS(device, lrh, bth, ack_req, packets, extended)
+);
+
+VHFI_CAUSES(VHFI_DEFINE_CAUSE)
+
+/*
+ * The driver or the device has dropped or refused a packet for the QP qpn at the
+ * port dlid.  unreported counts the device's earlier drops that have no event.
+ */
+TRACE_EVENT_FN(vhfi_packet_drop,
+	TP_PROTO(struct vhfi_dev *device, const struct vhfi_packet *packet, enum vhfi_cause cause,
+		 u32 unreported),
+	TP_ARGS(device, packet, cause, unreported),
+	TP_STRUCT__entry(
+		__string(dev, dev_name(&device->rdi.ibdev.dev))
+		__field(u32, qpn)
+		__field(u32, psn)
+		__field(u8, op)
+		__field(u8, cause)
+		__field(u16, slid)
+		__field(u16, dlid)
+		__field(u32, unreported)
+	),
+	TP_fast_assign(
+		vhfi_assign_str(dev, dev_name(&device->rdi.ibdev.dev));
+		__entry->qpn = packet->qpn;
+		__entry->psn = packet->psn;
+		__entry->op = packet->opcode;
+		__entry->cause = cause;
+		__entry->slid = be16_to_cpu(packet->lrh->slid);
+		__entry->dlid = be16_to_cpu(packet->lrh->dlid);
+		__entry->unreported = unreported;
+	),
+	TP_printk(VHFI_QP_FORMAT "psn 0x%x op %s slid %u dlid %u cause %s unreported %u",
+		  VHFI_QP_VALUES, __entry->psn, vhfi_show_opcode(__entry->op), __entry->slid,
+		  __entry->dlid, vhfi_show_cause(__entry->cause), __entry->unreported),
+	vhfi_drop_event_enable, vhfi_drop_event_disable
 );
 
 #endif /* VHFI_TRACE_IBHDRS_H */

@@ -10,11 +10,23 @@
 
 #include "trace_common.h"
 
+VHFI_VERBS(VHFI_DEFINE_ENUM)
+VHFI_RESTART_TRIGGERS(VHFI_DEFINE_ENUM)
+
+#define VHFI_RC_FORMAT VHFI_QP_FORMAT \
+	"s_flags 0x%x psn 0x%x s_psn 0x%x s_next_psn 0x%x s_sending_psn 0x%x " \
+	"sending_hpsn 0x%x r_psn 0x%x s_flag_names (%s)"
+#define VHFI_RC_VALUES VHFI_QP_VALUES, \
+	__entry->s_flags, __entry->psn, __entry->s_psn, __entry->s_next_psn, \
+	__entry->s_sending_psn, __entry->s_sending_hpsn, __entry->r_psn, \
+	vhfi_show_s_flags(__entry->s_flags)
+
 DECLARE_EVENT_CLASS(vhfi_rc_class,
 	TP_PROTO(struct rvt_qp *qp, u32 psn),
 	TP_ARGS(qp, psn),
 	TP_STRUCT__entry(
 		VHFI_QP_FIELDS(qp)
+		VHFI_ID_FIELDS
 		__field(u32, s_flags)
 		__field(u32, psn)
 		__field(u32, s_psn)
@@ -25,6 +37,7 @@ DECLARE_EVENT_CLASS(vhfi_rc_class,
 	),
 	TP_fast_assign(
 		VHFI_QP_ASSIGN(qp);
+		VHFI_ID_ASSIGN(qp->ibqp.send_cq, vhfi_trace_cid_at(qp, psn));
 		__entry->s_flags = qp->s_flags;
 		__entry->psn = psn;
 		__entry->s_psn = qp->s_psn;
@@ -33,11 +46,7 @@ DECLARE_EVENT_CLASS(vhfi_rc_class,
 		__entry->s_sending_hpsn = qp->s_sending_hpsn;
 		__entry->r_psn = qp->r_psn;
 	),
-	TP_printk(VHFI_QP_FORMAT
-		  "s_flags 0x%x psn 0x%x s_psn 0x%x s_next_psn 0x%x s_sending_psn 0x%x sending_hpsn 0x%x r_psn 0x%x",
-		  VHFI_QP_VALUES, __entry->s_flags, __entry->psn, __entry->s_psn,
-		  __entry->s_next_psn, __entry->s_sending_psn, __entry->s_sending_hpsn,
-		  __entry->r_psn)
+	TP_printk(VHFI_RC_FORMAT " " VHFI_ID_FORMAT, VHFI_RC_VALUES, VHFI_ID_VALUES)
 );
 
 /* The device has sent a run of request packets; psn is its last. */
@@ -53,9 +62,10 @@ DEFINE_EVENT(vhfi_rc_class, vhfi_ack,
 );
 
 /* A request is a duplicate, or ahead of r_psn. */
-DEFINE_EVENT(vhfi_rc_class, vhfi_rcv_error,
+DEFINE_EVENT_PRINT(vhfi_rc_class, vhfi_rcv_error,
 	TP_PROTO(struct rvt_qp *qp, u32 psn),
-	TP_ARGS(qp, psn)
+	TP_ARGS(qp, psn),
+	TP_printk(VHFI_RC_FORMAT, VHFI_RC_VALUES)
 );
 
 /* A request is acknowledged whole, signalled or not; psn is its last. */
@@ -65,14 +75,16 @@ DEFINE_EVENT(vhfi_rc_class, vhfi_rc_completion,
 );
 
 /*
- * An AETH is acted on, after what it covers has retired.  The request is the
- * oldest that is still unacknowledged, or the newest if none is.
+ * An AETH is acted on, after what it covers has retired.  opcode, spsn and lpsn
+ * are of the oldest request still unacknowledged, or of the newest if none is;
+ * cid is of the request that holds psn.
  */
 TRACE_EVENT(vhfi_rc_ack_do,
 	TP_PROTO(struct rvt_qp *qp, u32 aeth, u32 psn, const struct rvt_swqe *wqe),
 	TP_ARGS(qp, aeth, psn, wqe),
 	TP_STRUCT__entry(
 		VHFI_QP_FIELDS(qp)
+		VHFI_ID_FIELDS
 		__field(u32, aeth)
 		__field(u32, psn)
 		__field(u8, opcode)
@@ -81,22 +93,20 @@ TRACE_EVENT(vhfi_rc_ack_do,
 	),
 	TP_fast_assign(
 		VHFI_QP_ASSIGN(qp);
+		VHFI_ID_ASSIGN(qp->ibqp.send_cq, vhfi_trace_cid_at(qp, psn));
 		__entry->aeth = aeth;
 		__entry->psn = psn;
 		__entry->opcode = wqe->wr.opcode;
 		__entry->spsn = wqe->psn;
 		__entry->lpsn = wqe->lpsn;
 	),
-	TP_printk(VHFI_QP_FORMAT "aeth 0x%x psn 0x%x opcode 0x%x spsn 0x%x lpsn 0x%x syndrome %s",
+	TP_printk(VHFI_QP_FORMAT
+		  "aeth 0x%x psn 0x%x opcode 0x%x spsn 0x%x lpsn 0x%x syndrome %s verb %s "
+		  VHFI_ID_FORMAT,
 		  VHFI_QP_VALUES, __entry->aeth, __entry->psn, __entry->opcode,
-		  __entry->spsn, __entry->lpsn, vhfi_show_syndrome(__entry->aeth))
+		  __entry->spsn, __entry->lpsn, vhfi_show_syndrome(__entry->aeth),
+		  vhfi_show_from(VHFI_VERBS, __entry->opcode), VHFI_ID_VALUES)
 );
-
-TRACE_DEFINE_ENUM(VHFI_RESTART_TIMEOUT);
-TRACE_DEFINE_ENUM(VHFI_RESTART_NAK);
-TRACE_DEFINE_ENUM(VHFI_RESTART_IMPLICIT_NAK);
-TRACE_DEFINE_ENUM(VHFI_RESTART_GAP);
-TRACE_DEFINE_ENUM(VHFI_RESTART_RNR);
 
 /* The requester goes back to psn. */
 TRACE_EVENT(vhfi_rc_restart,
@@ -104,6 +114,7 @@ TRACE_EVENT(vhfi_rc_restart,
 	TP_ARGS(qp, trigger),
 	TP_STRUCT__entry(
 		VHFI_QP_FIELDS(qp)
+		VHFI_ID_FIELDS
 		__field(u32, psn)
 		__field(u8, trigger)
 		__field(u8, s_retry)
@@ -111,19 +122,16 @@ TRACE_EVENT(vhfi_rc_restart,
 	),
 	TP_fast_assign(
 		VHFI_QP_ASSIGN(qp);
+		VHFI_ID_ASSIGN(qp->ibqp.send_cq,
+			       vhfi_wqe_stamp(rvt_get_swqe_ptr(qp, qp->s_cur)).cid);
 		__entry->psn = qp->s_psn;
 		__entry->trigger = trigger;
 		__entry->s_retry = qp->s_retry;
 		__entry->s_rnr_retry = qp->s_rnr_retry;
 	),
-	TP_printk(VHFI_QP_FORMAT "psn 0x%x trigger %s s_retry %u s_rnr_retry %u",
-		  VHFI_QP_VALUES, __entry->psn,
-		  __print_symbolic(__entry->trigger,
-				   { VHFI_RESTART_TIMEOUT, "timeout" },
-				   { VHFI_RESTART_NAK, "sequence_nak" },
-				   { VHFI_RESTART_IMPLICIT_NAK, "implicit_nak" },
-				   { VHFI_RESTART_GAP, "tid_gap" },
-				   { VHFI_RESTART_RNR, "rnr_nak" }),
+	TP_printk(VHFI_QP_FORMAT VHFI_ID_FORMAT " psn 0x%x trigger %s s_retry %u s_rnr_retry %u",
+		  VHFI_QP_VALUES, VHFI_ID_VALUES, __entry->psn,
+		  vhfi_show_from(VHFI_RESTART_TRIGGERS, __entry->trigger),
 		  __entry->s_retry, __entry->s_rnr_retry)
 );
 

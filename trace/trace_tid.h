@@ -46,18 +46,21 @@ TRACE_EVENT(vhfi_tid_read_start,
 	TP_ARGS(qp, wqe),
 	TP_STRUCT__entry(
 		VHFI_QP_FIELDS(qp)
+		VHFI_ID_FIELDS
 		__field(u32, spsn)
 		__field(u32, lpsn)
 		__field(u32, length)
 	),
 	TP_fast_assign(
 		VHFI_QP_ASSIGN(qp);
+		VHFI_ID_ASSIGN(qp->ibqp.send_cq, vhfi_wqe_stamp(wqe).cid);
 		__entry->spsn = wqe->psn;
 		__entry->lpsn = wqe->lpsn;
 		__entry->length = wqe->length;
 	),
-	TP_printk(VHFI_QP_FORMAT "spsn 0x%x lpsn 0x%x length %u",
-		  VHFI_QP_VALUES, __entry->spsn, __entry->lpsn, __entry->length)
+	TP_printk(VHFI_QP_FORMAT VHFI_ID_FORMAT " spsn 0x%x lpsn 0x%x length %u",
+		  VHFI_QP_VALUES, VHFI_ID_VALUES,
+		  __entry->spsn, __entry->lpsn, __entry->length)
 );
 
 TRACE_DEFINE_ENUM(VHFI_PATH_DISABLED);
@@ -72,6 +75,7 @@ TRACE_EVENT(vhfi_tid_read_fallback,
 	TP_ARGS(qp, wqe, reason),
 	TP_STRUCT__entry(
 		VHFI_QP_FIELDS(qp)
+		VHFI_ID_FIELDS
 		__field(u32, spsn)
 		__field(u32, lpsn)
 		__field(u32, length)
@@ -79,13 +83,15 @@ TRACE_EVENT(vhfi_tid_read_fallback,
 	),
 	TP_fast_assign(
 		VHFI_QP_ASSIGN(qp);
+		VHFI_ID_ASSIGN(qp->ibqp.send_cq, vhfi_wqe_stamp(wqe).cid);
 		__entry->spsn = wqe->psn;
 		__entry->lpsn = wqe->lpsn;
 		__entry->length = wqe->length;
 		__entry->reason = reason;
 	),
-	TP_printk(VHFI_QP_FORMAT "spsn 0x%x lpsn 0x%x length %u reason %s",
-		  VHFI_QP_VALUES, __entry->spsn, __entry->lpsn, __entry->length,
+	TP_printk(VHFI_QP_FORMAT VHFI_ID_FORMAT " spsn 0x%x lpsn 0x%x length %u reason %s",
+		  VHFI_QP_VALUES, VHFI_ID_VALUES,
+		  __entry->spsn, __entry->lpsn, __entry->length,
 		  __print_symbolic(__entry->reason,
 				   { VHFI_PATH_DISABLED, "tid_rdma_off" },
 				   { VHFI_PATH_SHORT, "below_threshold" },
@@ -95,28 +101,31 @@ TRACE_EVENT(vhfi_tid_read_fallback,
 );
 
 DECLARE_EVENT_CLASS(vhfi_tid_flow_class,
-	TP_PROTO(struct rvt_qp *qp, u8 flow, u32 flow_psn),
-	TP_ARGS(qp, flow, flow_psn),
+	TP_PROTO(struct rvt_qp *qp, u32 psn, u8 flow, u32 flow_psn),
+	TP_ARGS(qp, psn, flow, flow_psn),
 	TP_STRUCT__entry(
 		VHFI_QP_FIELDS(qp)
+		VHFI_ID_FIELDS
 		__field(u8, flow)
 		__field(u32, generation)
 		__field(u16, seq)
 	),
 	TP_fast_assign(
 		VHFI_QP_ASSIGN(qp);
+		VHFI_ID_ASSIGN(qp->ibqp.send_cq, vhfi_trace_cid_at(qp, psn));
 		__entry->flow = flow;
 		__entry->generation = vhfi_flow_generation(flow_psn);
 		__entry->seq = vhfi_flow_seq(flow_psn);
 	),
-	TP_printk(VHFI_QP_FORMAT "flow %u generation 0x%x seq %u",
-		  VHFI_QP_VALUES, __entry->flow, __entry->generation, __entry->seq)
+	TP_printk(VHFI_QP_FORMAT VHFI_ID_FORMAT " flow %u generation 0x%x seq %u",
+		  VHFI_QP_VALUES, VHFI_ID_VALUES,
+		  __entry->flow, __entry->generation, __entry->seq)
 );
 
 #define DEFINE_VHFI_FLOW_EVENT(name)					\
 	DEFINE_EVENT(vhfi_tid_flow_class, name,				\
-		TP_PROTO(struct rvt_qp *qp, u8 flow, u32 flow_psn),	\
-		TP_ARGS(qp, flow, flow_psn))
+		TP_PROTO(struct rvt_qp *qp, u32 psn, u8 flow, u32 flow_psn),	\
+		TP_ARGS(qp, psn, flow, flow_psn))
 
 DEFINE_VHFI_FLOW_EVENT(vhfi_tid_read_flow_alloc);
 /* A later packet came while the flow expected seq. */
@@ -130,6 +139,7 @@ DECLARE_EVENT_CLASS(vhfi_tid_segment_class,
 	TP_ARGS(qp, psn, flow_psn, slot, length),
 	TP_STRUCT__entry(
 		VHFI_QP_FIELDS(qp)
+		VHFI_ID_FIELDS
 		__field(u32, psn)
 		__field(u32, generation)
 		__field(u16, seq)
@@ -138,14 +148,16 @@ DECLARE_EVENT_CLASS(vhfi_tid_segment_class,
 	),
 	TP_fast_assign(
 		VHFI_QP_ASSIGN(qp);
+		VHFI_ID_ASSIGN(qp->ibqp.send_cq, vhfi_trace_cid_at(qp, psn));
 		__entry->psn = psn;
 		__entry->generation = vhfi_flow_generation(flow_psn);
 		__entry->seq = vhfi_flow_seq(flow_psn);
 		__entry->slot = slot;
 		__entry->length = length;
 	),
-	TP_printk(VHFI_QP_FORMAT "psn 0x%x generation 0x%x seq %u slot %u length %u",
-		  VHFI_QP_VALUES, __entry->psn, __entry->generation, __entry->seq,
+	TP_printk(VHFI_QP_FORMAT VHFI_ID_FORMAT " psn 0x%x generation 0x%x seq %u slot %u length %u",
+		  VHFI_QP_VALUES, VHFI_ID_VALUES,
+		  __entry->psn, __entry->generation, __entry->seq,
 		  __entry->slot, __entry->length)
 );
 
@@ -154,13 +166,22 @@ DECLARE_EVENT_CLASS(vhfi_tid_segment_class,
 		TP_PROTO(struct rvt_qp *qp, u32 psn, u32 flow_psn, u16 slot, u32 length), \
 		TP_ARGS(qp, psn, flow_psn, slot, length))
 
+/* A responder has no request of its own to name. */
+#define DEFINE_VHFI_RESPONDER_SEGMENT_EVENT(name)					\
+	DEFINE_EVENT_PRINT(vhfi_tid_segment_class, name,				\
+		TP_PROTO(struct rvt_qp *qp, u32 psn, u32 flow_psn, u16 slot, u32 length), \
+		TP_ARGS(qp, psn, flow_psn, slot, length),				\
+		TP_printk(VHFI_QP_FORMAT "psn 0x%x generation 0x%x seq %u slot %u length %u", \
+			  VHFI_QP_VALUES, __entry->psn, __entry->generation,		\
+			  __entry->seq, __entry->slot, __entry->length))
+
 /* The requester binds a slot to a segment, and asks for it, or for the rest of it. */
 DEFINE_VHFI_SEGMENT_EVENT(vhfi_tid_read_map);
 DEFINE_VHFI_SEGMENT_EVENT(vhfi_tid_read_request);
 DEFINE_VHFI_SEGMENT_EVENT(vhfi_tid_read_resume);
 /* The responder accepts the request, and posts each run of its data. */
-DEFINE_VHFI_SEGMENT_EVENT(vhfi_tid_read_accept);
-DEFINE_VHFI_SEGMENT_EVENT(vhfi_tid_read_respond);
+DEFINE_VHFI_RESPONDER_SEGMENT_EVENT(vhfi_tid_read_accept);
+DEFINE_VHFI_RESPONDER_SEGMENT_EVENT(vhfi_tid_read_respond);
 /* The whole segment is in the requester's memory. */
 DEFINE_VHFI_SEGMENT_EVENT(vhfi_tid_read_finish);
 

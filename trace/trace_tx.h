@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* QPs that sleep for send space or for TID resources, and wake. */
+/* Posts, completions, and QPs that sleep for send space or for TID resources. */
 #undef TRACE_SYSTEM
 #define TRACE_SYSTEM vhfi_tx
 
@@ -9,6 +9,111 @@
 #include <linux/tracepoint.h>
 
 #include "trace_common.h"
+
+VHFI_VERBS(VHFI_DEFINE_ENUM)
+VHFI_STATUSES(VHFI_DEFINE_ENUM)
+VHFI_CAUSES(VHFI_DEFINE_CAUSE)
+
+TRACE_EVENT(vhfi_post_send,
+	TP_PROTO(struct rvt_qp *qp, const struct rvt_swqe *wqe),
+	TP_ARGS(qp, wqe),
+	TP_STRUCT__entry(
+		VHFI_QP_FIELDS(qp)
+		VHFI_ID_FIELDS
+		__field(u64, wr_id)
+		__field(u8, opcode)
+		__field(u8, signaled)
+		__field(u32, spsn)
+		__field(u32, lpsn)
+		__field(u32, length)
+	),
+	TP_fast_assign(
+		VHFI_QP_ASSIGN(qp);
+		VHFI_ID_ASSIGN(qp->ibqp.send_cq, vhfi_wqe_stamp(wqe).cid);
+		__entry->wr_id = wqe->wr.wr_id;
+		__entry->opcode = wqe->wr.opcode;
+		__entry->signaled = vhfi_wqe_is_signaled(qp, wqe);
+		__entry->spsn = wqe->psn;
+		__entry->lpsn = wqe->lpsn;
+		__entry->length = wqe->length;
+	),
+	TP_printk(VHFI_QP_FORMAT VHFI_ID_FORMAT
+		  " wr_id 0x%llx verb %s signaled %u spsn 0x%x lpsn 0x%x length %u",
+		  VHFI_QP_VALUES, VHFI_ID_VALUES, __entry->wr_id,
+		  vhfi_show_from(VHFI_VERBS, __entry->opcode), __entry->signaled,
+		  __entry->spsn, __entry->lpsn, __entry->length)
+);
+
+DECLARE_EVENT_CLASS(vhfi_wc_class,
+	TP_PROTO(struct rvt_qp *qp, struct ib_cq *cq, u32 cid, u32 bytes, u32 latency),
+	TP_ARGS(qp, cq, cid, bytes, latency),
+	TP_STRUCT__entry(
+		VHFI_QP_FIELDS(qp)
+		VHFI_ID_FIELDS
+		__field(u32, totalbytes)
+		__field(u32, latency_us)
+	),
+	TP_fast_assign(
+		VHFI_QP_ASSIGN(qp);
+		VHFI_ID_ASSIGN(cq, cid);
+		__entry->totalbytes = bytes;
+		__entry->latency_us = latency;
+	),
+	TP_printk(VHFI_QP_FORMAT VHFI_ID_FORMAT " totalbytes=%u latency-us=%u",
+		  VHFI_QP_VALUES, VHFI_ID_VALUES, __entry->totalbytes, __entry->latency_us)
+);
+
+DECLARE_EVENT_CLASS(vhfi_wc_flush_class,
+	TP_PROTO(struct rvt_qp *qp, struct ib_cq *cq, u32 cid),
+	TP_ARGS(qp, cq, cid),
+	TP_STRUCT__entry(
+		VHFI_QP_FIELDS(qp)
+		VHFI_ID_FIELDS
+	),
+	TP_fast_assign(
+		VHFI_QP_ASSIGN(qp);
+		VHFI_ID_ASSIGN(cq, cid);
+	),
+	TP_printk(VHFI_QP_FORMAT VHFI_ID_FORMAT, VHFI_QP_VALUES, VHFI_ID_VALUES)
+);
+
+DECLARE_EVENT_CLASS(vhfi_wc_err_class,
+	TP_PROTO(struct rvt_qp *qp, struct ib_cq *cq, u32 cid, enum ib_wc_status status,
+		 enum vhfi_cause cause),
+	TP_ARGS(qp, cq, cid, status, cause),
+	TP_STRUCT__entry(
+		VHFI_QP_FIELDS(qp)
+		VHFI_ID_FIELDS
+		__field(u8, status)
+		__field(u8, cause)
+	),
+	TP_fast_assign(
+		VHFI_QP_ASSIGN(qp);
+		VHFI_ID_ASSIGN(cq, cid);
+		__entry->status = status;
+		__entry->cause = cause;
+	),
+	TP_printk(VHFI_QP_FORMAT VHFI_ID_FORMAT " status=%s (%u) cause %s",
+		  VHFI_QP_VALUES, VHFI_ID_VALUES, vhfi_show_from(VHFI_STATUSES, __entry->status),
+		  __entry->status, vhfi_show_cause(__entry->cause))
+);
+
+/* Success, flush and error.  A request has one of them whether it is signalled or not. */
+#define DEFINE_VHFI_WC_EVENTS(name)							\
+	DEFINE_EVENT(vhfi_wc_class, name,						\
+		TP_PROTO(struct rvt_qp *qp, struct ib_cq *cq, u32 cid, u32 bytes,	\
+			 u32 latency),							\
+		TP_ARGS(qp, cq, cid, bytes, latency));					\
+	DEFINE_EVENT(vhfi_wc_flush_class, name##_flush,					\
+		TP_PROTO(struct rvt_qp *qp, struct ib_cq *cq, u32 cid),			\
+		TP_ARGS(qp, cq, cid));							\
+	DEFINE_EVENT(vhfi_wc_err_class, name##_err,					\
+		TP_PROTO(struct rvt_qp *qp, struct ib_cq *cq, u32 cid,			\
+			 enum ib_wc_status status, enum vhfi_cause cause),		\
+		TP_ARGS(qp, cq, cid, status, cause))
+
+DEFINE_VHFI_WC_EVENTS(vhfi_wc_send);
+DEFINE_VHFI_WC_EVENTS(vhfi_wc_recv);
 
 DECLARE_EVENT_CLASS(vhfi_qp_wait_class,
 	TP_PROTO(struct rvt_qp *qp, u32 flags),

@@ -250,4 +250,10 @@ enum vhfi_opcode {
 	VHFI_OPCODES(VHFI_OPCODE_ENUM)
 };
 
+/* Such a packet has a flow PSN in its BTH, and its IB PSN in verbs_psn. */
+static inline int vhfi_has_flow_psn(__u8 opcode)
+{
+	return opcode == VHFI_OP_TID_READ_RESP;
+}
+
 #endif /* VHFI_WIRE_H */

@@ -53,6 +53,7 @@ bool vhfi_packet_is_tid(const VhfiPacket *packet)
     const VhfiTidHeader *tid = &packet->header.tid;
 
     return vhfi_packet_bth(packet) == &tid->bth &&
+           (tid->bth.opcode & VHFI_OP_TRANSPORT) == VHFI_TRANSPORT_TID &&
            (be32toh(tid->bth.qp) & VHFI_KDETH_QP_PREFIX) == VHFI_KDETH_QP_BASE;
 }
 

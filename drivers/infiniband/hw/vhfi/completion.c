@@ -7,22 +7,114 @@
  * else is half done.
  */
 #include "qp.h"
+#include "trace_tx.h"
+
+static u32 vhfi_now_us(void)
+{
+	return (u32)ktime_to_us(ktime_get()) ?: 1;
+}
+
+static struct vhfi_stamp vhfi_new_stamp(struct rvt_qp *qp, bool timed)
+{
+	atomic_t *last_cid = &vhfi_qp_dev(qp)->last_cid;
+
+	return (struct vhfi_stamp) {
+		.cid = atomic_inc_return(last_cid) ?: atomic_inc_return(last_cid),
+		.start_us = timed ? vhfi_now_us() : 0,
+	};
+}
+
+static u32 vhfi_latency_us(struct vhfi_stamp stamp)
+{
+	return stamp.start_us ? vhfi_now_us() - stamp.start_us : 0;
+}
+
+/* At the post, under s_hlock alone. */
+void vhfi_stamp_request(struct rvt_qp *qp, struct rvt_swqe *wqe)
+{
+	union vhfi_wqe_priv priv = { .stamp = vhfi_new_stamp(qp, trace_vhfi_wc_send_enabled()) };
+
+	wqe->priv = priv.priv;
+	trace_vhfi_post_send(qp, wqe);
+}
 
 /* rdmavt tells the CQ's owner of an overflow, but not the QP's. */
 static void vhfi_report_overflow(struct rvt_qp *qp, enum ib_qp_state before)
 {
 	if (qp->state == before)
 		return;
+	vhfi_record_error(qp, NULL, IB_WC_LOC_QP_OP_ERR, VHFI_CAUSE_cq_overflow);
 	vhfi_qp_event(qp, IB_EVENT_QP_FATAL);
 	if (qp->ibqp.srq)
 		vhfi_qp_event(qp, IB_EVENT_QP_LAST_WQE_REACHED);
 }
 
+/* Returns zero once the QP holds a receive.  Programs post those without the driver. */
+enum vhfi_cause vhfi_take_receive(struct rvt_qp *qp, bool wr_id_only)
+{
+	struct vhfi_qp *priv = qp->priv;
+	int taken;
+
+	/* UC keeps the receive of a message that it lost. */
+	if (test_bit(RVT_R_WRID_VALID, &qp->r_aflags))
+		return VHFI_CAUSE_none;
+	taken = rvt_get_rwqe(qp, wr_id_only);
+	if (!taken)
+		return VHFI_CAUSE_no_receive;
+
+	priv->recv_stamp = vhfi_new_stamp(qp, trace_vhfi_wc_recv_enabled());
+	if (taken > 0)
+		return VHFI_CAUSE_none;
+	/* rdmavt has completed it. */
+	trace_vhfi_wc_recv_err(qp, qp->ibqp.recv_cq, priv->recv_stamp.cid, IB_WC_LOC_PROT_ERR,
+			       VHFI_CAUSE_lkey);
+	return VHFI_CAUSE_lkey;
+}
+
+static u32 vhfi_receives_posted(struct rvt_qp *qp)
+{
+	struct rvt_rq *rq = &qp->r_rq;
+
+	if (!rq->kwq)
+		return 0;
+	if (!qp->ip)
+		return rvt_get_rq_count(rq, rq->kwq->head, rq->kwq->tail);
+	/* The program can write anything to these. */
+	return rvt_get_rq_count(rq, RDMA_READ_UAPI_ATOMIC(rq->wq->head),
+				RDMA_READ_UAPI_ATOMIC(rq->wq->tail)) % rq->size;
+}
+
+/* rdmavt is about to complete all of the QP's receives, and has no events of ours. */
+void vhfi_trace_receives_ending(struct rvt_qp *qp)
+{
+	struct ib_cq *cq = qp->ibqp.recv_cq;
+	struct vhfi_qp *priv = qp->priv;
+	u32 posted;
+
+	if (test_bit(RVT_R_WRID_VALID, &qp->r_aflags)) {
+		if (priv->recv_failure_cause)
+			trace_vhfi_wc_recv_err(qp, cq, priv->recv_stamp.cid, priv->recv_failure,
+					       priv->recv_failure_cause);
+		else
+			trace_vhfi_wc_recv_flush(qp, cq, priv->recv_stamp.cid);
+	}
+	if (trace_vhfi_wc_recv_flush_enabled())
+		for (posted = vhfi_receives_posted(qp); posted; posted--)
+			trace_vhfi_wc_recv_flush(qp, cq, vhfi_new_stamp(qp, false).cid);
+}
+
 /* Completes the receive that is in use.  Check the QP's state afterwards. */
 void vhfi_complete_recv(struct rvt_qp *qp, struct ib_wc *wc, bool solicited)
 {
+	struct vhfi_stamp stamp = vhfi_qp(qp)->recv_stamp;
 	enum ib_qp_state state = qp->state;
 
+	if (wc->status)
+		trace_vhfi_wc_recv_err(qp, qp->ibqp.recv_cq, stamp.cid, wc->status,
+				       VHFI_CAUSE_receive_too_small);
+	else
+		trace_vhfi_wc_recv(qp, qp->ibqp.recv_cq, stamp.cid, wc->byte_len,
+				   vhfi_latency_us(stamp));
 	rvt_put_ss(&qp->r_sge);
 	clear_bit(RVT_R_WRID_VALID, &qp->r_aflags);
 	wc->wr_id = qp->r_wr_id;
@@ -35,8 +127,16 @@ void vhfi_complete_recv(struct rvt_qp *qp, struct ib_wc *wc, bool solicited)
 static void vhfi_complete_oldest(struct rvt_qp *qp, enum ib_wc_status status)
 {
 	struct rvt_swqe *wqe = rvt_get_swqe_ptr(qp, qp->s_last);
+	struct vhfi_stamp stamp = vhfi_wqe_stamp(wqe);
 	enum ib_qp_state state = qp->state;
+	struct ib_cq *cq = qp->ibqp.send_cq;
 
+	if (status == IB_WC_SUCCESS)
+		trace_vhfi_wc_send(qp, cq, stamp.cid, wqe->length, vhfi_latency_us(stamp));
+	else if (status == IB_WC_WR_FLUSH_ERR)
+		trace_vhfi_wc_send_flush(qp, cq, stamp.cid);
+	else
+		trace_vhfi_wc_send_err(qp, cq, stamp.cid, status, vhfi_qp(qp)->failure_cause);
 	rvt_qp_complete_swqe(qp, wqe, vhfi_qp_dev(qp)->rdi.wc_opcode[wqe->wr.opcode], status);
 	vhfi_report_overflow(qp, state);
 }
@@ -78,14 +178,17 @@ static void vhfi_abandon_oldest(struct rvt_qp *qp, enum ib_wc_status status)
  * QP enters the error state, in the first engine run that finds none of its
  * descriptors in the device.
  */
-void vhfi_fail_request(struct rvt_qp *qp, u32 index, enum ib_wc_status status)
+void vhfi_fail_request(struct rvt_qp *qp, u32 index, enum ib_wc_status status,
+		       enum vhfi_cause cause)
 {
 	struct vhfi_qp *priv = qp->priv;
 
 	priv->failure = status;
+	priv->failure_cause = cause;
 	priv->failed_index = index;
+	vhfi_record_error(qp, rvt_get_swqe_ptr(qp, index), status, cause);
 	rvt_stop_rc_timers(qp);
-	vhfi_tid_stop(qp);
+	vhfi_tid_read_stop(qp);
 	vhfi_service_schedule(qp);
 }
 
@@ -98,7 +201,7 @@ static void vhfi_complete_failure(struct rvt_qp *qp)
 		vhfi_abandon_oldest(qp, IB_WC_WR_FLUSH_ERR);
 	vhfi_abandon_oldest(qp, priv->failure);
 	priv->failure = IB_WC_SUCCESS;
-	vhfi_qp_error(qp, IB_WC_WR_FLUSH_ERR);
+	vhfi_qp_error(qp, IB_WC_WR_FLUSH_ERR, VHFI_CAUSE_none);
 }
 
 static void vhfi_check_drained(struct rvt_qp *qp)

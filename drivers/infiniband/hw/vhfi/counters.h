@@ -35,21 +35,12 @@
 	X(tid_gaps)							\
 	X(tid_flow_waits)						\
 	X(tid_slot_waits)						\
-	X(drop_header)		/* lengths or versions are wrong */	\
-	X(drop_opcode)		/* unknown, or not the QP's kind */	\
-	X(drop_port_state)	/* not for QP0, with the port in INIT */ \
-	X(drop_no_qp)							\
-	X(drop_qp_state)						\
-	X(drop_slid)							\
-	X(drop_grh)							\
-	X(drop_pkey)							\
-	X(drop_qkey)							\
-	X(drop_sequence)	/* ahead of the expected PSN */		\
-	X(drop_duplicate)	/* a duplicate that earns no answer */	\
-	X(drop_response)	/* for nothing that is outstanding */	\
-	X(drop_no_receive)	/* UC and UD */				\
-	X(drop_length)		/* UC and UD */				\
-	X(drop_access)		/* UC */
+	/* cause.h says what each of the rest counts. */		\
+	X(drop_header) X(drop_opcode) X(drop_port_state) X(drop_no_qp)	\
+	X(drop_qp_state) X(drop_slid) X(drop_grh) X(drop_pkey)		\
+	X(drop_qkey) X(drop_sequence) X(drop_duplicate)			\
+	X(drop_response) X(drop_no_receive) X(drop_length)		\
+	X(drop_access) X(drop_invalid)
 
 #define VHFI_COUNTER_ENUM(name) VHFI_COUNTER_##name,
 enum vhfi_counter {

@@ -1,18 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Views of the QPs and the TID resources, under vhfi/ in debugfs. */
+/* Views of the QPs, the TID resources and the record, under vhfi/ in debugfs. */
 #include <linux/debugfs.h>
 #include <linux/seq_file.h>
 
+#include "names.h"
 #include "qp.h"
 
 static struct dentry *vhfi_debugfs_root;
 
-static const char * const vhfi_qp_types[] = {
+const char * const vhfi_qp_type_names[] = {
 	[IB_QPT_SMI] = "SMI", [IB_QPT_GSI] = "GSI", [IB_QPT_RC] = "RC",
 	[IB_QPT_UC] = "UC", [IB_QPT_UD] = "UD",
 };
 
-static const char * const vhfi_qp_states[] = {
+const char * const vhfi_qp_state_names[] = {
 	[IB_QPS_RESET] = "RESET", [IB_QPS_INIT] = "INIT", [IB_QPS_RTR] = "RTR",
 	[IB_QPS_RTS] = "RTS", [IB_QPS_SQD] = "SQD", [IB_QPS_SQE] = "SQE",
 	[IB_QPS_ERR] = "ERR",
@@ -26,8 +27,8 @@ static void vhfi_show_qp(struct rvt_qp *qp, u64 data)
 	local_irq_disable();
 	vhfi_qp_lock(qp);
 	seq_printf(seq, "qpn 0x%x type %s state %s remote_qpn 0x%x dlid %u mtu %u",
-		   qp->ibqp.qp_num, vhfi_qp_types[qp->ibqp.qp_type],
-		   vhfi_qp_states[qp->state], qp->remote_qpn,
+		   qp->ibqp.qp_num, vhfi_qp_type_names[qp->ibqp.qp_type],
+		   vhfi_qp_state_names[qp->state], qp->remote_qpn,
 		   rdma_ah_get_dlid(&qp->remote_ah_attr), qp->pmtu);
 	seq_printf(seq, " s_flags 0x%x ps_flags 0x%x iow_flags 0x%x",
 		   qp->s_flags, priv->flags, vhfi_iow_flags(qp));
@@ -65,11 +66,20 @@ static int vhfi_tid_show(struct seq_file *seq, void *unused)
 }
 DEFINE_SHOW_ATTRIBUTE(vhfi_tid);
 
+static int vhfi_history_show(struct seq_file *seq, void *unused)
+{
+	struct vhfi_dev *dev = seq->private;
+
+	return vhfi_record_show(seq, dev->record);
+}
+DEFINE_SHOW_ATTRIBUTE(vhfi_history);
+
 void vhfi_debugfs_add(struct vhfi_dev *dev)
 {
 	dev->debugfs = debugfs_create_dir(rvt_get_ibdev_name(&dev->rdi), vhfi_debugfs_root);
 	debugfs_create_file("qps", 0400, dev->debugfs, dev, &vhfi_qps_fops);
 	debugfs_create_file("tid", 0400, dev->debugfs, dev, &vhfi_tid_fops);
+	debugfs_create_file("record", 0400, dev->debugfs, dev, &vhfi_history_fops);
 }
 
 void vhfi_debugfs_remove(struct vhfi_dev *dev)

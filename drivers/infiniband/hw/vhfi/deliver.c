@@ -44,20 +44,6 @@ void vhfi_copy_payload(struct rvt_qp *qp, struct rvt_sge_state *to,
 	rvt_copy_sge(qp, to, (void *)packet->payload, packet->length, false, end_last);
 }
 
-/* Returns VHFI_DELIVERED_PART once the QP holds a receive. */
-static enum vhfi_delivery vhfi_take_receive(struct rvt_qp *qp, bool wr_id_only)
-{
-	int taken;
-
-	/* UC keeps the receive of a message that it lost. */
-	if (test_bit(RVT_R_WRID_VALID, &qp->r_aflags))
-		return VHFI_DELIVERED_PART;
-	taken = rvt_get_rwqe(qp, wr_id_only);
-	if (taken < 0)
-		return VHFI_DELIVERY_BAD_LKEY;
-	return taken ? VHFI_DELIVERED_PART : VHFI_DELIVERY_NO_RECEIVE;
-}
-
 static void vhfi_complete_message(struct rvt_qp *qp, const struct vhfi_packet *packet, u8 traits)
 {
 	struct ib_wc wc = {
@@ -82,36 +68,36 @@ static void vhfi_complete_message(struct rvt_qp *qp, const struct vhfi_packet *p
 	vhfi_complete_recv(qp, &wc, packet->bth->flags & VHFI_BTH_SOLICITED);
 }
 
-static enum vhfi_delivery vhfi_deliver_send(struct rvt_qp *qp, const struct vhfi_packet *packet,
-					    u8 traits)
+static enum vhfi_cause vhfi_deliver_send(struct rvt_qp *qp, const struct vhfi_packet *packet,
+					 u8 traits)
 {
 	struct vhfi_inbound *in = &vhfi_qp(qp)->inbound;
 
 	if (traits & VHFI_FIRST) {
-		enum vhfi_delivery verdict = vhfi_take_receive(qp, false);
+		enum vhfi_cause cause = vhfi_take_receive(qp, false);
 
-		if (verdict != VHFI_DELIVERED_PART)
-			return verdict;
+		if (cause)
+			return cause;
 		in->cursor = qp->r_sge;
 		in->capacity = qp->r_len;
 		in->received = 0;
 	}
 	if (packet->length > in->capacity - in->received)
-		return VHFI_DELIVERY_TOO_LONG;
+		return VHFI_CAUSE_receive_too_small;
 	vhfi_copy_payload(qp, &in->cursor, packet, false);
-	return VHFI_DELIVERED_PART;
+	return VHFI_CAUSE_none;
 }
 
-static enum vhfi_delivery vhfi_deliver_write(struct rvt_qp *qp, const struct vhfi_packet *packet,
-					     u8 traits)
+static enum vhfi_cause vhfi_deliver_write(struct rvt_qp *qp, const struct vhfi_packet *packet,
+					  u8 traits)
 {
 	struct vhfi_inbound *in = &vhfi_qp(qp)->inbound;
-	enum vhfi_delivery verdict = VHFI_DELIVERED_PART;
 	struct rvt_sge_state target = { .num_sge = 1 };
+	enum vhfi_cause cause;
 	u32 left;
 
 	if (!(qp->qp_access_flags & IB_ACCESS_REMOTE_WRITE))
-		return VHFI_DELIVERY_NOT_ALLOWED;
+		return VHFI_CAUSE_qp_access;
 	if (traits & VHFI_FIRST) {
 		const struct vhfi_reth *reth = packet->extended;
 
@@ -122,52 +108,45 @@ static enum vhfi_delivery vhfi_deliver_write(struct rvt_qp *qp, const struct vhf
 	}
 	left = in->capacity - in->received;
 	if (traits & VHFI_LAST ? packet->length != left : packet->length >= left)
-		return VHFI_DELIVERY_BAD_LENGTH;
-	if (!vhfi_rkey_ok(qp, &target.sge, in->vaddr + in->received, left, in->rkey,
-			  IB_ACCESS_REMOTE_WRITE))
-		return VHFI_DELIVERY_BAD_RKEY;
+		return VHFI_CAUSE_length;
 
-	if (traits & VHFI_IMMEDIATE)
-		verdict = vhfi_take_receive(qp, true);
-	if (verdict == VHFI_DELIVERED_PART)
+	cause = vhfi_check_rkey(qp, &target.sge, in->vaddr + in->received, left, in->rkey,
+				IB_ACCESS_REMOTE_WRITE);
+	if (!cause && (traits & VHFI_IMMEDIATE))
+		cause = vhfi_take_receive(qp, true);
+	if (!cause)
 		vhfi_copy_payload(qp, &target, packet, traits & VHFI_LAST);
 	vhfi_sge_put(&target.sge);
-	return verdict;
+	return cause;
 }
 
-static bool vhfi_length_suits(struct rvt_qp *qp, u32 length, u8 traits)
-{
-	if (!(traits & VHFI_LAST))
-		return length == qp->pmtu;
-	return length <= qp->pmtu && (length || (traits & VHFI_FIRST));
-}
-
-/* The packet has the expected PSN.  Check the QP's state afterwards. */
-enum vhfi_delivery vhfi_deliver(struct rvt_qp *qp, const struct vhfi_packet *packet)
+/*
+ * Takes a packet that has the expected PSN, or returns why not.  A message is
+ * whole when the QP's inbound kind is none again.  Check the QP's state afterwards.
+ */
+enum vhfi_cause vhfi_deliver(struct rvt_qp *qp, const struct vhfi_packet *packet)
 {
 	struct vhfi_inbound *in = &vhfi_qp(qp)->inbound;
 	u8 traits = vhfi_traits_of(packet->opcode);
 	enum vhfi_message_kind kind = traits & VHFI_WRITE ? VHFI_MESSAGE_WRITE :
 							    VHFI_MESSAGE_SEND;
-	enum vhfi_delivery verdict;
+	enum vhfi_cause cause;
 
 	if (in->kind != (traits & VHFI_FIRST ? VHFI_MESSAGE_NONE : kind))
-		return VHFI_DELIVERY_BAD_ORDER;
-	if (!vhfi_length_suits(qp, packet->length, traits))
-		return VHFI_DELIVERY_BAD_LENGTH;
+		return VHFI_CAUSE_opcode_order;
+	if (traits & VHFI_LAST ? packet->length > qp->pmtu : packet->length != qp->pmtu)
+		return VHFI_CAUSE_mtu;
+	if (!packet->length && !(traits & VHFI_FIRST))
+		return VHFI_CAUSE_length;
 
-	verdict = kind == VHFI_MESSAGE_WRITE ? vhfi_deliver_write(qp, packet, traits) :
-					       vhfi_deliver_send(qp, packet, traits);
-	if (verdict != VHFI_DELIVERED_PART)
-		return verdict;
+	cause = kind == VHFI_MESSAGE_WRITE ? vhfi_deliver_write(qp, packet, traits) :
+					     vhfi_deliver_send(qp, packet, traits);
+	if (cause)
+		return cause;
 
 	in->received += packet->length;
-	if (!(traits & VHFI_LAST)) {
-		in->kind = kind;
-		return VHFI_DELIVERED_PART;
-	}
-	in->kind = VHFI_MESSAGE_NONE;
-	if (kind == VHFI_MESSAGE_SEND || (traits & VHFI_IMMEDIATE))
+	in->kind = traits & VHFI_LAST ? VHFI_MESSAGE_NONE : kind;
+	if ((traits & VHFI_LAST) && (kind == VHFI_MESSAGE_SEND || (traits & VHFI_IMMEDIATE)))
 		vhfi_complete_message(qp, packet, traits);
-	return VHFI_DELIVERED_MESSAGE;
+	return VHFI_CAUSE_none;
 }

@@ -4,6 +4,8 @@
 
 #include <rdma/rdmavt_qp.h>
 
+#include "cause.h"
+
 struct vhfi_packet;
 
 enum vhfi_message_kind {
@@ -27,20 +29,7 @@ struct vhfi_inbound {
 	u32 rkey;
 };
 
-enum vhfi_delivery {
-	VHFI_DELIVERED_PART,
-	VHFI_DELIVERED_MESSAGE,
-	/* With the rest, the packet has had no effect. */
-	VHFI_DELIVERY_NO_RECEIVE,
-	VHFI_DELIVERY_BAD_ORDER,
-	VHFI_DELIVERY_BAD_LENGTH,
-	VHFI_DELIVERY_TOO_LONG,		/* for its receive */
-	VHFI_DELIVERY_NOT_ALLOWED,	/* by the QP's access flags */
-	VHFI_DELIVERY_BAD_RKEY,
-	VHFI_DELIVERY_BAD_LKEY,		/* rdmavt has completed that receive */
-};
-
-enum vhfi_delivery vhfi_deliver(struct rvt_qp *qp, const struct vhfi_packet *packet);
+enum vhfi_cause vhfi_deliver(struct rvt_qp *qp, const struct vhfi_packet *packet);
 bool vhfi_starts_message(u8 opcode);
 void vhfi_copy_payload(struct rvt_qp *qp, struct rvt_sge_state *to,
 		       const struct vhfi_packet *packet, bool end_last);

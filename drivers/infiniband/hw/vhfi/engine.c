@@ -36,7 +36,7 @@ static bool vhfi_run_local(struct rvt_qp *qp, struct rvt_swqe *wqe)
 	/* rdmavt has done all but a fenced LOCAL_INV, and those behind one. */
 	if (!(wqe->wr.send_flags & RVT_SEND_COMPLETION_ONLY)) {
 		if (rvt_invalidate_rkey(qp, wqe->wr.ex.invalidate_rkey)) {
-			vhfi_fail_request(qp, qp->s_cur, IB_WC_LOC_PROT_ERR);
+			vhfi_fail_request(qp, qp->s_cur, IB_WC_LOC_PROT_ERR, VHFI_CAUSE_rkey);
 			return false;
 		}
 		atomic_dec(&qp->local_ops_pending);
@@ -80,8 +80,7 @@ void vhfi_post_request(struct rvt_qp *qp, struct vhfi_tx *tx, u32 psns)
 		/* No ACK will come to interrupt: it is done once it has left. */
 		if (qp->ibqp.qp_type != IB_QPT_RC) {
 			qp->s_acked = qp->s_cur;
-			if ((wqe->wr.send_flags & IB_SEND_SIGNALED) ||
-			    !(qp->s_flags & RVT_S_SIGNAL_REQ_WR))
+			if (vhfi_wqe_is_signaled(qp, wqe))
 				tx->work.flags |= VHFI_DESC_IRQ;
 		}
 	}

@@ -6,10 +6,7 @@ static void vhfi_push_grh(struct vhfi_port *port, struct vhfi_tx *tx,
 			  const struct ib_global_route *route)
 {
 	struct vhfi_grh *grh = vhfi_tx_push_common(tx, struct vhfi_grh);
-	union ib_gid sgid = {
-		.global.subnet_prefix = port->rvp.gid_prefix,
-		.global.interface_id = port->guid,
-	};
+	union ib_gid sgid = vhfi_port_gid(port);
 
 	grh->version_class_flow = be32_encode_bits(VHFI_GRH_VERSION_IB, VHFI_GRH_VERSION) |
 				  be32_encode_bits(route->traffic_class, VHFI_GRH_CLASS) |

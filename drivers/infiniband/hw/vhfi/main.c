@@ -3,6 +3,7 @@
 #include <linux/idr.h>
 #include <linux/module.h>
 
+#include "packet.h"
 #include "vhfi.h"
 
 static DEFINE_IDA(vhfi_units);
@@ -11,6 +12,7 @@ static void vhfi_free_device(void *data)
 {
 	struct vhfi_dev *dev = data;
 
+	vhfi_record_free(dev->record);
 	vhfi_tid_resources_free(&dev->tid);
 	vhfi_tx_space_free(&dev->tx_space);
 	if (dev->unit >= 0)
@@ -31,8 +33,9 @@ static struct vhfi_dev *vhfi_alloc_device(struct pci_dev *pdev)
 		return NULL;
 
 	dev->counters = devm_alloc_percpu(&pdev->dev, struct vhfi_counters);
-	if (dev->unit < 0 || !dev->counters || vhfi_tx_space_init(&dev->tx_space) ||
-	    vhfi_tid_resources_init(&dev->tid))
+	dev->record = vhfi_record_alloc();
+	if (dev->unit < 0 || !dev->counters || !dev->record ||
+	    vhfi_tx_space_init(&dev->tx_space) || vhfi_tid_resources_init(&dev->tid))
 		return NULL;
 	return dev;
 }
@@ -62,6 +65,7 @@ static int vhfi_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	}
 
 	vhfi_port_set_registered(dev, true);
+	vhfi_drop_add_device(dev);
 	vhfi_debugfs_add(dev);
 	return 0;
 }
@@ -71,6 +75,7 @@ static void vhfi_remove(struct pci_dev *pdev)
 	struct vhfi_dev *dev = pci_get_drvdata(pdev);
 
 	vhfi_debugfs_remove(dev);
+	vhfi_drop_remove_device(dev);
 	vhfi_port_set_registered(dev, false);
 	/* Clients drain their QPs as they go, which needs the device running. */
 	vhfi_verbs_unregister(dev);
@@ -79,10 +84,31 @@ static void vhfi_remove(struct pci_dev *pdev)
 
 static void vhfi_shutdown(struct pci_dev *pdev)
 {
+	vhfi_service_suspend(pci_get_drvdata(pdev));
+}
+
+/* QPs outlive a function reset, to which they lose packets and TID slots. */
+static void vhfi_reset_prepare(struct pci_dev *pdev)
+{
 	struct vhfi_dev *dev = pci_get_drvdata(pdev);
 
-	vhfi_hw_stop(&dev->hw);
+	vhfi_drop_remove_device(dev);
+	vhfi_service_suspend(dev);
 }
+
+static void vhfi_reset_done(struct pci_dev *pdev)
+{
+	struct vhfi_dev *dev = pci_get_drvdata(pdev);
+
+	vhfi_hw_set_lid(&dev->hw, dev->port.lid);
+	vhfi_service_resume(dev);
+	vhfi_drop_add_device(dev);
+}
+
+static const struct pci_error_handlers vhfi_pci_error_handlers = {
+	.reset_prepare = vhfi_reset_prepare,
+	.reset_done = vhfi_reset_done,
+};
 
 static const struct pci_device_id vhfi_pci_ids[] = {
 	{ PCI_DEVICE(VHFI_PCI_VENDOR, VHFI_PCI_DEVICE) },
@@ -96,6 +122,7 @@ static struct pci_driver vhfi_pci_driver = {
 	.probe = vhfi_probe,
 	.remove = vhfi_remove,
 	.shutdown = vhfi_shutdown,
+	.err_handler = &vhfi_pci_error_handlers,
 };
 
 static int __init vhfi_init(void)

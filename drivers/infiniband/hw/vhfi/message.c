@@ -26,7 +26,7 @@ struct vhfi_tx *vhfi_map_request(struct rvt_qp *qp, struct vhfi_span span, u32 m
 
 	if (tx && vhfi_map(&dev->hw.memory, &tx->map, span, mtu, DMA_TO_DEVICE)) {
 		vhfi_tx_put(dev, tx);
-		vhfi_fail_request(qp, qp->s_cur, IB_WC_LOC_PROT_ERR);
+		vhfi_fail_request(qp, qp->s_cur, IB_WC_LOC_PROT_ERR, VHFI_CAUSE_mapping);
 		return NULL;
 	}
 	return tx;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What the driver adds to rdmavt's memory regions and keys. */
-#include "vhfi.h"
+#include "qp.h"
 
 static struct ib_mr *vhfi_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
 				      int access, struct ib_udata *udata)
@@ -53,27 +53,53 @@ int vhfi_mr_wrap_verbs(struct ib_device *ibdev)
 	return 0;
 }
 
-/*
- * Checks a peer's access, and fills in @sge for vhfi_sge_put() to release.  No
- * bytes need no key.
- */
-bool vhfi_rkey_ok(struct rvt_qp *qp, struct rvt_sge *sge, u64 vaddr, u32 length,
-		  u32 rkey, int access)
+/* rdmavt says only that it refused.  An MR stays for a grace period after its key. */
+static enum vhfi_cause vhfi_diagnose(struct rvt_qp *qp, struct vhfi_refused_access *refused)
 {
-	sge->mr = NULL;
-	if (!length)
-		return true;
-	/* rdmavt takes key 0 for any kernel address, and lets a range wrap. */
-	if (!rkey || vaddr + length < vaddr)
-		return false;
-	return rvt_rkey_ok(qp, sge, length, vaddr, rkey, access);
+	struct rvt_lkey_table *keys = &vhfi_qp_dev(qp)->rdi.lkey_table;
+	enum vhfi_cause cause = VHFI_CAUSE_rkey;
+	struct rvt_mregion *mr;
+
+	rcu_read_lock();
+	mr = rcu_dereference(keys->table[refused->rkey >> keys->shift]);
+	if (mr && mr->lkey == refused->rkey && !atomic_read(&mr->lkey_invalid)) {
+		refused->mr_iova = mr->iova;
+		refused->mr_length = mr->length;
+		refused->mr_access = mr->access_flags;
+		if (mr->pd != qp->ibqp.pd)
+			cause = VHFI_CAUSE_rkey_pd;
+		else if (!(mr->access_flags & refused->wanted))
+			cause = VHFI_CAUSE_mr_access;
+		else
+			cause = VHFI_CAUSE_range;
+	}
+	rcu_read_unlock();
+	return cause;
 }
 
-/* A fast-registration key can be invalidated while its MR is held. */
-bool vhfi_rkey_still_ok(const struct rvt_sge *sge, u32 rkey)
+/*
+ * Checks a peer's access, and returns zero or why it is refused.  Either way
+ * @sge is fit for vhfi_sge_put().  No bytes need no key.
+ */
+enum vhfi_cause vhfi_check_rkey(struct rvt_qp *qp, struct rvt_sge *sge, u64 vaddr, u32 length,
+				u32 rkey, int access)
 {
-	return !sge->mr ||
-	       (!atomic_read(&sge->mr->lkey_invalid) && READ_ONCE(sge->mr->lkey) == rkey);
+	struct vhfi_refused_access *refused = &vhfi_qp(qp)->refused_access;
+
+	sge->mr = NULL;
+	if (!length)
+		return VHFI_CAUSE_none;
+	/* rdmavt takes key 0 for any kernel address, and lets a range wrap. */
+	if (rkey && vaddr + length > vaddr && rvt_rkey_ok(qp, sge, length, vaddr, rkey, access))
+		return VHFI_CAUSE_none;
+
+	*refused = (struct vhfi_refused_access) {
+		.vaddr = vaddr,
+		.length = length,
+		.rkey = rkey,
+		.wanted = access,
+	};
+	return vhfi_diagnose(qp, refused);
 }
 
 void vhfi_sge_put(struct rvt_sge *sge)

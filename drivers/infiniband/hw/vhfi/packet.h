@@ -5,6 +5,9 @@
 #include <linux/kernel.h>
 #include <vhfi/device.h>
 
+#include "cause.h"
+
+struct rvt_qp;
 struct vhfi_dev;
 
 /* A received packet whose lengths agree with its opcode. */
@@ -15,7 +18,8 @@ struct vhfi_packet {
 	const void *extended;
 	const void *payload;
 	u32 length;			/* of the payload, without padding */
-	u32 psn;
+	u32 qpn;			/* the QP that it is for, even in a TID packet */
+	u32 psn;			/* likewise, never a flow PSN */
 	u8 opcode;
 	bool first_in_batch;
 };
@@ -32,5 +36,15 @@ static inline __be32 vhfi_packet_last_word(const struct vhfi_packet *packet)
 }
 
 void vhfi_receive(struct vhfi_dev *dev, const struct vhfi_recv_entry *entry, bool first);
+
+/* drop.c */
+void vhfi_drop(struct vhfi_dev *dev, struct rvt_qp *qp, const struct vhfi_packet *packet,
+	       enum vhfi_cause cause);
+void vhfi_drop_reported(struct vhfi_dev *dev, const struct vhfi_recv_entry *report,
+			const struct vhfi_packet *packet);
+int vhfi_drop_event_enable(void);
+void vhfi_drop_event_disable(void);
+void vhfi_drop_add_device(struct vhfi_dev *dev);
+void vhfi_drop_remove_device(struct vhfi_dev *dev);
 
 #endif /* VHFI_PACKET_H */

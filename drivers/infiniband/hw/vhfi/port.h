@@ -24,6 +24,14 @@ struct vhfi_port {
 	struct vhfi_pma pma;
 };
 
+static inline union ib_gid vhfi_port_gid(const struct vhfi_port *port)
+{
+	return (union ib_gid) {
+		.global.subnet_prefix = port->rvp.gid_prefix,
+		.global.interface_id = port->guid,
+	};
+}
+
 static inline u8 vhfi_port_phys_state(enum ib_port_state state)
 {
 	return state == IB_PORT_DOWN ? IB_PORT_PHYS_STATE_POLLING : IB_PORT_PHYS_STATE_LINK_UP;

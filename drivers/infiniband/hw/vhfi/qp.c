@@ -22,9 +22,13 @@ void vhfi_qp_event(struct rvt_qp *qp, enum ib_event_type type)
 		qp->ibqp.event_handler(&event, qp->ibqp.qp_context);
 }
 
-/* A receive that is in use completes with @recv_status. */
-void vhfi_qp_error(struct rvt_qp *qp, enum ib_wc_status recv_status)
+/* A receive in use completes with @recv_status.  @cause is zero if a request has failed. */
+void vhfi_qp_error(struct rvt_qp *qp, enum ib_wc_status recv_status, enum vhfi_cause cause)
 {
+	vhfi_qp(qp)->recv_failure = recv_status;
+	vhfi_qp(qp)->recv_failure_cause = cause;
+	if (cause)
+		vhfi_record_error(qp, NULL, recv_status, cause);
 	if (rvt_error_qp(qp, recv_status))
 		vhfi_qp_event(qp, IB_EVENT_QP_LAST_WQE_REACHED);
 }
@@ -66,8 +70,26 @@ static void *vhfi_qp_priv_alloc(struct rvt_dev_info *rdi, struct rvt_qp *qp)
 	INIT_LIST_HEAD(&priv->tx_wait);
 	init_waitqueue_head(&priv->left_device);
 	vhfi_tid_qp_init(&priv->tid, qp);
+	priv->connection = atomic_inc_return(&priv->dev->last_connection);
 	atomic_inc(&priv->dev->num_qps);
 	return priv;
+}
+
+/*
+ * The CM posts MADs under a lock that it also takes for an event, and events are
+ * raised under another QP's locks.  To lockdep all QPs' locks would be one.
+ */
+static int vhfi_qp_priv_init(struct rvt_dev_info *rdi, struct rvt_qp *qp,
+			     struct ib_qp_init_attr *attr)
+{
+	static struct lock_class_key r_lock_key, s_hlock_key, s_lock_key;
+
+	if (attr->qp_type == IB_QPT_SMI || attr->qp_type == IB_QPT_GSI) {
+		lockdep_set_class(&qp->r_lock, &r_lock_key);
+		lockdep_set_class(&qp->s_hlock, &s_hlock_key);
+		lockdep_set_class(&qp->s_lock, &s_lock_key);
+	}
+	return 0;
 }
 
 static void vhfi_qp_priv_free(struct rvt_dev_info *rdi, struct rvt_qp *qp)
@@ -81,10 +103,19 @@ static void vhfi_qp_priv_free(struct rvt_dev_info *rdi, struct rvt_qp *qp)
 /* On entry to ERR and to RESET, before rdmavt lets go of any MR. */
 static void vhfi_qp_stop(struct rvt_qp *qp)
 {
-	/* This comes first, because a TID grant would schedule the QP again. */
+	if (qp->ibqp.qp_type == IB_QPT_RC)
+		vhfi_rc_send_last_ack(qp);
+	/* This comes before unscheduling, because a TID grant would undo that. */
 	vhfi_tid_stop(qp);
 	vhfi_tx_stop_waiting(qp);
 	vhfi_service_unschedule(qp);
+	vhfi_service_doorbell(vhfi_qp_dev(qp));
+}
+
+static void vhfi_qp_notify_error(struct rvt_qp *qp)
+{
+	vhfi_qp_stop(qp);
+	vhfi_trace_receives_ending(qp);
 }
 
 /* The engine runs only under the QP's locks, so there is no worker to cancel. */
@@ -105,6 +136,7 @@ static void vhfi_qp_reset(struct rvt_qp *qp)
 
 	memset(&priv->state, 0, sizeof(priv->state));
 	vhfi_tid_qp_init(&priv->tid, qp);
+	priv->connection = atomic_inc_return(&priv->dev->last_connection);
 	atomic_set(&qp->local_ops_pending, 0);
 }
 
@@ -132,10 +164,13 @@ static void vhfi_qp_modify(struct rvt_qp *qp, struct ib_qp_attr *attr, int mask,
 {
 	struct vhfi_qp *priv = qp->priv;
 
-	if (mask & IB_QP_RQ_PSN)
+	if (mask & IB_QP_RQ_PSN) {
 		qp->r_psn = vhfi_psn_add(qp->r_psn, psn_offset);
+		priv->rq_psn = qp->r_psn;
+	}
 	if (mask & IB_QP_SQ_PSN) {
 		qp->s_psn = vhfi_psn_add(qp->s_psn, psn_offset);
+		priv->sq_psn = qp->s_psn;
 		qp->s_next_psn = qp->s_psn;
 		qp->s_sending_psn = qp->s_psn;
 		qp->s_last_psn = vhfi_psn_add(qp->s_psn, -1);
@@ -180,14 +215,18 @@ static int vhfi_setup_wqe(struct rvt_qp *qp, struct rvt_swqe *wqe, bool *call_se
 	/* rdmavt's own sum can wrap. */
 	for (i = 0; i < wqe->wr.num_sge; i++)
 		length += wqe->sg_list[i].sge_length;
-	if (length > limit)
+	if (length > limit) {
+		/* It has a number already, which would count against the credits. */
+		qp->s_ssn--;
 		return -EINVAL;
+	}
 
 	if (wqe->wr.opcode == IB_WR_ATOMIC_CMP_AND_SWP ||
 	    wqe->wr.opcode == IB_WR_ATOMIC_FETCH_AND_ADD)
 		wqe->lpsn = wqe->psn;
 	wqe->psn &= VHFI_PSN_MASK;
 	wqe->lpsn &= VHFI_PSN_MASK;
+	vhfi_stamp_request(qp, wqe);
 	return 0;
 }
 
@@ -200,7 +239,7 @@ static void vhfi_do_send(struct rvt_qp *qp)
 	vhfi_qp_lock(qp);
 	vhfi_engine_run(qp, false);
 	vhfi_qp_unlock(qp);
-	vhfi_hw_doorbell(&vhfi_qp_dev(qp)->hw);
+	vhfi_service_doorbell(vhfi_qp_dev(qp));
 	local_irq_restore(flags);
 }
 
@@ -223,6 +262,7 @@ static bool vhfi_schedule_send(struct rvt_qp *qp)
 void vhfi_qp_set_hooks(struct rvt_driver_provided *driver)
 {
 	driver->qp_priv_alloc = vhfi_qp_priv_alloc;
+	driver->qp_priv_init = vhfi_qp_priv_init;
 	driver->qp_priv_free = vhfi_qp_priv_free;
 	driver->free_all_qps = vhfi_free_all_qps;
 	driver->check_modify_qp = vhfi_qp_check_modify;
@@ -235,7 +275,7 @@ void vhfi_qp_set_hooks(struct rvt_driver_provided *driver)
 	driver->schedule_send = vhfi_schedule_send;
 	driver->schedule_send_no_lock = vhfi_schedule_send_no_lock;
 	driver->notify_restart_rc = vhfi_rc_timeout;
-	driver->notify_error_qp = vhfi_qp_stop;
+	driver->notify_error_qp = vhfi_qp_notify_error;
 	driver->flush_qp_waiters = vhfi_qp_stop;
 	driver->stop_send_queue = vhfi_qp_stop_send_queue;
 	driver->quiesce_qp = vhfi_qp_quiesce;

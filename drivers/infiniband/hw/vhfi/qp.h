@@ -25,6 +25,7 @@
 #define VHFI_QP_H
 
 #include "deliver.h"
+#include "packet.h"
 #include "rc/rc.h"
 #include "vhfi.h"
 
@@ -46,12 +47,20 @@
 #define VHFI_IOW_READY		0x1
 #define VHFI_IOW_SEND_SPACE	0x2
 
+/* What ties the trace events of one request or receive together. */
+struct vhfi_stamp {
+	u32 cid;	/* never zero */
+	u32 start_us;	/* zero unless a completion's latency is being traced */
+};
+
 struct vhfi_qp {
 	struct rvt_qp *qp;
 	struct vhfi_dev *dev;
 	struct list_head ready;		/* under service.ready_lock */
 	struct list_head tx_wait;	/* under tx_space.lock */
 	wait_queue_head_t left_device;
+	/* Tells this life of the QP from others with its number, in the record. */
+	u32 connection;
 
 	/* A reset zeroes these. */
 	struct_group(state,
@@ -63,6 +72,14 @@ struct vhfi_qp {
 		/* If not IB_WC_SUCCESS, how the request at failed_index will end. */
 		enum ib_wc_status failure;
 		u32 failed_index;
+		enum vhfi_cause failure_cause;
+		/* Likewise for the receive in use, as the QP enters the error state. */
+		enum ib_wc_status recv_failure;
+		enum vhfi_cause recv_failure_cause;
+		struct vhfi_stamp recv_stamp;
+		/* For the record */
+		u32 sq_psn, rq_psn;
+		struct vhfi_refused_access refused_access;
 		struct vhfi_inbound inbound;
 		struct vhfi_rc rc;
 	);
@@ -118,6 +135,30 @@ static inline u32 vhfi_wqe_offset(struct rvt_qp *qp, const struct rvt_swqe *wqe,
 	return vhfi_psn_diff(psn, wqe->psn) << qp->log_pmtu;
 }
 
+/* A stamp fits in the pointer that rdmavt leaves to drivers, so it costs no memory. */
+union vhfi_wqe_priv {
+	void *priv;
+	struct vhfi_stamp stamp;
+};
+
+static_assert(sizeof(union vhfi_wqe_priv) == sizeof(void *));
+
+static inline struct vhfi_stamp vhfi_wqe_stamp(const struct rvt_swqe *wqe)
+{
+	return (union vhfi_wqe_priv) { .priv = wqe->priv }.stamp;
+}
+
+static inline void vhfi_qp_drop(struct rvt_qp *qp, const struct vhfi_packet *packet,
+				enum vhfi_cause cause)
+{
+	vhfi_drop(vhfi_qp_dev(qp), qp, packet, cause);
+}
+
+static inline bool vhfi_wqe_is_signaled(struct rvt_qp *qp, const struct rvt_swqe *wqe)
+{
+	return (wqe->wr.send_flags & IB_SEND_SIGNALED) || !(qp->s_flags & RVT_S_SIGNAL_REQ_WR);
+}
+
 static inline bool vhfi_wqe_is_local(const struct rvt_swqe *wqe)
 {
 	return wqe->wr.opcode == IB_WR_REG_MR || wqe->wr.opcode == IB_WR_LOCAL_INV;
@@ -126,7 +167,7 @@ static inline bool vhfi_wqe_is_local(const struct rvt_swqe *wqe)
 /* qp.c */
 void vhfi_qp_set_hooks(struct rvt_driver_provided *driver);
 void vhfi_qp_event(struct rvt_qp *qp, enum ib_event_type type);
-void vhfi_qp_error(struct rvt_qp *qp, enum ib_wc_status recv_status);
+void vhfi_qp_error(struct rvt_qp *qp, enum ib_wc_status recv_status, enum vhfi_cause cause);
 void vhfi_qp_migrate(struct rvt_qp *qp);
 void vhfi_qp_sleep(struct rvt_qp *qp, u32 reason);
 void vhfi_qp_wake(struct rvt_qp *qp, u32 reason);
@@ -139,9 +180,13 @@ void vhfi_post_request(struct rvt_qp *qp, struct vhfi_tx *tx, u32 psns);
 void vhfi_request_sent(struct rvt_qp *qp);
 
 /* completion.c */
+void vhfi_stamp_request(struct rvt_qp *qp, struct rvt_swqe *wqe);
 void vhfi_complete_sends(struct rvt_qp *qp);
-void vhfi_fail_request(struct rvt_qp *qp, u32 index, enum ib_wc_status status);
+void vhfi_fail_request(struct rvt_qp *qp, u32 index, enum ib_wc_status status,
+		       enum vhfi_cause cause);
+enum vhfi_cause vhfi_take_receive(struct rvt_qp *qp, bool wr_id_only);
 void vhfi_complete_recv(struct rvt_qp *qp, struct ib_wc *wc, bool solicited);
+void vhfi_trace_receives_ending(struct rvt_qp *qp);
 
 /* message.c */
 struct vhfi_tx *vhfi_build_message(struct rvt_qp *qp, struct rvt_swqe *wqe, u32 max_packets);

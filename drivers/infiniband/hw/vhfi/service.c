@@ -32,6 +32,14 @@ void vhfi_service_schedule(struct rvt_qp *qp)
 		irq_wake_thread(service->irq, priv->dev);
 }
 
+/* Sends what has been posted outside a pass. */
+void vhfi_service_doorbell(struct vhfi_dev *dev)
+{
+	vhfi_hw_doorbell(&dev->hw);
+	if (vhfi_hw_needs_reaping(&dev->hw))
+		irq_wake_thread(dev->service.irq, dev);
+}
+
 void vhfi_service_unschedule(struct rvt_qp *qp)
 {
 	struct vhfi_service *service = &vhfi_qp_dev(qp)->service;
@@ -127,6 +135,7 @@ static bool vhfi_service_pass(struct vhfi_dev *dev)
 	more = vhfi_run_ready(dev) || pending > VHFI_RECV_BUDGET;
 
 	vhfi_hw_doorbell(&dev->hw);
+	more |= vhfi_hw_needs_reaping(&dev->hw);
 	vhfi_hw_acknowledge(&dev->hw, !more);
 	rcu_read_unlock();
 	spin_unlock_irqrestore(&service->lock, flags);
@@ -138,11 +147,42 @@ static irqreturn_t vhfi_interrupt(int irq, void *dev)
 	return vhfi_service_pass(dev) ? IRQ_WAKE_THREAD : IRQ_HANDLED;
 }
 
-static irqreturn_t vhfi_interrupt_thread(int irq, void *dev)
+static void vhfi_service_pass_all(struct vhfi_dev *dev)
 {
 	while (vhfi_service_pass(dev))
 		cond_resched();
+}
+
+static irqreturn_t vhfi_interrupt_thread(int irq, void *dev)
+{
+	vhfi_service_pass_all(dev);
 	return IRQ_HANDLED;
+}
+
+static int vhfi_start_device(struct vhfi_dev *dev)
+{
+	int err;
+
+	pci_set_master(dev->hw.pdev);
+	spin_lock_irq(&dev->service.lock);
+	err = vhfi_hw_start(&dev->hw);
+	spin_unlock_irq(&dev->service.lock);
+	return err;
+}
+
+/* Stops the device under live QPs, whose packets are lost from here on. */
+void vhfi_service_suspend(struct vhfi_dev *dev)
+{
+	vhfi_hw_stop(&dev->hw);
+	vhfi_service_pass_all(dev);
+}
+
+void vhfi_service_resume(struct vhfi_dev *dev)
+{
+	do {
+		vhfi_service_pass_all(dev);
+	} while (vhfi_start_device(dev) == -EBUSY);
+	vhfi_service_pass_all(dev);
 }
 
 int vhfi_service_start(struct vhfi_dev *dev)
@@ -155,7 +195,7 @@ int vhfi_service_start(struct vhfi_dev *dev)
 	INIT_LIST_HEAD(&service->ready);
 	service->irq = pci_irq_vector(dev->hw.pdev, 0);
 
-	err = vhfi_hw_start(&dev->hw);
+	err = vhfi_start_device(dev);
 	if (!err)
 		err = request_threaded_irq(service->irq, vhfi_interrupt,
 					   vhfi_interrupt_thread, 0, KBUILD_MODNAME, dev);

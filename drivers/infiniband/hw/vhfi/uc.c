@@ -22,37 +22,20 @@ bool vhfi_uc_send(struct rvt_qp *qp)
 void vhfi_uc_receive(struct rvt_qp *qp, const struct vhfi_packet *packet)
 {
 	struct vhfi_inbound *in = &vhfi_qp(qp)->inbound;
-	struct vhfi_dev *dev = vhfi_qp_dev(qp);
+	enum vhfi_cause cause;
 
 	/* The start of a message is in sequence whatever its PSN. */
 	if (packet->psn != qp->r_psn || vhfi_starts_message(packet->opcode))
 		in->kind = VHFI_MESSAGE_NONE;
 	qp->r_psn = vhfi_psn_add(packet->psn, 1);
 
-	switch (vhfi_deliver(qp, packet)) {
-	case VHFI_DELIVERED_PART:
-	case VHFI_DELIVERED_MESSAGE:
+	cause = vhfi_deliver(qp, packet);
+	if (!cause)
 		return;
-	case VHFI_DELIVERY_NO_RECEIVE:
-		vhfi_count(dev, drop_no_receive);
-		break;
-	case VHFI_DELIVERY_BAD_ORDER:
-		vhfi_count(dev, drop_sequence);
-		break;
-	case VHFI_DELIVERY_BAD_LENGTH:
-		vhfi_count(dev, drop_length);
-		break;
-	case VHFI_DELIVERY_NOT_ALLOWED:
-	case VHFI_DELIVERY_BAD_RKEY:
-		vhfi_count(dev, drop_access);
-		break;
-	case VHFI_DELIVERY_TOO_LONG:
-		vhfi_count(dev, drop_length);
-		vhfi_qp_error(qp, IB_WC_LOC_LEN_ERR);
-		break;
-	case VHFI_DELIVERY_BAD_LKEY:
-		vhfi_qp_error(qp, IB_WC_LOC_PROT_ERR);
-		break;
-	}
+	vhfi_qp_drop(qp, packet, cause);
 	in->kind = VHFI_MESSAGE_NONE;
+	if (cause == VHFI_CAUSE_receive_too_small)
+		vhfi_qp_error(qp, IB_WC_LOC_LEN_ERR, cause);
+	else if (cause == VHFI_CAUSE_lkey)
+		vhfi_qp_error(qp, IB_WC_LOC_PROT_ERR, cause);
 }

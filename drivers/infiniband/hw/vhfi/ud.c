@@ -72,30 +72,30 @@ static int vhfi_ud_pkey_index(struct rvt_qp *qp, u16 pkey)
 	return -1;
 }
 
-static bool vhfi_ud_admit(struct rvt_qp *qp, const struct vhfi_packet *packet, struct ib_wc *wc)
+static enum vhfi_cause vhfi_ud_check(struct rvt_qp *qp, const struct vhfi_packet *packet,
+				     struct ib_wc *wc)
 {
 	bool on_vl15 = be16_get_bits(packet->lrh->flags, VHFI_LRH_VL) == VHFI_VL_MANAGEMENT;
 	int pkey_index = vhfi_ud_pkey_index(qp, be16_to_cpu(packet->bth->pkey));
+	struct rvt_ibport *rvp = &vhfi_qp_dev(qp)->port.rvp;
 	const struct vhfi_deth *deth = packet->extended;
 	bool smi = qp->ibqp.qp_type == IB_QPT_SMI;
-	struct vhfi_dev *dev = vhfi_qp_dev(qp);
 
-	if (on_vl15 != smi) {
-		vhfi_count(dev, drop_header);
-	} else if (pkey_index < 0) {
-		dev->port.rvp.pkey_violations++;
-		vhfi_count(dev, drop_pkey);
-	} else if (!smi && be32_to_cpu(deth->qkey) != qp->qkey) {
-		dev->port.rvp.qkey_violations++;
-		vhfi_count(dev, drop_qkey);
-	} else if (qp->ibqp.qp_type == IB_QPT_UD ? packet->length > VHFI_MAX_MTU :
-						   packet->length != IB_MGMT_MAD_SIZE) {
-		vhfi_count(dev, drop_length);
-	} else {
-		wc->pkey_index = pkey_index;
-		return true;
+	if (on_vl15 != smi)
+		return VHFI_CAUSE_header;
+	if (pkey_index < 0) {
+		rvp->pkey_violations++;
+		return VHFI_CAUSE_pkey;
 	}
-	return false;
+	if (!smi && be32_to_cpu(deth->qkey) != qp->qkey) {
+		rvp->qkey_violations++;
+		return VHFI_CAUSE_qkey;
+	}
+	if (qp->ibqp.qp_type == IB_QPT_UD ? packet->length > VHFI_MAX_MTU :
+					    packet->length != IB_MGMT_MAD_SIZE)
+		return VHFI_CAUSE_length;
+	wc->pkey_index = pkey_index;
+	return VHFI_CAUSE_none;
 }
 
 /* A receive starts with room for a GRH, whether or not one came. */
@@ -127,23 +127,18 @@ void vhfi_ud_receive(struct rvt_qp *qp, const struct vhfi_packet *packet)
 		.slid = be16_to_cpu(packet->lrh->slid),
 		.sl = be16_get_bits(packet->lrh->flags, VHFI_LRH_SL),
 	};
-	int taken;
+	enum vhfi_cause cause = vhfi_ud_check(qp, packet, &wc) ?: vhfi_take_receive(qp, false);
 
-	if (!vhfi_ud_admit(qp, packet, &wc))
-		return;
-	taken = rvt_get_rwqe(qp, false);
-	if (taken < 0) {
-		vhfi_qp_error(qp, IB_WC_LOC_PROT_ERR);
-		return;
-	}
-	if (!taken) {
-		vhfi_count(vhfi_qp_dev(qp), drop_no_receive);
+	if (cause) {
+		vhfi_qp_drop(qp, packet, cause);
+		if (cause == VHFI_CAUSE_lkey)
+			vhfi_qp_error(qp, IB_WC_LOC_PROT_ERR, cause);
 		return;
 	}
 
 	/* One sender's mistake must not end the QP for all the others. */
 	if (wc.byte_len > qp->r_len) {
-		vhfi_count(vhfi_qp_dev(qp), drop_length);
+		vhfi_qp_drop(qp, packet, VHFI_CAUSE_receive_too_small);
 		wc.status = IB_WC_LOC_LEN_ERR;
 	} else {
 		vhfi_ud_place(qp, packet, &wc);

@@ -21,6 +21,7 @@
 #include "dev/hw.h"
 #include "mr.h"
 #include "port.h"
+#include "record.h"
 #include "service.h"
 #include "tid/tid.h"
 #include "tx.h"
@@ -34,7 +35,11 @@ struct vhfi_dev {
 	struct vhfi_tid_resources tid;
 	struct vhfi_mr_ops rvt_mr_ops;
 	struct vhfi_counters __percpu *counters;
+	struct vhfi_record *record;
+	struct list_head reporter;	/* see drop.c */
 	atomic_t num_qps;
+	atomic_t last_cid;
+	atomic_t last_connection;
 	int unit;
 	struct dentry *debugfs;
 };

@@ -28,6 +28,7 @@ static int vhfi_hw_command(struct vhfi_hw *hw, u32 command)
 	if (err) {
 		/* Callers go on to free memory, so DMA must end some way. */
 		pci_clear_master(hw->pdev);
+		WRITE_ONCE(hw->stopped, true);
 		dev_err(&hw->pdev->dev, "command %#x got no answer; DMA is off\n",
 			command);
 	}
@@ -84,12 +85,25 @@ int vhfi_hw_init(struct vhfi_hw *hw, struct pci_dev *pdev)
 	return vhfi_hw_alloc_rings(hw);
 }
 
-int vhfi_hw_start(struct vhfi_hw *hw)
+/* A device starts at index zero, which the driver can join only with an empty ring. */
+static bool vhfi_hw_rewind(struct vhfi_hw *hw)
+{
+	struct vhfi_send_ring *ring = &hw->send;
+
+	if (ring->reaped != ring->posted)
+		return false;
+	ring->posted = 0;
+	ring->announced = 0;
+	ring->reaped = 0;
+	hw->recv.consumed = 0;
+	return true;
+}
+
+static int vhfi_hw_start_rings(struct vhfi_hw *hw)
 {
 	u32 error;
 	int err;
 
-	pci_set_master(hw->pdev);
 	writeq(hw->status_dma, hw->regs + VHFI_REG_STATUS_ADDR);
 	writeq(hw->send.dma, hw->regs + VHFI_REG_SEND_ADDR);
 	writeq(hw->recv.dma, hw->regs + VHFI_REG_RECV_ADDR);
@@ -100,16 +114,33 @@ int vhfi_hw_start(struct vhfi_hw *hw)
 	if (err)
 		return err;
 	error = readl(hw->regs + VHFI_REG_ERROR);
-	if (error)
-		return dev_err_probe(&hw->pdev->dev, -EIO,
-				     "device refused to start: error %u\n", error);
+	if (error) {
+		dev_err(&hw->pdev->dev, "device refused to start: error %u\n", error);
+		return -EIO;
+	}
+	WRITE_ONCE(hw->stopped, false);
 	return 0;
+}
+
+/*
+ * With interrupts off, bus mastering on and no service pass running.  -EBUSY
+ * asks for another try after reaping.
+ */
+int vhfi_hw_start(struct vhfi_hw *hw)
+{
+	int err;
+
+	spin_lock(&hw->send.lock);
+	err = vhfi_hw_rewind(hw) ? vhfi_hw_start_rings(hw) : -EBUSY;
+	spin_unlock(&hw->send.lock);
+	return err;
 }
 
 void vhfi_hw_stop(struct vhfi_hw *hw)
 {
 	vhfi_hw_command(hw, VHFI_CMD_STOP);
 	pci_clear_master(hw->pdev);
+	WRITE_ONCE(hw->stopped, true);
 }
 
 /* Returns the receive entries read so far; with @arm, allows an interrupt. */
@@ -146,6 +177,11 @@ u64 vhfi_hw_counter(struct vhfi_hw *hw, enum vhfi_device_counter counter)
 	return readq(hw->regs + VHFI_REG_COUNTERS + counter * sizeof(u64));
 }
 
+void vhfi_hw_report_drops(struct vhfi_hw *hw, bool report)
+{
+	writel(report, hw->regs + VHFI_REG_REPORT_DROPS);
+}
+
 /* Everything before the flow PSN returned is in memory. */
 u32 vhfi_hw_flow_psn(struct vhfi_hw *hw, u8 flow)
 {
@@ -155,6 +191,8 @@ u32 vhfi_hw_flow_psn(struct vhfi_hw *hw, u8 flow)
 /* On return the device writes to none of the flow's slots. */
 void vhfi_hw_revoke_flow(struct vhfi_hw *hw, u8 flow)
 {
+	if (READ_ONCE(hw->stopped))
+		return;
 	/* The command cancels only the slot descriptors that the device knows of. */
 	vhfi_hw_doorbell(hw);
 	vhfi_hw_command(hw, VHFI_CMD_REVOKE | FIELD_PREP(VHFI_COMMAND_FLOW, flow));

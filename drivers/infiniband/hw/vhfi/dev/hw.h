@@ -48,6 +48,8 @@ struct vhfi_hw {
 	struct vhfi_status *status;
 	dma_addr_t status_dma;
 	spinlock_t command_lock;	/* the command register */
+	/* The device does no DMA, so whatever is posted counts as retired. */
+	bool stopped;
 	struct vhfi_send_ring send;
 	struct vhfi_recv_ring recv;
 	struct vhfi_memory memory;
@@ -62,12 +64,14 @@ u16 vhfi_hw_lid(struct vhfi_hw *hw);
 void vhfi_hw_set_lid(struct vhfi_hw *hw, u16 lid);
 u32 vhfi_hw_link_changes(struct vhfi_hw *hw);
 u64 vhfi_hw_counter(struct vhfi_hw *hw, enum vhfi_device_counter counter);
+void vhfi_hw_report_drops(struct vhfi_hw *hw, bool report);
 u32 vhfi_hw_flow_psn(struct vhfi_hw *hw, u8 flow);
 void vhfi_hw_revoke_flow(struct vhfi_hw *hw, u8 flow);
 
 void vhfi_hw_post(struct vhfi_hw *hw, struct vhfi_hw_work *work,
 		  const struct vhfi_mapping *map);
 void vhfi_hw_doorbell(struct vhfi_hw *hw);
+bool vhfi_hw_needs_reaping(struct vhfi_hw *hw);
 struct vhfi_hw_work *vhfi_hw_reap(struct vhfi_hw *hw);
 
 u32 vhfi_hw_recv_pending(struct vhfi_hw *hw);

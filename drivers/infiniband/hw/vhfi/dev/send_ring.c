@@ -51,18 +51,26 @@ void vhfi_hw_doorbell(struct vhfi_hw *hw)
 
 	spin_lock(&ring->lock);
 	if (ring->announced != ring->posted) {
-		ring->announced = ring->posted;
+		WRITE_ONCE(ring->announced, ring->posted);
 		writel(ring->posted, hw->regs + VHFI_REG_SEND_POSTED);
 	}
 	spin_unlock(&ring->lock);
+}
+
+/* Whether descriptors wait in a device that will raise no interrupt for them. */
+bool vhfi_hw_needs_reaping(struct vhfi_hw *hw)
+{
+	return READ_ONCE(hw->stopped) && READ_ONCE(hw->send.reaped) != READ_ONCE(hw->send.announced);
 }
 
 /* Returns the oldest work that the device has finished with, if any. */
 struct vhfi_hw_work *vhfi_hw_reap(struct vhfi_hw *hw)
 {
 	struct vhfi_send_ring *ring = &hw->send;
+	u32 retired = READ_ONCE(hw->stopped) ? READ_ONCE(ring->announced) :
+					       le32_to_cpu(READ_ONCE(hw->status->send_retired));
 
-	if (ring->reaped == le32_to_cpu(READ_ONCE(hw->status->send_retired)))
+	if (ring->reaped == retired)
 		return NULL;
 	/* Read the entry only after the count that covers it. */
 	dma_rmb();

@@ -27,8 +27,8 @@ static u32 vhfi_ack_limit(struct rvt_qp *qp, u32 psn)
 	return psn;
 }
 
-/* Takes in that the responder got as far as @psn.  Returns whether we have too. */
-static bool vhfi_acknowledge(struct rvt_qp *qp, u32 psn)
+/* By @packet the responder has got as far as @psn.  Returns whether we have too. */
+static bool vhfi_acknowledge(struct rvt_qp *qp, const struct vhfi_packet *packet, u32 psn)
 {
 	if (psn == qp->s_last_psn)
 		return true;
@@ -44,7 +44,7 @@ static bool vhfi_acknowledge(struct rvt_qp *qp, u32 psn)
 	}
 	if (psn == qp->s_last_psn)
 		return true;
-	vhfi_count(vhfi_qp_dev(qp), drop_response);
+	vhfi_qp_drop(qp, packet, VHFI_CAUSE_response);
 	return false;
 }
 
@@ -75,7 +75,7 @@ static void vhfi_on_sequence_nak(struct rvt_qp *qp)
 		qp->s_retry = qp->s_retry_cnt;
 }
 
-static void vhfi_on_nak(struct rvt_qp *qp, u32 aeth)
+static void vhfi_on_nak(struct rvt_qp *qp, const struct vhfi_packet *packet, u32 aeth)
 {
 	struct vhfi_dev *dev = vhfi_qp_dev(qp);
 
@@ -90,18 +90,18 @@ static void vhfi_on_nak(struct rvt_qp *qp, u32 aeth)
 		break;
 	case VHFI_SYN_INVALID_REQUEST:
 		vhfi_count(dev, invalid_naks_received);
-		vhfi_fail_request(qp, qp->s_acked, IB_WC_REM_INV_REQ_ERR);
+		vhfi_fail_request(qp, qp->s_acked, IB_WC_REM_INV_REQ_ERR, VHFI_CAUSE_peer_refused);
 		break;
 	case VHFI_SYN_REMOTE_ACCESS:
 		vhfi_count(dev, access_naks_received);
-		vhfi_fail_request(qp, qp->s_acked, IB_WC_REM_ACCESS_ERR);
+		vhfi_fail_request(qp, qp->s_acked, IB_WC_REM_ACCESS_ERR, VHFI_CAUSE_peer_refused);
 		break;
 	case VHFI_SYN_REMOTE_OPERATION:
 		vhfi_count(dev, operation_naks_received);
-		vhfi_fail_request(qp, qp->s_acked, IB_WC_REM_OP_ERR);
+		vhfi_fail_request(qp, qp->s_acked, IB_WC_REM_OP_ERR, VHFI_CAUSE_peer_refused);
 		break;
 	default:
-		vhfi_count(dev, drop_response);
+		vhfi_qp_drop(qp, packet, VHFI_CAUSE_response);
 	}
 }
 
@@ -115,11 +115,11 @@ static void vhfi_on_acknowledge(struct rvt_qp *qp, const struct vhfi_packet *pac
 	u32 aeth = vhfi_packet_aeth(packet);
 
 	if (FIELD_GET(VHFI_AETH_KIND, aeth) == VHFI_AETH_ACK) {
-		if (vhfi_acknowledge(qp, packet->psn))
+		if (vhfi_acknowledge(qp, packet, packet->psn))
 			vhfi_take_credit(qp, aeth, packet->psn);
-	} else if (vhfi_acknowledge(qp, vhfi_psn_add(packet->psn, -1))) {
+	} else if (vhfi_acknowledge(qp, packet, vhfi_psn_add(packet->psn, -1))) {
 		vhfi_trace_aeth(qp, aeth, packet->psn);
-		vhfi_on_nak(qp, aeth);
+		vhfi_on_nak(qp, packet, aeth);
 	}
 }
 
@@ -157,18 +157,25 @@ static enum ib_wc_status vhfi_on_atomic_response(struct rvt_swqe *wqe,
 	return IB_WC_SUCCESS;
 }
 
+/* Short of a crafted packet, a response has the wrong length only if the MTUs differ. */
+static enum vhfi_cause vhfi_bad_response_cause(enum ib_wc_status status)
+{
+	return status == IB_WC_LOC_LEN_ERR ? VHFI_CAUSE_mtu : VHFI_CAUSE_bad_response;
+}
+
 static void vhfi_on_data(struct rvt_qp *qp, const struct vhfi_packet *packet)
 {
 	enum ib_wc_status status;
 	struct rvt_swqe *wqe;
 
-	if (!vhfi_acknowledge(qp, vhfi_psn_add(packet->psn, -1)))
+	if (!vhfi_acknowledge(qp, packet, vhfi_psn_add(packet->psn, -1)))
 		return;
 	wqe = rvt_get_swqe_ptr(qp, qp->s_acked);
 	status = packet->opcode == VHFI_OP_ATOMIC_ACKNOWLEDGE ?
 		 vhfi_on_atomic_response(wqe, packet) : vhfi_on_read_response(qp, wqe, packet);
 	if (status != IB_WC_SUCCESS) {
-		vhfi_fail_request(qp, qp->s_acked, status);
+		vhfi_record_packet(vhfi_qp_dev(qp), qp, packet, vhfi_bad_response_cause(status));
+		vhfi_fail_request(qp, qp->s_acked, status, vhfi_bad_response_cause(status));
 		return;
 	}
 
@@ -197,7 +204,7 @@ static void vhfi_receive_response(struct rvt_qp *qp, const struct vhfi_packet *p
 {
 	trace_vhfi_ack(qp, packet->psn);
 	if (!vhfi_expects_responses(qp) || !vhfi_response_in_window(qp, packet))
-		vhfi_count(vhfi_qp_dev(qp), drop_response);
+		vhfi_qp_drop(qp, packet, VHFI_CAUSE_response);
 	else if (packet->opcode == VHFI_OP_ACKNOWLEDGE)
 		vhfi_on_acknowledge(qp, packet);
 	else
@@ -227,7 +234,7 @@ void vhfi_rc_receive(struct rvt_qp *qp, const struct vhfi_packet *packet)
 		break;
 	case VHFI_OP_TID_READ_RESP:
 		/* Only the device may take these, into a slot. */
-		vhfi_count(vhfi_qp_dev(qp), drop_header);
+		vhfi_qp_drop(qp, packet, VHFI_CAUSE_header);
 		break;
 	default:
 		vhfi_rc_receive_request(qp, packet);
@@ -240,10 +247,8 @@ void vhfi_rc_tid_report(struct rvt_qp *qp, const struct vhfi_recv_entry *report)
 	const struct vhfi_tid_data *header = vhfi_tid_report_header(report);
 	u32 psn;
 
-	if (!vhfi_expects_responses(qp) || !vhfi_tid_read_report(qp, report, &psn)) {
-		vhfi_count(vhfi_qp_dev(qp), drop_response);
+	if (!vhfi_expects_responses(qp) || !vhfi_tid_read_report(qp, report, &psn))
 		return;
-	}
 
 	if (report->type == VHFI_RECV_TID_PLACED) {
 		trace_vhfi_ack(qp, psn);

@@ -13,6 +13,7 @@
 
 #include <rdma/rdmavt_qp.h>
 
+#include "cause.h"
 #include "tid/tid.h"
 
 #define VHFI_MAX_TIMEOUT	31
@@ -23,19 +24,26 @@ struct vhfi_packet;
 struct vhfi_recv_entry;
 struct vhfi_tx;
 
+/* A READ or a TID READ segment, as the latest request for it described it. */
+struct vhfi_read {
+	u64 vaddr;
+	u32 rkey;
+	u32 length;
+	struct vhfi_tid_target target;
+};
+
 /*
- * Goes with the entry of the same index in s_ack_queue, where rdmavt can see the
- * MR.  That entry's rdma_sge starts at @skipped.
+ * Goes with the entry of the same index in s_ack_queue.  A READ holds no MR here.
+ * Each run checks the key for itself, so a response that waits, or one that is
+ * repeated needlessly, keeps nobody from freeing or invalidating it.
  */
 struct vhfi_response {
 	bool used;
+	/* As first asked for; a duplicate may want only the end of it. */
 	u32 length;
-	/* Bytes that the latest request for it did not ask for again. */
-	u32 skipped;
-	/* Bytes after those that are in descriptors already. */
+	struct vhfi_read read;
+	/* Bytes of @read that are in descriptors already. */
 	u32 queued;
-	u32 rkey;
-	struct vhfi_tid_target target;
 };
 
 enum vhfi_restart_cause {
@@ -62,8 +70,8 @@ struct vhfi_rc {
 	/* With RVT_S_ACK_PENDING: the NAK to send, or zero for an ACK. */
 	u8 nak_syndrome;
 	u32 nak_psn;
-	/* Set with a fatal NAK: how the receive in use ends. */
-	enum ib_wc_status fatal_status;
+	/* Set with a fatal NAK. */
+	enum vhfi_cause fatal_cause;
 };
 
 /* Only its own response acknowledges such a request. */
@@ -77,6 +85,7 @@ static inline bool vhfi_wqe_wants_data(const struct rvt_swqe *wqe)
 /* For the rest of the driver */
 bool vhfi_rc_send(struct rvt_qp *qp);
 void vhfi_rc_respond(struct rvt_qp *qp);
+void vhfi_rc_send_last_ack(struct rvt_qp *qp);
 void vhfi_rc_receive(struct rvt_qp *qp, const struct vhfi_packet *packet);
 void vhfi_rc_tid_report(struct rvt_qp *qp, const struct vhfi_recv_entry *report);
 void vhfi_rc_request_left(struct rvt_qp *qp, const struct vhfi_tx *tx);
@@ -87,7 +96,7 @@ void vhfi_rc_modify(struct rvt_qp *qp, int attr_mask);
 void vhfi_rc_receive_request(struct rvt_qp *qp, const struct vhfi_packet *packet);
 void vhfi_rc_queue_ack(struct rvt_qp *qp);
 void vhfi_rc_queue_nak(struct rvt_qp *qp, u8 syndrome, u32 psn);
-void vhfi_rc_queue_fatal_nak(struct rvt_qp *qp, u8 syndrome, u32 psn, enum ib_wc_status status);
+void vhfi_rc_queue_fatal_nak(struct rvt_qp *qp, u8 syndrome, u32 psn, enum vhfi_cause cause);
 void vhfi_rc_note_progress(struct rvt_qp *qp);
 void vhfi_rc_advance(struct rvt_qp *qp, u32 psn);
 bool vhfi_rc_poll_flow(struct rvt_qp *qp);

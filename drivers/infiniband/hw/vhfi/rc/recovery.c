@@ -131,6 +131,7 @@ static void vhfi_rewind(struct rvt_qp *qp, enum vhfi_restart_cause cause)
 	priv->flags |= VHFI_PS_RECOVERING;
 	vhfi_opfn_ask_again(&priv->tid);
 	trace_vhfi_rc_restart(qp, cause);
+	vhfi_record_retry(qp, cause);
 	vhfi_service_schedule(qp);
 }
 
@@ -146,7 +147,9 @@ bool vhfi_rc_restart(struct rvt_qp *qp, enum vhfi_restart_cause cause)
 		qp->s_retry = qp->s_retry_cnt;
 	} else {
 		vhfi_count(dev, retry_exceeded);
-		vhfi_fail_request(qp, qp->s_acked, IB_WC_RETRY_EXC_ERR);
+		vhfi_fail_request(qp, qp->s_acked, IB_WC_RETRY_EXC_ERR,
+				  dev->port.state == IB_PORT_DOWN ? VHFI_CAUSE_link_down :
+								    VHFI_CAUSE_no_response);
 		return false;
 	}
 	vhfi_count(dev, retries);
@@ -158,12 +161,14 @@ void vhfi_rc_wait_rnr(struct rvt_qp *qp, u32 aeth)
 {
 	if (qp->s_rnr_retry_cnt != VHFI_RNR_RETRY_FOREVER && !qp->s_rnr_retry--) {
 		vhfi_count(vhfi_qp_dev(qp), rnr_retry_exceeded);
-		vhfi_fail_request(qp, qp->s_acked, IB_WC_RNR_RETRY_EXC_ERR);
+		vhfi_fail_request(qp, qp->s_acked, IB_WC_RNR_RETRY_EXC_ERR, VHFI_CAUSE_no_receive);
 		return;
 	}
 	/* The peer is alive, so losses over a long wait must not add up. */
 	qp->s_retry = qp->s_retry_cnt;
 	vhfi_qp(qp)->rc.backoff = 0;
+	/* The peer has discarded any READs behind, and other QPs may need what they hold. */
+	vhfi_tid_read_stop(qp);
 	vhfi_rewind(qp, VHFI_RESTART_RNR);
 	rvt_add_rnr_timer(qp, aeth);
 }

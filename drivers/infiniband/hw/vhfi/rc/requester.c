@@ -69,6 +69,8 @@ static bool vhfi_admit_read(struct rvt_qp *qp, struct rvt_swqe *wqe)
 		vhfi_rc_negotiate(qp);
 		return false;
 	}
+	/* If the READ has stopped qualifying while it was held, no reply is owed now. */
+	vhfi_opfn_ask_again(&vhfi_qp(qp)->tid);
 	if (path != VHFI_PATH_TID) {
 		if (!vhfi_admit_read_or_atomic(qp))
 			return false;
@@ -173,7 +175,7 @@ static bool vhfi_send_tid_read(struct rvt_qp *qp, struct rvt_swqe *wqe)
 	struct vhfi_tx *tx = vhfi_tid_read_request(qp, wqe, &psns);
 
 	if (IS_ERR(tx))
-		vhfi_fail_request(qp, qp->s_cur, IB_WC_LOC_PROT_ERR);
+		vhfi_fail_request(qp, qp->s_cur, IB_WC_LOC_PROT_ERR, VHFI_CAUSE_mapping);
 	if (IS_ERR_OR_NULL(tx))
 		return false;
 	vhfi_rc_post_asking(qp, tx, psns);

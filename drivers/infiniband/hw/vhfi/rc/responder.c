@@ -12,28 +12,32 @@
 /* Acknowledge at once after this many requests for it in one batch. */
 #define VHFI_MAX_DEFERRED_ACKS	16
 
-/* A READ or a TID READ segment, as its packet describes it. */
-struct vhfi_read {
-	u64 vaddr;
-	u32 rkey;
-	u32 length;
-	bool ends_message;
-	struct vhfi_tid_target target;
-};
-
-static void vhfi_refuse(struct rvt_qp *qp, u8 syndrome, enum ib_wc_status status)
+static u8 vhfi_fatal_syndrome(const struct vhfi_packet *packet, enum vhfi_cause cause)
 {
-	vhfi_rc_queue_fatal_nak(qp, syndrome, qp->r_psn, status);
+	switch (cause) {
+	case VHFI_CAUSE_rkey:
+	case VHFI_CAUSE_rkey_pd:
+	case VHFI_CAUSE_range:
+	case VHFI_CAUSE_mr_access:
+		return VHFI_SYN_REMOTE_ACCESS;
+	case VHFI_CAUSE_lkey:
+		return VHFI_SYN_REMOTE_OPERATION;
+	case VHFI_CAUSE_too_many_reads:
+		return packet->opcode == VHFI_OP_TID_READ_REQ ? VHFI_SYN_REMOTE_OPERATION :
+								VHFI_SYN_INVALID_REQUEST;
+	default:
+		return VHFI_SYN_INVALID_REQUEST;
+	}
 }
 
-static void vhfi_refuse_invalid(struct rvt_qp *qp)
+static void vhfi_refuse(struct rvt_qp *qp, const struct vhfi_packet *packet,
+			enum vhfi_cause cause)
 {
-	vhfi_refuse(qp, VHFI_SYN_INVALID_REQUEST, IB_WC_LOC_QP_OP_ERR);
-}
-
-static void vhfi_refuse_access(struct rvt_qp *qp)
-{
-	vhfi_refuse(qp, VHFI_SYN_REMOTE_ACCESS, IB_WC_LOC_ACCESS_ERR);
+	vhfi_qp_drop(qp, packet, cause);
+	if (cause == VHFI_CAUSE_no_receive)
+		vhfi_rc_queue_nak(qp, VHFI_SYN_RNR | qp->r_min_rnr_timer, qp->r_psn);
+	else
+		vhfi_rc_queue_fatal_nak(qp, vhfi_fatal_syndrome(packet, cause), qp->r_psn, cause);
 }
 
 static void vhfi_accept(struct rvt_qp *qp, u32 psns, bool ends_message)
@@ -63,49 +67,31 @@ static void vhfi_ack(struct rvt_qp *qp, const struct vhfi_packet *packet)
 		vhfi_service_schedule(qp);
 }
 
-static void vhfi_on_message(struct rvt_qp *qp, const struct vhfi_packet *packet)
+/* Each of the vhfi_on_*() functions for a new request returns zero, or why it refuses. */
+static enum vhfi_cause vhfi_on_message(struct rvt_qp *qp, const struct vhfi_packet *packet)
 {
-	enum vhfi_delivery verdict = vhfi_deliver(qp, packet);
+	enum vhfi_cause cause = vhfi_deliver(qp, packet);
 
-	switch (verdict) {
-	case VHFI_DELIVERED_PART:
-	case VHFI_DELIVERED_MESSAGE:
-		vhfi_accept(qp, 1, verdict == VHFI_DELIVERED_MESSAGE);
-		if (vhfi_wants_ack(packet) && vhfi_qp_may(qp, RVT_PROCESS_RECV_OK))
-			vhfi_ack(qp, packet);
-		break;
-	case VHFI_DELIVERY_NO_RECEIVE:
-		vhfi_rc_queue_nak(qp, VHFI_SYN_RNR | qp->r_min_rnr_timer, qp->r_psn);
-		break;
-	case VHFI_DELIVERY_BAD_ORDER:
-	case VHFI_DELIVERY_BAD_LENGTH:
-	case VHFI_DELIVERY_NOT_ALLOWED:
-		vhfi_refuse_invalid(qp);
-		break;
-	case VHFI_DELIVERY_TOO_LONG:
-		vhfi_refuse(qp, VHFI_SYN_INVALID_REQUEST, IB_WC_LOC_LEN_ERR);
-		break;
-	case VHFI_DELIVERY_BAD_RKEY:
-		vhfi_refuse_access(qp);
-		break;
-	case VHFI_DELIVERY_BAD_LKEY:
-		vhfi_refuse(qp, VHFI_SYN_REMOTE_OPERATION, IB_WC_LOC_PROT_ERR);
-		break;
-	}
+	if (cause)
+		return cause;
+	vhfi_accept(qp, 1, vhfi_qp(qp)->inbound.kind == VHFI_MESSAGE_NONE);
+	if (vhfi_wants_ack(packet) && vhfi_qp_may(qp, RVT_PROCESS_RECV_OK))
+		vhfi_ack(qp, packet);
+	return VHFI_CAUSE_none;
 }
 
-/* Whether the ring's oldest entry can make way.  Refuses the request if not. */
-static bool vhfi_entry_available(struct rvt_qp *qp, u8 opcode)
+/* For a request that needs an entry, which the ring's oldest must make way for. */
+static enum vhfi_cause vhfi_check_entry(struct rvt_qp *qp, int access)
 {
-	struct vhfi_rc *rc = &vhfi_qp(qp)->rc;
 	u8 index = qp->r_head_ack_queue;
 
-	if (!rc->responses[index].used || qp->s_ack_queue[index].sent)
-		return true;
-	vhfi_refuse(qp, opcode == VHFI_OP_TID_READ_REQ ? VHFI_SYN_REMOTE_OPERATION :
-							 VHFI_SYN_INVALID_REQUEST,
-		    IB_WC_LOC_QP_OP_ERR);
-	return false;
+	if (vhfi_qp(qp)->inbound.kind != VHFI_MESSAGE_NONE)
+		return VHFI_CAUSE_opcode_order;
+	if (!(qp->qp_access_flags & access))
+		return VHFI_CAUSE_qp_access;
+	if (vhfi_qp(qp)->rc.responses[index].used && !qp->s_ack_queue[index].sent)
+		return VHFI_CAUSE_too_many_reads;
+	return VHFI_CAUSE_none;
 }
 
 static void vhfi_queue_response(struct rvt_qp *qp, u8 index)
@@ -123,8 +109,6 @@ static u8 vhfi_take_entry(struct rvt_qp *qp, u8 opcode, u32 length, bool ends_me
 	struct rvt_ack_entry *entry = &qp->s_ack_queue[index];
 	u32 psns = vhfi_packets(qp, length);
 
-	/* It still has an MR only if a stray duplicate asked for it again. */
-	vhfi_sge_put(&entry->rdma_sge);
 	entry->opcode = opcode;
 	entry->psn = qp->r_psn;
 	entry->lpsn = vhfi_psn_add(qp->r_psn, psns - 1);
@@ -142,59 +126,48 @@ static u8 vhfi_take_entry(struct rvt_qp *qp, u8 opcode, u32 length, bool ends_me
 	return index;
 }
 
-static bool vhfi_parse_read(struct rvt_qp *qp, const struct vhfi_packet *packet,
-			    struct vhfi_read *read)
+static enum vhfi_cause vhfi_check_read(struct rvt_qp *qp, const struct vhfi_packet *packet,
+				       struct vhfi_read *read, bool *ends_message)
 {
 	const struct vhfi_reth *reth = packet->extended;
+	struct rvt_sge source;
+	enum vhfi_cause cause;
 
+	*ends_message = true;
 	if (packet->opcode == VHFI_OP_TID_READ_REQ) {
-		reth = vhfi_tid_read_parse(qp, packet, &read->target, &read->ends_message);
+		reth = vhfi_tid_read_parse(qp, packet, &read->target, ends_message);
 		if (!reth)
-			return false;
-	} else if (packet->length) {
-		return false;
+			return VHFI_CAUSE_tid_request;
+	} else if (packet->length || be32_to_cpu(reth->length) > VHFI_MAX_MESSAGE) {
+		return VHFI_CAUSE_length;
 	}
+
 	read->vaddr = vhfi_from_be64(reth->vaddr);
 	read->rkey = be32_to_cpu(reth->rkey);
 	read->length = be32_to_cpu(reth->length);
-	return read->length <= VHFI_MAX_MESSAGE && (qp->qp_access_flags & IB_ACCESS_REMOTE_READ);
+	cause = vhfi_check_rkey(qp, &source, read->vaddr, read->length, read->rkey,
+				IB_ACCESS_REMOTE_READ);
+	vhfi_sge_put(&source);
+	return cause;
 }
 
-static void vhfi_set_source(struct rvt_qp *qp, u8 index, const struct vhfi_read *read,
-			    const struct rvt_sge *source)
+static enum vhfi_cause vhfi_on_read(struct rvt_qp *qp, const struct vhfi_packet *packet)
 {
-	struct vhfi_response *response = &vhfi_qp(qp)->rc.responses[index];
-	struct rvt_ack_entry *entry = &qp->s_ack_queue[index];
-
-	vhfi_sge_put(&entry->rdma_sge);
-	entry->rdma_sge = *source;
-	response->skipped = response->length - read->length;
-	response->rkey = read->rkey;
-	response->target = read->target;
-}
-
-static void vhfi_on_read(struct rvt_qp *qp, const struct vhfi_packet *packet)
-{
-	struct vhfi_read read = { .ends_message = true };
-	struct rvt_sge source;
+	struct vhfi_read read = { };
+	enum vhfi_cause cause;
+	bool ends_message;
 	u8 index;
 
-	if (vhfi_qp(qp)->inbound.kind != VHFI_MESSAGE_NONE || !vhfi_parse_read(qp, packet, &read)) {
-		vhfi_refuse_invalid(qp);
-		return;
-	}
-	if (!vhfi_entry_available(qp, packet->opcode))
-		return;
-	if (!vhfi_rkey_ok(qp, &source, read.vaddr, read.length, read.rkey,
-			  IB_ACCESS_REMOTE_READ)) {
-		vhfi_refuse_access(qp);
-		return;
-	}
+	cause = vhfi_check_entry(qp, IB_ACCESS_REMOTE_READ) ?:
+		vhfi_check_read(qp, packet, &read, &ends_message);
+	if (cause)
+		return cause;
 
-	index = vhfi_take_entry(qp, packet->opcode, read.length, read.ends_message);
-	vhfi_set_source(qp, index, &read, &source);
+	index = vhfi_take_entry(qp, packet->opcode, read.length, ends_message);
+	vhfi_qp(qp)->rc.responses[index].read = read;
 	if (packet->opcode == VHFI_OP_TID_READ_REQ)
 		vhfi_tid_read_accepted(qp, packet->psn, &read.target, read.length);
+	return VHFI_CAUSE_none;
 }
 
 static u64 vhfi_execute_atomic(const struct vhfi_packet *packet, atomic64_t *word)
@@ -207,32 +180,33 @@ static u64 vhfi_execute_atomic(const struct vhfi_packet *packet, atomic64_t *wor
 	return atomic64_cmpxchg(word, vhfi_from_be64(eth->compare), operand);
 }
 
-static void vhfi_on_atomic(struct rvt_qp *qp, const struct vhfi_packet *packet)
+static enum vhfi_cause vhfi_on_atomic(struct rvt_qp *qp, const struct vhfi_packet *packet)
 {
 	const struct vhfi_atomic_eth *eth = packet->extended;
 	u64 vaddr = vhfi_from_be64(eth->vaddr);
 	struct rvt_sge target;
-	u8 index;
+	enum vhfi_cause cause;
 
-	if (vhfi_qp(qp)->inbound.kind != VHFI_MESSAGE_NONE || packet->length ||
-	    !(qp->qp_access_flags & IB_ACCESS_REMOTE_ATOMIC) || !IS_ALIGNED(vaddr, sizeof(u64))) {
-		vhfi_refuse_invalid(qp);
-		return;
-	}
-	if (!vhfi_entry_available(qp, packet->opcode))
-		return;
-	/* A kernel MR's address need not be aligned as its memory is. */
-	if (!vhfi_rkey_ok(qp, &target, vaddr, sizeof(u64), be32_to_cpu(eth->rkey),
-			  IB_ACCESS_REMOTE_ATOMIC) ||
-	    !IS_ALIGNED((uintptr_t)target.vaddr, sizeof(u64))) {
-		vhfi_sge_put(&target);
-		vhfi_refuse_access(qp);
-		return;
-	}
+	if (packet->length)
+		return VHFI_CAUSE_length;
+	if (!IS_ALIGNED(vaddr, sizeof(u64)))
+		return VHFI_CAUSE_alignment;
+	cause = vhfi_check_entry(qp, IB_ACCESS_REMOTE_ATOMIC) ?:
+		vhfi_check_rkey(qp, &target, vaddr, sizeof(u64), be32_to_cpu(eth->rkey),
+				IB_ACCESS_REMOTE_ATOMIC);
+	if (cause)
+		return cause;
 
-	index = vhfi_take_entry(qp, packet->opcode, 0, true);
-	qp->s_ack_queue[index].atomic_data = vhfi_execute_atomic(packet, target.vaddr);
+	/* A kernel MR's memory need not be aligned as its address is. */
+	if (IS_ALIGNED((uintptr_t)target.vaddr, sizeof(u64))) {
+		u8 index = vhfi_take_entry(qp, packet->opcode, 0, true);
+
+		qp->s_ack_queue[index].atomic_data = vhfi_execute_atomic(packet, target.vaddr);
+	} else {
+		cause = VHFI_CAUSE_alignment;
+	}
 	vhfi_sge_put(&target);
+	return cause;
 }
 
 /* Returns the index of the entry for the same kind of request at this PSN, or -1. */
@@ -258,17 +232,16 @@ static bool vhfi_replay_read(struct rvt_qp *qp, const struct vhfi_packet *packet
 {
 	int index = vhfi_find_entry(qp, packet);
 	struct vhfi_read read = { };
-	struct rvt_sge source;
+	bool ends_message;
 	u32 skipped;
 
-	if (index < 0 || !vhfi_parse_read(qp, packet, &read))
+	if (index < 0 || vhfi_check_read(qp, packet, &read, &ends_message))
 		return false;
 	skipped = vhfi_psn_diff(packet->psn, qp->s_ack_queue[index].psn) << qp->log_pmtu;
-	if (read.length != vhfi_qp(qp)->rc.responses[index].length - skipped ||
-	    !vhfi_rkey_ok(qp, &source, read.vaddr, read.length, read.rkey, IB_ACCESS_REMOTE_READ))
+	if (read.length != vhfi_qp(qp)->rc.responses[index].length - skipped)
 		return false;
 
-	vhfi_set_source(qp, index, &read, &source);
+	vhfi_qp(qp)->rc.responses[index].read = read;
 	vhfi_queue_response(qp, index);
 	return true;
 }
@@ -304,47 +277,52 @@ static bool vhfi_replay(struct rvt_qp *qp, const struct vhfi_packet *packet)
 static void vhfi_on_duplicate(struct rvt_qp *qp, const struct vhfi_packet *packet)
 {
 	vhfi_count(vhfi_qp_dev(qp), duplicate_requests);
+	if (!vhfi_replay(qp, packet)) {
+		vhfi_qp_drop(qp, packet, VHFI_CAUSE_duplicate);
+		return;
+	}
+	vhfi_record_packet(vhfi_qp_dev(qp), qp, packet, VHFI_CAUSE_duplicate);
 	/* The requester has gone back, so a gap that it leaves again is a new one. */
-	if (vhfi_replay(qp, packet))
-		qp->r_nak_state = 0;
-	else
-		vhfi_count(vhfi_qp_dev(qp), drop_duplicate);
+	qp->r_nak_state = 0;
 }
 
-static void vhfi_on_gap(struct rvt_qp *qp)
+static void vhfi_on_gap(struct rvt_qp *qp, const struct vhfi_packet *packet)
 {
-	vhfi_count(vhfi_qp_dev(qp), drop_sequence);
+	vhfi_qp_drop(qp, packet, VHFI_CAUSE_sequence);
 	if (!qp->r_nak_state)
 		vhfi_rc_queue_nak(qp, VHFI_SYN_SEQUENCE, qp->r_psn);
+}
+
+static enum vhfi_cause vhfi_execute(struct rvt_qp *qp, const struct vhfi_packet *packet)
+{
+	switch (packet->opcode) {
+	case VHFI_OP_READ_REQUEST:
+	case VHFI_OP_TID_READ_REQ:
+		return vhfi_on_read(qp, packet);
+	case VHFI_OP_COMPARE_SWAP:
+	case VHFI_OP_FETCH_ADD:
+		return vhfi_on_atomic(qp, packet);
+	default:
+		return vhfi_on_message(qp, packet);
+	}
 }
 
 void vhfi_rc_receive_request(struct rvt_qp *qp, const struct vhfi_packet *packet)
 {
 	s32 ahead = vhfi_psn_diff(packet->psn, qp->r_psn);
+	enum vhfi_cause cause;
 
-	if (vhfi_qp(qp)->rc.fatal_status) {
-		vhfi_count(vhfi_qp_dev(qp), drop_qp_state);
-		return;
-	}
-	if (ahead) {
+	if (ahead)
 		trace_vhfi_rcv_error(qp, packet->psn);
-		if (ahead > 0)
-			vhfi_on_gap(qp);
-		else
-			vhfi_on_duplicate(qp, packet);
-		return;
-	}
-
-	switch (packet->opcode) {
-	case VHFI_OP_READ_REQUEST:
-	case VHFI_OP_TID_READ_REQ:
-		vhfi_on_read(qp, packet);
-		break;
-	case VHFI_OP_COMPARE_SWAP:
-	case VHFI_OP_FETCH_ADD:
-		vhfi_on_atomic(qp, packet);
-		break;
-	default:
-		vhfi_on_message(qp, packet);
+	if (ahead < 0) {
+		vhfi_on_duplicate(qp, packet);
+	} else if (vhfi_qp(qp)->rc.fatal_cause) {
+		vhfi_qp_drop(qp, packet, VHFI_CAUSE_qp_state);
+	} else if (ahead) {
+		vhfi_on_gap(qp, packet);
+	} else {
+		cause = vhfi_execute(qp, packet);
+		if (cause)
+			vhfi_refuse(qp, packet, cause);
 	}
 }

@@ -30,24 +30,33 @@ void vhfi_rc_queue_nak(struct rvt_qp *qp, u8 syndrome, u32 psn)
 	vhfi_service_schedule(qp);
 }
 
-/* @status is for the receive in use; IB_WC_LOC_PROT_ERR says it has completed. */
-void vhfi_rc_queue_fatal_nak(struct rvt_qp *qp, u8 syndrome, u32 psn, enum ib_wc_status status)
+void vhfi_rc_queue_fatal_nak(struct rvt_qp *qp, u8 syndrome, u32 psn, enum vhfi_cause cause)
 {
-	vhfi_qp(qp)->rc.fatal_status = status;
+	vhfi_qp(qp)->rc.fatal_cause = cause;
 	vhfi_rc_queue_nak(qp, syndrome, psn);
 }
 
 static void vhfi_responder_fail(struct rvt_qp *qp, u8 syndrome)
 {
-	enum ib_wc_status status = vhfi_qp(qp)->rc.fatal_status;
-	bool has_completion = status == IB_WC_LOC_PROT_ERR ||
-			      test_bit(RVT_R_WRID_VALID, &qp->r_aflags);
+	enum vhfi_cause cause = vhfi_qp(qp)->rc.fatal_cause;
+	enum ib_wc_status status = IB_WC_LOC_QP_OP_ERR;
+	enum ib_event_type event = IB_EVENT_QP_FATAL;
 
-	if (!has_completion)
-		vhfi_qp_event(qp, syndrome == VHFI_SYN_REMOTE_ACCESS ? IB_EVENT_QP_ACCESS_ERR :
-				  syndrome == VHFI_SYN_INVALID_REQUEST ? IB_EVENT_QP_REQ_ERR :
-									 IB_EVENT_QP_FATAL);
-	vhfi_qp_error(qp, status);
+	if (syndrome == VHFI_SYN_REMOTE_ACCESS) {
+		status = IB_WC_LOC_ACCESS_ERR;
+		event = IB_EVENT_QP_ACCESS_ERR;
+	} else if (syndrome == VHFI_SYN_INVALID_REQUEST) {
+		event = IB_EVENT_QP_REQ_ERR;
+	}
+	if (cause == VHFI_CAUSE_receive_too_small)
+		status = IB_WC_LOC_LEN_ERR;
+
+	/* The owner hears of it by an event unless a receive's completion tells. */
+	if (cause == VHFI_CAUSE_lkey)
+		status = IB_WC_LOC_PROT_ERR;
+	else if (!test_bit(RVT_R_WRID_VALID, &qp->r_aflags))
+		vhfi_qp_event(qp, event);
+	vhfi_qp_error(qp, status, cause);
 }
 
 static void vhfi_count_nak(struct vhfi_dev *dev, u8 syndrome)
@@ -90,15 +99,22 @@ static void vhfi_send_ack(struct rvt_qp *qp)
 	rc->nak_syndrome = 0;
 	if (syndrome)
 		vhfi_count_nak(vhfi_qp_dev(qp), syndrome);
-	if (rc->fatal_status)
+	if (rc->fatal_cause)
 		vhfi_responder_fail(qp, syndrome);
 }
 
-/* The entry stays for a duplicate, but must not keep the MR from being freed. */
+/* A program can see its last message and close the QP before the batch has ended. */
+void vhfi_rc_send_last_ack(struct rvt_qp *qp)
+{
+	struct vhfi_rc *rc = &vhfi_qp(qp)->rc;
+
+	if ((qp->s_flags & RVT_S_ACK_PENDING) && !rc->pending_responses && !rc->nak_syndrome)
+		vhfi_send_ack(qp);
+}
+
 static void vhfi_response_done(struct rvt_qp *qp, u8 index)
 {
 	qp->s_ack_queue[index].sent = true;
-	vhfi_sge_put(&qp->s_ack_queue[index].rdma_sge);
 	vhfi_qp(qp)->rc.pending_responses &= ~BIT(index);
 }
 
@@ -133,10 +149,39 @@ static void vhfi_build_read_response(struct rvt_qp *qp, struct vhfi_tx *tx, u32 
 }
 
 /* A READ that cannot go on takes the responses behind it too. */
-static void vhfi_abort_responses(struct rvt_qp *qp, u8 syndrome, u32 psn)
+static void vhfi_abort_response(struct rvt_qp *qp, u8 index, u32 psn, enum vhfi_cause cause)
 {
+	/* The requester may well have it all, and have given up the key since. */
+	if (qp->s_ack_queue[index].sent) {
+		vhfi_response_done(qp, index);
+		return;
+	}
 	vhfi_qp(qp)->rc.pending_responses = 0;
-	vhfi_rc_queue_fatal_nak(qp, syndrome, psn, IB_WC_LOC_ACCESS_ERR);
+	vhfi_rc_queue_fatal_nak(qp, cause == VHFI_CAUSE_mapping ? VHFI_SYN_REMOTE_OPERATION :
+								  VHFI_SYN_REMOTE_ACCESS,
+				psn, cause);
+}
+
+/* Maps the next run of @response into @tx, which then holds the MR. */
+static enum vhfi_cause vhfi_map_response(struct rvt_qp *qp, struct vhfi_tx *tx,
+					 const struct vhfi_response *response, u32 max_packets)
+{
+	const struct vhfi_read *read = &response->read;
+	struct rvt_sge source;
+	struct vhfi_span span = {
+		.sges = &source,
+		.length = min(read->length - response->queued, max_packets << qp->log_pmtu),
+	};
+	enum vhfi_cause cause = vhfi_check_rkey(qp, &source, read->vaddr + response->queued,
+						span.length, read->rkey, IB_ACCESS_REMOTE_READ);
+
+	if (!cause && vhfi_map(&vhfi_qp_dev(qp)->hw.memory, &tx->map, span, qp->pmtu,
+			       DMA_TO_DEVICE)) {
+		vhfi_sge_put(&source);
+		cause = VHFI_CAUSE_mapping;
+	}
+	tx->mr = source.mr;
+	return cause;
 }
 
 static bool vhfi_send_read_response(struct rvt_qp *qp, u8 index)
@@ -144,37 +189,24 @@ static bool vhfi_send_read_response(struct rvt_qp *qp, u8 index)
 	struct vhfi_response *response = &vhfi_qp(qp)->rc.responses[index];
 	struct rvt_ack_entry *entry = &qp->s_ack_queue[index];
 	bool tid = entry->opcode == VHFI_OP_TID_READ_REQ;
-	u32 done = response->skipped + response->queued;
-	u32 psn = vhfi_psn_add(entry->psn, rvt_div_mtu(qp, done));
-	struct vhfi_span span = {
-		.sges = &entry->rdma_sge,
-		.offset = response->queued,
-		.length = min_t(u32, response->length - done,
-				(tid ? VHFI_TID_RUN : VHFI_EAGER_RUN) << qp->log_pmtu),
-	};
-	struct vhfi_dev *dev = vhfi_qp_dev(qp);
-	struct vhfi_tx *tx;
+	u32 left = response->read.length - response->queued;
+	u32 psn = vhfi_psn_add(entry->psn, rvt_div_mtu(qp, response->length - left));
+	struct vhfi_tx *tx = vhfi_tx_get(qp, left);
+	enum vhfi_cause cause;
 	bool ends;
 
-	if (!vhfi_rkey_still_ok(&entry->rdma_sge, response->rkey)) {
-		vhfi_abort_responses(qp, VHFI_SYN_REMOTE_ACCESS, psn);
-		return true;
-	}
-	tx = vhfi_tx_get(qp, span.length);
 	if (!tx)
 		return false;
-	if (vhfi_map(&dev->hw.memory, &tx->map, span, qp->pmtu, DMA_TO_DEVICE)) {
-		vhfi_tx_put(dev, tx);
-		vhfi_abort_responses(qp, VHFI_SYN_REMOTE_OPERATION, psn);
+	cause = vhfi_map_response(qp, tx, response, tid ? VHFI_TID_RUN : VHFI_EAGER_RUN);
+	if (cause) {
+		vhfi_tx_put(vhfi_qp_dev(qp), tx);
+		vhfi_abort_response(qp, index, psn, cause);
 		return true;
 	}
-	tx->mr = entry->rdma_sge.mr;
-	if (tx->mr)
-		rvt_get_mr(tx->mr);
 
-	ends = done + tx->map.length == response->length;
+	ends = tx->map.length == left;
 	if (tid)
-		vhfi_tid_read_build_response(qp, tx, &response->target, response->queued,
+		vhfi_tid_read_build_response(qp, tx, &response->read.target, response->queued,
 					     psn, ends);
 	else
 		vhfi_build_read_response(qp, tx, psn, !response->queued, ends);

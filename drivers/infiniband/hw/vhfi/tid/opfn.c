@@ -112,7 +112,7 @@ void vhfi_opfn_receive(struct rvt_qp *qp, const struct vhfi_packet *packet)
 	bool settled = opfn->state == VHFI_OPFN_AGREED || opfn->state == VHFI_OPFN_REFUSED;
 
 	if (packet->opcode == VHFI_OP_OPFN_REPLY && (settled || opfn->state == VHFI_OPFN_IDLE)) {
-		vhfi_count(vhfi_qp_dev(qp), drop_response);
+		vhfi_qp_drop(qp, packet, VHFI_CAUSE_response);
 		return;
 	}
 	if (packet->opcode == VHFI_OP_OPFN_REQUEST)

@@ -198,7 +198,7 @@ bool vhfi_tid_read_report(struct rvt_qp *qp, const struct vhfi_recv_entry *repor
 	*psn = vhfi_catch_up(qp, flow, expected);
 	if (report->type == VHFI_RECV_TID_GAP) {
 		vhfi_count(vhfi_qp_dev(qp), tid_gaps);
-		trace_vhfi_tid_read_gap(qp, flow->index, expected);
+		trace_vhfi_tid_read_gap(qp, vhfi_psn_add(*psn, 1), flow->index, expected);
 	}
 	return true;
 }

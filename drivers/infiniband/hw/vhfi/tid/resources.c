@@ -75,7 +75,7 @@ static bool vhfi_flow_take(struct rvt_qp *qp, struct vhfi_flow *flow)
 	flow->held = true;
 	flow->index = index;
 	flow->next_psn = vhfi_flow_psn(resources->generations[index], 0);
-	trace_vhfi_tid_read_flow_alloc(qp, flow->index, flow->next_psn);
+	trace_vhfi_tid_read_flow_alloc(qp, qp->s_psn, flow->index, flow->next_psn);
 	return true;
 }
 
@@ -84,7 +84,7 @@ static void vhfi_flow_free(struct rvt_qp *qp, struct vhfi_flow *flow)
 	struct vhfi_tid_resources *resources = &vhfi_qp_dev(qp)->tid;
 	u32 *generation = &resources->generations[flow->index];
 
-	trace_vhfi_tid_read_flow_free(qp, flow->index, flow->next_psn);
+	trace_vhfi_tid_read_flow_free(qp, qp->s_last_psn, flow->index, flow->next_psn);
 	*generation = (*generation + 1) % VHFI_FLOW_GEN_IDLE;
 	flow->held = false;
 	vhfi_pool_put(&resources->flows, flow->index);
@@ -101,7 +101,7 @@ static bool vhfi_flow_make_room(struct rvt_qp *qp, struct vhfi_flow *flow, u32 p
 			vhfi_qp(qp)->flags |= VHFI_PS_WAIT_SYNC;
 			return false;
 		}
-		trace_vhfi_tid_read_sync(qp, flow->index, flow->next_psn);
+		trace_vhfi_tid_read_sync(qp, qp->s_psn, flow->index, flow->next_psn);
 		vhfi_flow_free(qp, flow);
 	}
 	return flow->held || vhfi_flow_take(qp, flow);
@@ -203,11 +203,9 @@ void vhfi_tid_settle(struct rvt_qp *qp)
 		vhfi_flow_free(qp, flow);
 }
 
-/* On return the QP holds nothing, and the device writes to none of its memory. */
-void vhfi_tid_stop(struct rvt_qp *qp)
+/* On return the flow holds nothing, and the device writes to none of its memory. */
+static void vhfi_flow_stop(struct rvt_qp *qp, struct vhfi_flow *flow)
 {
-	struct vhfi_flow *flow = &vhfi_qp(qp)->tid.read;
-
 	vhfi_stop_waiting(qp, flow);
 	if (flow->count)
 		vhfi_hw_revoke_flow(&vhfi_qp_dev(qp)->hw, flow->index);
@@ -215,6 +213,16 @@ void vhfi_tid_stop(struct rvt_qp *qp)
 		vhfi_segment_retire(qp, flow);
 	if (flow->held)
 		vhfi_flow_free(qp, flow);
+}
+
+void vhfi_tid_read_stop(struct rvt_qp *qp)
+{
+	vhfi_flow_stop(qp, &vhfi_qp(qp)->tid.read);
+}
+
+void vhfi_tid_stop(struct rvt_qp *qp)
+{
+	vhfi_tid_read_stop(qp);
 }
 
 void vhfi_tid_show_qp(struct seq_file *seq, struct rvt_qp *qp)

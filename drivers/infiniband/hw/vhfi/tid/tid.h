@@ -114,6 +114,7 @@ int vhfi_tid_resources_init(struct vhfi_tid_resources *resources);
 void vhfi_tid_resources_free(struct vhfi_tid_resources *resources);
 void vhfi_tid_qp_init(struct vhfi_tid_qp *tid, struct rvt_qp *qp);
 void vhfi_tid_settle(struct rvt_qp *qp);
+void vhfi_tid_read_stop(struct rvt_qp *qp);
 void vhfi_tid_stop(struct rvt_qp *qp);
 void vhfi_tid_show_qp(struct seq_file *seq, struct rvt_qp *qp);
 void vhfi_tid_show_resources(struct seq_file *seq, struct vhfi_tid_resources *resources);
