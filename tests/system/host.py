@@ -18,7 +18,7 @@ NOTHING_IN_USE = dict(flows_used=0, flow_waiters=0, slots_used=0, slot_waiters=0
 
 _ARENA_SIZE = 48 * MIB
 _CQ_SIZE = 8192
-_TRACE_LINE = re.compile(r": (vhfi_\w+): +(\[vhfi_0\] qpn (0x[0-9a-f]+).*)")
+_TRACE_LINE = re.compile(r": (vhfi_\w+): +(\[vhfi_0\] (?:qpn (0x[0-9a-f]+))?.*)")
 
 Completion = namedtuple("Completion", "id status opcode byte_len imm flags qpn src_qp slid")
 Arena = namedtuple("Arena", "start end lkey rkey mr")
@@ -193,5 +193,5 @@ class Host:
         """The events since the last call, from trace_pipe."""
         text = self.get(f"{TRACING}/trace_pipe")
         assert "LOST" not in text
-        return [TraceEvent(name, int(qpn, 16), body)
+        return [TraceEvent(name, int(qpn, 16) if qpn else None, body)
                 for name, body, qpn in _TRACE_LINE.findall(text)]

@@ -17,7 +17,7 @@ QKEY = 0x11223344
 _SCHEDULING_SECONDS = 5
 # Timeout 0 never fires, so a scenario that needs no timer cannot be upset by one.
 _DEFAULTS = dict(mtu=MTU, grh=False, access=REMOTE_ACCESS, timeout=0, retry_cnt=7, rnr_retry=7,
-                 min_rnr_timer=14, max_rd_atomic=16, dlid=None)
+                 min_rnr_timer=14, max_rd_atomic=16)
 
 
 class ReceiveQueue:
@@ -76,7 +76,7 @@ class QueuePair:
         else:
             init.update(qp_access_flags=given["access"])
             rtr.update(path_mtu=PATH_MTU[given["mtu"]], dest_qp_num=peer.qpn, rq_psn=peer.psn,
-                       dlid=given["dlid"] or peer.host.lid, dguid=guid)
+                       dlid=peer.host.lid, dguid=guid)
         if self.kind == "RC":
             rtr.update(max_dest_rd_atomic=16, min_rnr_timer=given["min_rnr_timer"])
             rts.update((name, given[name])

@@ -64,7 +64,7 @@ def test_capture_has_each_packet_once_and_survives_a_crash(spare_lab, guest_prog
         assert a.packets()[0].payload == sent.local[0].peek()
 
         # The responder dies while it is writing to the capture as fast as it can.
-        a, b = rig.pair(timeout=BRISK, retry_cnt=3)
+        a, b = rig.pair(timeout=BRISK)
         source, target = b.host.buffer(4 * MIB), [a.host.buffer(4 * MIB)]
         a.post(*(read(target, remote=source) for _ in range(8)))
         os.kill(spare_lab.node2.pid(), signal.SIGKILL)

@@ -152,7 +152,7 @@ def test_transfer_resumes_when_the_cable_returns(lab, rig, node):
 
 @pytest.mark.parametrize("request_", [write, read])
 def test_pulled_cable_exhausts_the_retries(lab, rig, request_):
-    a, b = rig.tid_pair(timeout=BRISK, retry_cnt=2)
+    a, b = rig.tid_pair(timeout=BRISK)
     switch_cable(lab, rig, "pull", "node2")
     a.post(request_(4 * MIB), send())
     a.gives_up()
@@ -164,7 +164,7 @@ def test_frozen_peer_exhausts_the_retries(rig, request_):
     source, target = rig.node1.buffer(MIB), rig.node2.buffer(MIB)
     source.forget()
     target.forget()
-    senders = [rig.tid_pair(timeout=BRISK, retry_cnt=2)[0] for _ in range(8)]
+    senders = [rig.tid_pair(timeout=BRISK)[0] for _ in range(8)]
     with rig.frozen(rig.node2):
         for a in senders:
             a.queue(request_([source], remote=target), write([], remote=target[:0]))

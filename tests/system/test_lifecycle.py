@@ -69,7 +69,7 @@ def read_while_responses_are_reordered(rig):
 
 
 def fail_a_receiver_in_mid_message(rig, after):
-    a, b = rig.pair(loopback=True, timeout=10, retry_cnt=7)
+    a, b = rig.pair(loopback=True, timeout=13)
     source, room = (a.host.register(a.host.buffer(MIB)) for _ in range(2))
     room.forget()
     count = 12

@@ -42,7 +42,7 @@ def test_trace_follows_a_read_through_its_stages(rig):
         "start", "flow_alloc", "map", "request", "finish", "flow_free"]
     assert names(responder, b, "vhfi_opfn_") == ["respond"]
     assert names(responder, b, "vhfi_tid_read_") == ["accept", "respond"]
-    assert names(requester, a, "vhfi_rc_") == ["ack_do", "completion"]
+    assert names(requester, a, "vhfi_rc_") == ["completion", "ack_do"]
     ack, = (event for event in requester if event.name == "vhfi_rc_ack_do")
     assert re.search(r" aeth 0x\w+ psn 0x\w+ opcode 0x\w+ spsn 0x\w+ lpsn 0x\w+", ack.text)
     assert [ack.value(field) - a.psn for field in ("psn", "spsn", "lpsn")] == [63, 0, 63]

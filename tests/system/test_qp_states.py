@@ -3,6 +3,7 @@
 
 import pytest
 
+from lab import wait_until
 from queue_pair import QueuePair, shared_receive_queue
 from rig import BRISK
 from verbs import KIB, MIB, MTU, Migration
@@ -155,8 +156,12 @@ def test_qp_on_an_srq_reports_its_last_receive_when_a_request_fails(rig):
 
 
 def assert_overflowed(qp):
-    assert sorted(qp.host.events(2)) == [("CQ_ERR", 0), ("QP_FATAL", qp.qpn)]
-    assert qp.state == "ERR"
+    """rdmavt raises CQ_ERR again for each flushed request that finds the CQ dead."""
+    wait_until(lambda: qp.state == "ERR", "the QP to fail")
+    qp.rig.settle()
+    events = qp.host.events(2)
+    assert set(events) == {("CQ_ERR", 0), ("QP_FATAL", qp.qpn)}
+    assert events.count(("QP_FATAL", qp.qpn)) == 1
 
 
 def test_send_completion_that_overflows_its_cq_is_fatal(rig):
@@ -175,26 +180,38 @@ def test_receive_completion_that_overflows_its_cq_is_fatal(rig):
         b.received(work)
 
 
+def armed_pair(rig, **options):
+    """The alternate path differs in its service level."""
+    pair = rig.pair(**options)
+    for qp in pair:
+        qp.modify("RTS", alt_dlid=qp.peer.host.lid, alt_sl=3, alt_timeout=BRISK,
+                  path_mig_state=Migration.REARM)
+    pair[0].run(write(0))
+    assert [qp.query()["path_mig_state"] for qp in pair] == [Migration.ARMED] * 2
+    return pair
+
+
+def assert_migrated(qp):
+    qp.raises("PATH_MIG")
+    attributes = qp.query()
+    assert (attributes["path_mig_state"], attributes["sl"]) == (Migration.MIGRATED, 3)
+    assert (qp.packets()[-1].sl, qp.packets()[-1].migrated) == (3, True)
+
+
 def test_armed_path_takes_over_when_retries_run_out(rig):
-    a, b = rig.pair(dlid=9, timeout=BRISK, retry_cnt=1)
-    for qp in a, b:
-        qp.modify("RTS", alt_dlid=qp.peer.host.lid, alt_timeout=17, path_mig_state=Migration.ARMED)
-    a.run(send(), read(64 * KIB))
-    assert [(p.dlid, p.migrated) for p in a.packets("SEND")][:3] == [
-        (9, False), (9, False), (b.host.lid, True)]
-    for qp in a, b:
-        qp.raises("PATH_MIG")
-        attributes = qp.query()
-        assert attributes["path_mig_state"] == Migration.MIGRATED
-        assert attributes["dlid"] == qp.peer.host.lid
+    a, b = armed_pair(rig, timeout=BRISK)
+    a.fault("drop", "SEND_ONLY", count=8)
+    a.run(send())
+    a.run(read(64 * KIB))
+    assert [(p.sl, p.migrated) for p in a.packets("SEND")][:9] == [(0, False)] * 8 + [(3, True)]
+    assert_migrated(a)
+    assert_migrated(b)
     assert a.host.counter("path_migrations") == 1
 
 
 def test_migration_on_request_moves_the_peer_too(rig):
-    a, b = rig.pair(dlid=9)
-    for qp in a, b:
-        qp.modify("RTS", alt_dlid=qp.peer.host.lid, path_mig_state=Migration.ARMED)
+    a, b = armed_pair(rig)
     a.modify("RTS", path_mig_state=Migration.MIGRATED)
     a.run(send())
-    b.raises("PATH_MIG")
-    assert set(a.host.events()) <= {("PATH_MIG", a.qpn)}
+    assert_migrated(a)
+    assert_migrated(b)

@@ -3,6 +3,7 @@
 
 import pytest
 
+from lab import wait_until
 from rig import BRISK, PATIENT, SEGMENT
 from verbs import KIB, MIB, MTU
 from wire import SUPPRESS
@@ -113,10 +114,10 @@ def test_nothing_behind_a_gap_counts_as_received(rig):
 
 def test_each_loss_after_progress_gets_fresh_retries(rig):
     a, b = rig.tid_pair(retry_cnt=1)
-    for nth, at in enumerate((5, 20, 40), 1):
+    for nth, at in enumerate((1, 3, 5), 1):
         b.fault("drop", "TID_READ_RESP", at=at, count=nth)
-    a.run(read(SEGMENT))
-    assert a.wire() == [f"TID_READ_REQ {at}" for at in (0, 5, 20, 40)]
+    a.run(read(8 * MTU))
+    assert a.wire() == [f"TID_READ_REQ {at}" for at in (0, 1, 3, 5)]
 
 
 def test_gap_report_completes_earlier_requests(rig):
@@ -128,7 +129,7 @@ def test_gap_report_completes_earlier_requests(rig):
 
 
 def test_retries_run_out_when_one_packet_never_arrives(rig):
-    a, b = rig.tid_pair(timeout=BRISK, retry_cnt=2)
+    a, b = rig.tid_pair(timeout=BRISK)
     b.fault("drop", "TID_READ_RESP", at=5)
     work = a.post(read(SEGMENT))
     a.fail("RETRY_EXC_ERR")
@@ -142,7 +143,7 @@ def test_duplicate_request_is_replayed_and_changes_nothing(rig):
     work = a.run(read(SEGMENT))
     work.local[0].scrub()
     a.inject(*a.packets())
-    a.host.await_counter("drop_tid_generation", 64)
+    wait_until(lambda: tid_drops(a.host) == 64, "the replay to be dropped")
     a.assert_quiet()
     assert b.wire() == ["TID_READ_RESP 0-63"] * 2
     a.run(read(SEGMENT))

@@ -15,7 +15,8 @@ Migration = IntEnum("Migration", "MIGRATED REARM ARMED", start=0)
 PortState = IntEnum("PortState", "DOWN INIT ARMED ACTIVE")
 Access = IntFlag("Access", "LOCAL_WRITE REMOTE_WRITE REMOTE_READ REMOTE_ATOMIC")
 SendFlag = IntFlag("SendFlag", "FENCE SIGNALED SOLICITED")
-WcFlag = IntFlag("WcFlag", "GRH WITH_IMM IP_CSUM_OK WITH_INV")
+# The stock provider hands on the kernel's bits, and its WITH_INV is not libibverbs' own.
+WcFlag = IntFlag("WcFlag", "GRH WITH_IMM WITH_INV")
 
 WrOpcode = IntEnum("WrOpcode", """
     RDMA_WRITE RDMA_WRITE_WITH_IMM SEND SEND_WITH_IMM RDMA_READ ATOMIC_CMP_AND_SWP

@@ -92,7 +92,7 @@ class Packet(SimpleNamespace):
         return cls(opcode=opcode, psn=psn & PSN_MASK, ack_request=bool(psn >> 31), slid=slid,
                    dlid=dlid, qp=qp & 0xffffff, extended=bool(qp >> 24 & 1), pkey=pkey,
                    solicited=bool(bits >> 7), migrated=bool(bits >> 6 & 1), pad=pad, size=size,
-                   **fields, grh=grh, payload=data[at:at + size], time=time)
+                   **fields, sl=flags >> 4 & 0xf, grh=grh, payload=data[at:at + size], time=time)
 
     @classmethod
     def make(cls, opcode, **fields):

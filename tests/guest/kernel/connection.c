@@ -11,7 +11,7 @@
 #define PORT		1
 #define DEPTH		16
 #define FIRST_PSN	0x4000
-#define PATIENCE	(30 * HZ)
+#define PATIENCE	(20 * HZ)
 #define REMOTE_ACCESS	(IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE)
 
 void connection_require(struct connection *c, bool holds, const char *text, int line)
@@ -33,7 +33,7 @@ static void end_open(struct connection *c, struct end *end)
 	struct ib_cq_init_attr cq = { .cqe = 2 * DEPTH };
 	struct ib_qp_init_attr qp = {
 		.qp_type = IB_QPT_RC,
-		.sq_sig_type = IB_SIGNAL_ALL_WR,
+		.sq_sig_type = IB_SIGNAL_REQ_WR,
 		.cap = {
 			.max_send_wr = DEPTH,
 			.max_recv_wr = DEPTH,
@@ -160,8 +160,11 @@ struct ib_sge unregistered(struct connection *c, struct end *end, unsigned int o
 	};
 }
 
+/* Posts a list, and asks for each request's completion. */
 void post(struct connection *c, struct end *end, struct ib_send_wr *wr)
 {
+	for (struct ib_send_wr *each = wr; each; each = each->next)
+		each->send_flags |= IB_SEND_SIGNALED;
 	if (!c->error)
 		require(c, !ib_post_send(end->qp, wr, NULL));
 }

@@ -48,7 +48,7 @@ static int set_field(struct ibv_qp_attr *attr, const char *name, uint64_t value)
 	die("unknown attribute");
 }
 
-/* modify QP [NAME VALUE]...  A dguid follows its dlid and asks for a GRH. */
+/* modify QP [NAME VALUE]...  dguid, which asks for a GRH, and alt_sl follow their LIDs. */
 int do_modify(void)
 {
 	struct ibv_qp *qp = object(number(), KIND_QP);
@@ -67,6 +67,8 @@ int do_modify(void)
 		} else if (!strcmp(name, "alt_dlid")) {
 			set_path(&attr.alt_ah_attr, value, 0);
 			mask |= IBV_QP_ALT_PATH;
+		} else if (!strcmp(name, "alt_sl")) {
+			attr.alt_ah_attr.sl = value;
 		} else {
 			mask |= set_field(&attr, name, value);
 		}
@@ -89,7 +91,7 @@ int do_query(void)
 		memcpy(&value, (char *)&attr + fields[i].offset, fields[i].size);
 		printf(" %s %" PRIu64, fields[i].name, value);
 	}
-	printf(" dlid %u", attr.ah_attr.dlid);
+	printf(" sl %u", attr.ah_attr.sl);
 	return 0;
 }
 
