@@ -4,7 +4,7 @@
 
 all:
 	@tools/build/packages.sh demo
-	@for product in qemu kernel image initrd; do tools/build/$$product.sh || exit; done
+	@for product in qemu kernel image initrd switch; do tools/build/$$product.sh || exit; done
 
 demo:
 	@tools/build/packages.sh demo
@@ -21,7 +21,7 @@ lint:
 	@tools/check/lint.sh
 
 help:
-	@echo 'make                    build QEMU, the guest and the driver into the cache'
+	@echo 'make                    build QEMU, the switch, the guest and the driver into the cache'
 	@echo 'make demo               boot two guests, run ib_read_bw and trace one READ'
 	@echo 'make module [KDIR=DIR]  build build/vhfi.ko, for the guests or for a kernel tree'
 	@echo 'make test               run the unit and system tests'

@@ -10,11 +10,10 @@
 #include "qemu/main-loop.h"
 #include "qemu/module.h"
 #include "sysemu/runstate.h"
+#include <vhfi/link.h>
 #include "vhfi.h"
 
 #define VHFI_VECTOR         0
-/* A locally administered EUI-64, to which the LID is added. */
-#define VHFI_DEFAULT_GUID   0x0276686669000000ULL
 
 static const MemTxAttrs ram_only = { .memory = true };
 
@@ -122,7 +121,7 @@ static bool vhfi_create_model(VhfiState *s, Error **errp)
         .interrupt = vhfi_host_interrupt,
         .guest_error = vhfi_host_guest_error,
     };
-    uint64_t guid = s->guid ? s->guid : VHFI_DEFAULT_GUID + s->lid;
+    uint64_t guid = s->guid ? s->guid : VHFI_GUID_BASE + s->lid;
     GError *error = NULL;
 
     s->port = vhfi_port_new(&s->port_config, &error);

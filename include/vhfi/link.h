@@ -16,6 +16,9 @@
 #define VHFI_LINK_FRAMES    256
 #define VHFI_CACHE_LINE     64
 
+/* A locally administered EUI-64, from which default GUIDs count. */
+#define VHFI_GUID_BASE      0x0276686669000000ULL
+
 /* Each end's first message.  The listener's carries the memfd. */
 struct vhfi_link_hello {
 	uint32_t magic;

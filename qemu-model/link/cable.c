@@ -7,20 +7,16 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 #include "link/cable.h"
-#include "link/error.h"
+#include "link/socket.h"
 
 #define RETRY_US            (50 * G_TIME_SPAN_MILLISECOND)
 /* A thread too busy to sleep looks at the socket this often. */
 #define BUSY_CHECK_US       (10 * G_TIME_SPAN_MILLISECOND)
 /* A silent caller may occupy a listener for this long. */
 #define GREETING_US         (5 * G_TIME_SPAN_SECOND)
-#define SOCKET_FLAGS        (SOCK_NONBLOCK | SOCK_CLOEXEC)
-#define LISTEN_BACKLOG      4
 
 typedef enum CableState {
     CABLE_UNPLUGGED,
@@ -60,52 +56,6 @@ static void close_fd(int *fd)
 static bool listens(const VhfiCable *cable)
 {
     return cable->listener >= 0;
-}
-
-static int connect_to(const struct sockaddr_un *address)
-{
-    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCKET_FLAGS, 0);
-
-    if (fd >= 0 &&
-        connect(fd, (const struct sockaddr *)address, sizeof(*address))) {
-        int cause = errno;
-
-        close_fd(&fd);
-        errno = cause;
-    }
-    return fd;
-}
-
-/* A listener that was killed leaves its socket's name behind. */
-static void remove_stale_socket(const struct sockaddr_un *address)
-{
-    struct stat st;
-    int fd;
-
-    if (lstat(address->sun_path, &st) || !S_ISSOCK(st.st_mode)) {
-        return;
-    }
-    fd = connect_to(address);
-    if (fd < 0 && errno == ECONNREFUSED) {
-        unlink(address->sun_path);
-    }
-    close_fd(&fd);
-}
-
-static int listen_at(const struct sockaddr_un *address, GError **error)
-{
-    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCKET_FLAGS, 0);
-
-    remove_stale_socket(address);
-    /* The name takes the socket's mode, so it is never open to other users. */
-    if (fd < 0 || fchmod(fd, S_IRUSR | S_IWUSR) ||
-        bind(fd, (const struct sockaddr *)address, sizeof(*address)) ||
-        listen(fd, LISTEN_BACKLOG)) {
-        vhfi_set_error(error, "cannot listen on cable %s: %s",
-                       address->sun_path, g_strerror(errno));
-        close_fd(&fd);
-    }
-    return fd;
 }
 
 static void disconnect(VhfiCable *cable)
@@ -210,8 +160,8 @@ static void service_searching(VhfiCable *cable, int64_t now)
     int memfd = -1;
 
     cable->peer = listens(cable) ?
-                  accept4(cable->listener, NULL, NULL, SOCKET_FLAGS) :
-                  connect_to(&cable->address);
+                  accept4(cable->listener, NULL, NULL, VHFI_SOCKET_FLAGS) :
+                  vhfi_socket_connect(&cable->address, SOCK_SEQPACKET);
     if (cable->peer < 0) {
         return;
     }
@@ -374,23 +324,20 @@ VhfiCable *vhfi_cable_new(const char *path, bool listen, VhfiRing *tx,
                           VhfiRing *rx, GError **error)
 {
     g_autofree VhfiCable *cable = g_new(VhfiCable, 1);
-    const size_t room = sizeof(cable->address.sun_path);
 
     *cable = (VhfiCable) {
         .state = CABLE_SEARCHING,
-        .address.sun_family = AF_UNIX,
         .listener = -1,
         .peer = -1,
         .tx = tx,
         .rx = rx,
     };
-    if (!*path || g_strlcpy(cable->address.sun_path, path, room) >= room) {
-        vhfi_set_error(error, "cable path '%s' must have 1 to %zu bytes", path,
-                       room - 1);
+    if (!vhfi_socket_address(&cable->address, path, error)) {
         return NULL;
     }
     if (listen) {
-        cable->listener = listen_at(&cable->address, error);
+        cable->listener = vhfi_socket_listen(&cable->address, SOCK_SEQPACKET,
+                                             error);
         if (cable->listener < 0) {
             return NULL;
         }

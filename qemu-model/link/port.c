@@ -8,28 +8,15 @@
  * A packet is built in its ring and read there.  It is copied only if a fault
  * sets it aside or it goes to both outputs.
  */
-#include <string.h>
 #include "link/cable.h"
 #include "link/capture.h"
 #include "link/detour.h"
 #include "link/error.h"
 #include "link/fault.h"
+#include "link/output.h"
 #include "link/port.h"
 
 #define LIFETIME_US (VHFI_PACKET_LIFETIME_MS * G_TIME_SPAN_MILLISECOND)
-
-typedef enum OutputState {
-    OUTPUT_OPEN,
-    OUTPUT_FULL,
-    OUTPUT_STALLED,     /* full for a lifetime */
-    OUTPUT_DOWN,
-} OutputState;
-
-typedef struct Output {
-    VhfiRing ring;
-    /* VHFI_NEVER unless the last look found it full. */
-    int64_t stalls_at;
-} Output;
 
 struct VhfiPort {
     _Atomic uint16_t lid;
@@ -44,7 +31,7 @@ struct VhfiPort {
     bool moved;
     uint32_t link_changes_seen;
 
-    Output outputs[VHFI_NUM_OUTPUTS];
+    VhfiOutput outputs[VHFI_NUM_OUTPUTS];
     uint8_t *reserved;
     unsigned reserved_outputs;
     /* Where a packet is built when no ring will take it. */
@@ -110,43 +97,20 @@ static bool pass_faults(VhfiPort *port, VhfiDirection direction,
                              packet, port->now);
 }
 
-static OutputState output_state(Output *output, int64_t now)
-{
-    if (!output->ring.frames || vhfi_ring_peek(&output->ring)) {
-        output->stalls_at = VHFI_NEVER;
-        return output->ring.frames ? OUTPUT_OPEN : OUTPUT_DOWN;
-    }
-    if (output->stalls_at == VHFI_NEVER) {
-        output->stalls_at = now + LIFETIME_US;
-    }
-    return now < output->stalls_at ? OUTPUT_FULL : OUTPUT_STALLED;
-}
-
-static void put_frame(VhfiRing *ring, const VhfiPacket *packet)
-{
-    struct vhfi_link_frame *frame = vhfi_ring_peek(ring);
-
-    if (packet->bytes != frame->packet) {
-        memcpy(frame->packet, packet->bytes, packet->length);
-    }
-    frame->length = packet->length;
-    frame->flags = packet->bad_icrc ? VHFI_FRAME_BAD_ICRC : 0;
-    vhfi_ring_advance(ring);
-}
-
 /* Returns false if the packet must wait for this output. */
-static bool offer(VhfiPort *port, Output *output, const VhfiPacket *packet)
+static bool offer(VhfiPort *port, VhfiOutput *output, const VhfiPacket *packet)
 {
-    switch (output_state(output, port->now)) {
-    case OUTPUT_OPEN:
-        put_frame(&output->ring, packet);
+    switch (vhfi_output_state(output, port->now, LIFETIME_US)) {
+    case VHFI_OUTPUT_OPEN:
+        vhfi_output_put(output, packet->bytes, packet->length,
+                        packet->bad_icrc);
         break;
-    case OUTPUT_FULL:
+    case VHFI_OUTPUT_FULL:
         return false;
-    case OUTPUT_STALLED:
+    case VHFI_OUTPUT_STALLED:
         vhfi_drop(&port->record, drop_stalled, VHFI_TX, packet);
         break;
-    case OUTPUT_DOWN:
+    case VHFI_OUTPUT_DOWN:
         vhfi_drop(&port->record, drop_link_down, VHFI_TX, packet);
         break;
     }
@@ -188,17 +152,17 @@ uint8_t *vhfi_port_reserve(VhfiPort *port, unsigned outputs)
     port->reserved = port->scratch;
     port->reserved_outputs = outputs;
     for (unsigned id = 0; id < VHFI_NUM_OUTPUTS; id++) {
-        Output *output = &port->outputs[id];
-        OutputState state;
+        VhfiOutput *output = &port->outputs[id];
+        VhfiOutputState state;
 
         if (!(outputs & 1U << id)) {
             continue;
         }
-        state = output_state(output, port->now);
-        if (state == OUTPUT_FULL) {
+        state = vhfi_output_state(output, port->now, LIFETIME_US);
+        if (state == VHFI_OUTPUT_FULL) {
             return NULL;
         }
-        if (state == OUTPUT_OPEN) {
+        if (state == VHFI_OUTPUT_OPEN) {
             port->reserved = vhfi_ring_peek(&output->ring)->packet;
         }
     }

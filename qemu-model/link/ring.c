@@ -34,15 +34,20 @@ static void refresh_limit(VhfiRing *ring)
     }
 }
 
-struct vhfi_link_frame *vhfi_ring_peek(VhfiRing *ring)
+struct vhfi_link_frame *vhfi_ring_peek_past(VhfiRing *ring, uint32_t skip)
 {
-    if (ring->frames && ring->count == ring->limit) {
+    if (ring->frames && ring->limit - ring->count <= skip) {
         refresh_limit(ring);
     }
-    if (ring->count == ring->limit) {
+    if (ring->limit - ring->count <= skip) {
         return NULL;
     }
-    return &ring->frames[ring->count % VHFI_LINK_FRAMES];
+    return &ring->frames[(ring->count + skip) % VHFI_LINK_FRAMES];
+}
+
+struct vhfi_link_frame *vhfi_ring_peek(VhfiRing *ring)
+{
+    return vhfi_ring_peek_past(ring, 0);
 }
 
 /*

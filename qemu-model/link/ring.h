@@ -28,6 +28,8 @@ void vhfi_ring_init_consumer(VhfiRing *ring, struct vhfi_link_ring *shared);
 
 /* The next frame to fill or to read, or NULL if there is none yet. */
 struct vhfi_link_frame *vhfi_ring_peek(VhfiRing *ring);
+/* As vhfi_ring_peek(), for the frame that is @skip after that one. */
+struct vhfi_link_frame *vhfi_ring_peek_past(VhfiRing *ring, uint32_t skip);
 
 /* The frame stays this end's until vhfi_ring_publish(). */
 static inline void vhfi_ring_advance(VhfiRing *ring)

@@ -51,7 +51,7 @@ def is_running(node, pattern):
 @pytest.mark.parametrize("args, word", [
     ([], "COMMAND"),
     (["boot"], "'boot'"),
-    (["up", "--nodes", "3"], "from 1 to 2"),
+    (["up", "--nodes", "37"], "from 1 to 36"),
     (["up", "--cpus", "many"], "'many'"),
     (["up", "--share", "/no/such/place"], "/no/such/place"),
     (["up", "--capture", "/no/such/place.pcap"], "/no/such/place.pcap"),

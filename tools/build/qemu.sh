@@ -6,7 +6,9 @@
 # shellcheck source=tools/build/lib.sh
 . "$(dirname "$0")/lib.sh"
 
-inputs=(qemu-model include/vhfi)
+shopt -s extglob
+cd "$top"
+inputs=(qemu-model/!(switch) include/vhfi)
 tree=$("$scripts/qemu-base.sh")
 
 # product DIR: the binary's name, for the sources in DIR.

@@ -54,7 +54,7 @@ check_sparse() {
 }
 
 check_host_c() {
-	sources "$top" qemu-model/core qemu-model/link tests/unit tests/guest tools/guest |
+	sources "$top" qemu-model/{core,link,switch} tests/unit tests/guest tools/guest |
 		grep -z '\.c$' | grep -zv '^tests/guest/kernel/' |
 		xargs -0 -n 1 -P "$(nproc)" gcc -O2 -S -o /dev/null \
 		-Wall -Wextra -Werror -D_GNU_SOURCE= -Iinclude -Iqemu-model -Itests/guest

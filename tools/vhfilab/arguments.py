@@ -7,9 +7,11 @@ from typing import Callable, NoReturn
 
 from .errors import LabError
 from .lab import node_number
-from .machine import Fault, Settings
+from .settings import Fault, Settings
 
-MAX_NODES = 2
+MAX_NODES = 36  # the ports of a switch
+_BOOT_SECONDS = 120
+_BOOT_SECONDS_PER_NODE = 30
 
 
 class UsageError(LabError):
@@ -51,9 +53,12 @@ def settings(arguments: argparse.Namespace) -> Settings:
         raise UsageError(f"--share: {str(arguments.share)!r} is not a directory")
     if arguments.capture and (arguments.capture.is_dir() or not arguments.capture.parent.is_dir()):
         raise UsageError(f"--capture: cannot create the file {str(arguments.capture)!r}")
-    return Settings(arguments.nodes, arguments.cpus, arguments.share,
-                    [_fault(text, arguments.nodes) for text in arguments.fault],
-                    arguments.capture, arguments.snaplen, arguments.boot_timeout)
+    nodes = arguments.nodes
+    return Settings(
+        nodes=nodes, switch=arguments.switch or nodes > 2, sm=arguments.sm, cpus=arguments.cpus,
+        share=arguments.share, faults=[_fault(text, nodes) for text in arguments.fault],
+        capture=arguments.capture, snaplen=arguments.snaplen,
+        boot_timeout=arguments.boot_timeout or max(_BOOT_SECONDS, _BOOT_SECONDS_PER_NODE * nodes))
 
 
 def _fault(text: str, nodes: int) -> Fault:
@@ -80,15 +85,18 @@ def _path(text: str) -> Path:
 def _add_boot_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--nodes", type=_number(MAX_NODES), default=2, metavar="N",
-        help="2 nodes on a cable (default), or 1 with loopback only")
+        help="2 nodes on a cable (default), more on a switch, or 1 with loopback only")
+    add("--switch", action="store_true", help="use the switch even for one or two nodes")
+    add("--sm", action="store_true", help="start opensm on node1, and IPoIB on every node")
     add("--cpus", type=_number(64), default=1, metavar="N", help="CPUs of each node (default 1)")
     add("--share", type=_path, metavar="DIR", help="show DIR at /share in every node")
     add("--fault", action="append", default=[], metavar="[NODE:]RULE",
         help="start with a fault rule on one node or on all; repeatable")
     add("--capture", type=_path, metavar="FILE", help="write the lab's packets to a pcap file")
     add("--snaplen", type=_number(65535), metavar="N", help="capture N bytes of each packet")
-    add("--boot-timeout", type=_number(86400), default=120, metavar="SECONDS",
-        help="give up on a boot after this long (default 120)")
+    add("--boot-timeout", type=_number(86400), metavar="SECONDS",
+        help=f"give up on a boot after this long (default {_BOOT_SECONDS_PER_NODE} a node, "
+             f"and at least {_BOOT_SECONDS})")
 
 
 def _add_command(parser: argparse.ArgumentParser, text: str) -> None:
@@ -123,7 +131,8 @@ def _parser() -> argparse.ArgumentParser:
     _add_command(execute, "the program and its arguments, which no shell sees")
     add("shell", "open a shell in a node").add_argument("node", metavar="NODE")
     add("status", "show each node's state")
-    add("down", "end the nodes")
+    add("restart", "boot a node afresh, dead or alive").add_argument("node", metavar="NODE")
+    add("down", "end the nodes and the switch")
     perftest = add("perftest", "run a perftest server on node1 and its client on node2",
                    "[--trace] -- CMD...")
     perftest.add_argument("--trace", action="store_true", help="also print the vhfi trace events")

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Bringing a lab up."""
+"""Bringing a lab up, or one of its nodes back."""
 
 import ctypes
 import signal
@@ -11,10 +11,10 @@ from typing import Callable
 from . import machine, products, qmp
 from .errors import LabError, Timeout, say
 from .lab import Lab
-from .machine import Settings
 from .node import POLL_SECONDS, Node
 from .products import Products
-from .session import output_of
+from .session import output_of, outputs_of
+from .settings import Settings
 
 _PR_SET_PDEATHSIG = 1
 _PORT_STATE = ("read -r _ state </sys/class/infiniband/vhfi_0/ports/1/state"
@@ -32,11 +32,34 @@ def up(lab: Lab, settings: Settings, ends_with_us: bool = False) -> None:
         lab.clear()
         if settings.capture:
             settings.capture.write_bytes(b"")
+        in_child = _die_with_parent if ends_with_us else lambda: None
         try:
             lab.sockets.mkdir(mode=0o700)
-            _boot(lab, settings, built, _die_with_parent if ends_with_us else lambda: None)
+            settings.save(lab.settings_file)
+            if settings.switch:
+                _start_switch(lab, settings, built, in_child)
+            nodes = [Node(lab.directory, number) for number in range(1, settings.nodes + 1)]
+            _boot(nodes, settings, built, in_child)
         except BaseException:
             lab.clear()
+            raise
+
+
+def restart(lab: Lab, name: str) -> None:
+    node = lab.node(name)
+    built = products.build()
+    with lab.locked():
+        settings = Settings.load(lab.settings_file)
+        if machine.listens(node, settings):
+            raise LabError(f"{node.name} holds the Ethernet of a lab without a switch, "
+                           "and cannot restart; use 'vhfi up --switch'")
+        if settings.switch and not lab.switch.pid():
+            raise LabError(f"the switch has stopped; see {lab.switch.log}")
+        node.stop()
+        try:
+            _boot([node], settings, built, lambda: None)
+        except BaseException:
+            node.stop()
             raise
 
 
@@ -69,9 +92,28 @@ def _check_rule(rule: str, built: Products) -> None:
             qemu.kill()
 
 
-def _boot(lab: Lab, settings: Settings, built: Products, in_child: Callable[[], None]) -> None:
-    nodes = [Node(lab.directory, number) for number in range(1, settings.nodes + 1)]
-    names = " and ".join(node.name for node in nodes)
+def _start_switch(lab: Lab, settings: Settings, built: Products,
+                  in_child: Callable[[], None]) -> None:
+    """Returns once it listens, since a node's Ethernet tries to connect only once."""
+    switch = lab.switch
+    deadline = time.monotonic() + settings.boot_timeout
+    switch.start(machine.switch_command(settings, built), in_child)
+    while b"ready" not in switch.log.read_bytes().splitlines():
+        if not switch.pid() or time.monotonic() > deadline:
+            raise LabError(f"the switch did not start; see {switch.log}")
+        time.sleep(POLL_SECONDS)
+
+
+def _start_subnet(nodes: list[Node], timeout: float) -> None:
+    if nodes[0].number == 1:
+        output_of(nodes[0], "vhfi-opensm", timeout=timeout)
+    outputs_of(nodes, "vhfi-ipoib", timeout=timeout)
+
+
+def _boot(nodes: list[Node], settings: Settings, built: Products,
+          in_child: Callable[[], None]) -> None:
+    names = (f"{nodes[0].name} to {nodes[-1].name}" if len(nodes) > 2
+             else " and ".join(node.name for node in nodes))
     start = time.monotonic()
 
     def wait_until(node: Node, failure: str, ready: Callable[[Node, float], bool]) -> None:
@@ -91,7 +133,7 @@ def _boot(lab: Lab, settings: Settings, built: Products, in_child: Callable[[], 
     for node in nodes:
         node.start(machine.command(node, settings, built), in_child)
         # The next node's Ethernet tries to connect only once.
-        if node is not nodes[-1]:
+        if machine.listens(node, settings):
             wait_until(node, "did not start", _is_listening)
     for node in nodes:
         wait_until(node, "did not start", _has_monitor)
@@ -100,6 +142,8 @@ def _boot(lab: Lab, settings: Settings, built: Products, in_child: Callable[[], 
     for node in nodes:
         wait_until(node, "had no ACTIVE port",
                    lambda node, left: port_state(node, left) == "ACTIVE")
+    if settings.sm:
+        _start_subnet(nodes, settings.boot_timeout)
     say(f"{names} up after {time.monotonic() - start:.1f} s")
 
 
@@ -119,8 +163,8 @@ def _has_monitor(node: Node, timeout: float) -> bool:
 
 def _boot_failure(node: Node) -> LabError:
     node.stop()
-    lines = node.qemu_log.read_text(errors="replace").splitlines()
+    lines = node.log.read_text(errors="replace").splitlines()
     errors = [line for line in lines if "warning:" not in line and "terminating on" not in line]
     if errors:
-        return LabError(f"{node.name}'s QEMU failed: {errors[-1]}; see {node.qemu_log}")
+        return LabError(f"{node.name}'s QEMU failed: {errors[-1]}; see {node.log}")
     return LabError(f"{node.name} failed to boot; see {node.console_log}")

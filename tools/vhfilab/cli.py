@@ -54,6 +54,8 @@ def _dispatch(given: Namespace) -> int:
             return terminal.shell(lab.node(given.node))
         case "status":
             return _status(lab)
+        case "restart":
+            boot.restart(lab, given.node)
         case "down":
             lab.down()
         case "perftest":
@@ -71,6 +73,10 @@ def _print(line: str) -> None:
 
 def _status(lab: Lab) -> int:
     healthy = [_print_state(node) for node in lab.select(None)]
+    if lab.has_switch():
+        pid = lab.switch.pid()
+        _print(f"switch: running, pid {pid}" if pid else f"switch: stopped; see {lab.switch.log}")
+        healthy.append(bool(pid))
     lab.report_capture_errors()
     return 0 if all(healthy) else 1
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from . import boot
 from .errors import LabError, Stopped
 from .lab import Lab, default_directory
-from .machine import Settings
 from .products import TOOLS
+from .settings import Settings
 
 _EXIT_SECONDS = 10
 
@@ -29,7 +29,7 @@ def run(settings: Settings, argv: list[str]) -> int:
         try:
             return _wait(argv, {**os.environ, "VHFI_LAB": str(lab.directory), "PATH": path})
         finally:
-            keep_logs = not all(node.pid() for node in lab.nodes())
+            keep_logs = not all(process.pid() for process in lab.processes())
             lab.down()
     except LabError:
         keep_logs = any(lab.directory.glob("*.log"))

@@ -14,6 +14,7 @@ from typing import Iterator
 from . import qmp
 from .errors import LabError, say
 from .node import Node
+from .process import Process
 
 STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 
@@ -38,6 +39,8 @@ class Lab:
     def __init__(self, directory: Path) -> None:
         self.directory = directory.absolute()
         self.sockets = self.directory / "sockets"
+        self.settings_file = self.sockets / "settings.json"
+        self.switch = Process(self.directory, "switch", "switch.log")
         if directory.exists() and not directory.is_dir():
             raise LabError(f"the lab's place {str(directory)!r} is not a directory")
         if directory.exists() and directory.stat().st_uid != os.geteuid():
@@ -50,8 +53,14 @@ class Lab:
             nodes.append(node)
         return nodes
 
+    def has_switch(self) -> bool:
+        return self.switch.pid_file.exists()
+
+    def processes(self) -> list[Process]:
+        return [self.switch, *self.nodes()] if self.has_switch() else [*self.nodes()]
+
     def is_up(self) -> bool:
-        return any(node.pid() for node in self.nodes())
+        return any(process.pid() for process in self.processes())
 
     def select(self, name: str | None) -> list[Node]:
         """The node of that name, or every node."""
@@ -73,7 +82,7 @@ class Lab:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Keeps one `up` or `down` from another."""
+        """Keeps one `up`, `restart` or `down` from another."""
         fd = os.open(self.directory, os.O_RDONLY)
         try:
             fcntl.flock(fd, fcntl.LOCK_EX)
@@ -97,11 +106,13 @@ class Lab:
                     self.clear()
 
     def clear(self) -> None:
-        """End the guests and remove all but the logs. A second Ctrl-C has to wait."""
+        """End the processes and remove all but the logs. A second Ctrl-C has to wait."""
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
         try:
-            for node in self.nodes():
-                node.stop()
+            for process in self.processes():
+                process.stop()
+            for path in self.switch.pid_file, self.settings_file:
+                path.unlink(missing_ok=True)
             for pattern in "*.sock", "node*.lock", "node*.pid":
                 for path in self.sockets.glob(pattern):
                     path.unlink()

@@ -1,13 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""QEMU's command line for a node."""
+"""The command lines of a node's QEMU and of the switch."""
 
 import fcntl
 import os
 from pathlib import Path
-from typing import NamedTuple
 
 from .node import PORTS, Node
 from .products import Products
+from .settings import Settings
 
 ETHERNET_SOCKET = "ethernet.sock"
 
@@ -20,21 +20,6 @@ _KERNEL_ARGUMENTS = [
     "cryptomgr.notests", "tsc=reliable", "no_timer_check", "preempt=full", "init_on_alloc=0",
     "mitigations=off",
 ]
-
-
-class Fault(NamedTuple):
-    node: int | None  # None for every node
-    rule: str
-
-
-class Settings(NamedTuple):
-    nodes: int
-    cpus: int
-    share: Path | None
-    faults: list[Fault]
-    capture: Path | None
-    snaplen: int | None
-    boot_timeout: int
 
 
 def bare_command(products: Products) -> list[str]:
@@ -54,6 +39,19 @@ def command(node: Node, settings: Settings, products: Products) -> list[str]:
             "-chardev", _options("file", id="console", path=node.console_log),
             "-serial", "chardev:console",
             *_listener(node, "qmp"), "-mon", "chardev=qmp,mode=control"]
+
+
+def switch_command(settings: Settings, products: Products) -> list[str]:
+    """As for a node, run it in the lab's socket directory."""
+    argv = [str(products.switch), f"--ports={settings.nodes}", f"--ethernet={ETHERNET_SOCKET}"]
+    if settings.capture:
+        argv += [f"--capture={settings.capture}", f"--snaplen={settings.snaplen or 0}"]
+    return [*argv, "."]
+
+
+def listens(node: Node, settings: Settings) -> bool:
+    """Whether the other node of a pair connects its cable and its Ethernet to this one."""
+    return node.number == 1 and settings.nodes > 1 and not settings.switch
 
 
 def device_identity(number: int) -> str:
@@ -103,9 +101,9 @@ def _disk(name: str, image: Path) -> list[str]:
 
 def _ethernet(node: Node, settings: Settings) -> list[str]:
     backend = "hubport,id=eth0,hubid=0"
-    if settings.nodes > 1:
+    if settings.cabled:
         backend = _options(f"stream,addr.type=unix,addr.path={ETHERNET_SOCKET}",
-                           id="eth0", server=node.number == 1)
+                           id="eth0", server=listens(node, settings))
     return ["-netdev", backend,
             "-device", _options("virtio-net-pci", netdev="eth0", romfile="",
                                 mac=f"52:54:00:00:00:{node.number:02x}")]
@@ -133,10 +131,10 @@ def _agent_ports(node: Node) -> list[str]:
 
 
 def _adapter(node: Node, settings: Settings) -> str:
-    cabled = settings.nodes > 1
+    cable = f"port{node.number}.sock" if settings.switch else _CABLE_SOCKET
     rules = [fault.rule for fault in settings.faults if fault.node in (None, node.number)]
     return _options(device_identity(node.number),
-                    cable=_CABLE_SOCKET if cabled else None,
-                    listen=node.number == 1 if cabled else None,
+                    cable=cable if settings.cabled else None,
+                    listen=listens(node, settings) or None,
                     fault=";".join(rules) or None,
                     capture=settings.capture, snaplen=settings.snaplen)

@@ -21,12 +21,14 @@ class Products(NamedTuple):
     modules: Path
     image: Path
     initrd: Path
+    switch: Path
 
 
 def build() -> Products:
-    qemu, kernel, image, initrd = map(_product, ["qemu", "kernel", "image", "initrd"])
+    qemu, kernel, image, initrd, switch = map(
+        _product, ["qemu", "kernel", "image", "initrd", "switch"])
     return Products(qemu / "qemu-system-x86_64", kernel / "vmlinux", kernel / "modules.ext4",
-                    image, initrd)
+                    image, initrd, switch / "vhfi-switch")
 
 
 def _product(name: str) -> Path:

@@ -10,7 +10,7 @@ import struct
 import threading
 import time
 from collections import deque
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Callable, NamedTuple, Sequence
 
 from . import frames
@@ -125,11 +125,19 @@ def _read_input(fd: int) -> bytes:
         return b""
 
 
+def outputs_of(nodes: Sequence[Node], *argv: str, timeout: float = 60) -> list[str]:
+    """Run one of our own commands, which is expected to succeed, on several nodes at once."""
+    with ExitStack() as stack:
+        sessions = [stack.enter_context(Session(node, argv, timeout)) for node in nodes]
+        outputs = []
+        for node, session in zip(nodes, sessions):
+            result = session.collect()
+            if result.status:
+                reason = result.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+                raise LabError(f"{argv[0]} failed on {node.name}: {reason}")
+            outputs.append(result.stdout.decode(errors="replace"))
+        return outputs
+
+
 def output_of(node: Node, *argv: str, timeout: float = 60) -> str:
-    """Run one of our own commands, which is expected to succeed."""
-    with Session(node, argv, timeout) as session:
-        result = session.collect()
-    if result.status:
-        reason = result.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        raise LabError(f"{argv[0]} failed on {node.name}: {reason}")
-    return result.stdout.decode(errors="replace")
+    return outputs_of([node], *argv, timeout=timeout)[0]

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Named Unix sockets that never block and that only their owner can open. */
+#ifndef VHFI_LINK_SOCKET_H
+#define VHFI_LINK_SOCKET_H
+
+#include <glib.h>
+#include <stdbool.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#define VHFI_SOCKET_FLAGS (SOCK_NONBLOCK | SOCK_CLOEXEC)
+
+bool vhfi_socket_address(struct sockaddr_un *address, const char *path,
+                         GError **error);
+/* Each returns a descriptor, or -1. */
+int vhfi_socket_connect(const struct sockaddr_un *address, int type);
+int vhfi_socket_listen(const struct sockaddr_un *address, int type,
+                       GError **error);
+
+#endif

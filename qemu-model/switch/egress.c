@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Data waits for room in a port's ring; MADs wait in a small lossy queue. */
+#include "switch/egress.h"
+
+void vhfi_egress_reset(VhfiEgress *egress)
+{
+    egress->port->counters[COUNT_TX_DISCARDS] += egress->num_mads;
+    egress->num_mads = 0;
+    egress->output.stalls_at = VHFI_NEVER;
+}
+
+static bool transmit(VhfiEgress *egress, const VhfiTransit *packet, int64_t now)
+{
+    uint64_t *counters = egress->port->counters;
+
+    switch (vhfi_output_state(&egress->output, now, VHFI_SWITCH_LIFETIME_US)) {
+    case VHFI_OUTPUT_OPEN:
+        vhfi_output_put(&egress->output, packet->bytes, packet->length,
+                        packet->bad_icrc);
+        counters[COUNT_TX_WORDS] += packet->length / 4;
+        counters[COUNT_TX_PACKETS]++;
+        counters[packet->multicast ? COUNT_TX_MULTICAST : COUNT_TX_UNICAST]++;
+        return true;
+    case VHFI_OUTPUT_FULL:
+        return false;
+    default:
+        counters[COUNT_TX_DISCARDS]++;
+        return true;
+    }
+}
+
+bool vhfi_egress_drain(VhfiEgress *egress, int64_t now)
+{
+    unsigned before = egress->num_mads;
+
+    while (egress->num_mads) {
+        const VhfiTransit packet = {
+            .bytes = (const uint8_t *)&egress->mads[egress->first_mad],
+            .length = sizeof(VhfiMadPacket),
+        };
+
+        if (!transmit(egress, &packet, now)) {
+            break;
+        }
+        egress->first_mad = (egress->first_mad + 1) % VHFI_MAD_QUEUE;
+        egress->num_mads--;
+    }
+    return egress->num_mads != before;
+}
+
+void vhfi_egress_send_mad(VhfiEgress *egress, const VhfiMadPacket *packet,
+                          int64_t now)
+{
+    unsigned last = (egress->first_mad + egress->num_mads) % VHFI_MAD_QUEUE;
+
+    if (egress->num_mads == VHFI_MAD_QUEUE) {
+        egress->port->counters[COUNT_VL15_DROPPED]++;
+        return;
+    }
+    egress->mads[last] = *packet;
+    egress->num_mads++;
+    vhfi_egress_drain(egress, now);
+}
+
+bool vhfi_egress_offer(VhfiEgress *egress, const VhfiTransit *packet,
+                       int64_t now)
+{
+    if (egress->port->state != STATE_ACTIVE) {
+        /* A flood is for whoever is there, so an empty port loses nothing. */
+        egress->port->counters[COUNT_TX_DISCARDS] += !packet->multicast;
+        return true;
+    }
+    vhfi_egress_drain(egress, now);
+    return !egress->num_mads && transmit(egress, packet, now);
+}

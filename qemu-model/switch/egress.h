@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The sending side of a switch port. */
+#ifndef VHFI_SWITCH_EGRESS_H
+#define VHFI_SWITCH_EGRESS_H
+
+#include <vhfi/device.h>
+#include "link/output.h"
+#include "switch/state.h"
+
+/*
+ * A fifth short of an adapter's.  An adapter that waits behind a stalled port
+ * is then let go before it discards what it has for other ports.
+ */
+#define VHFI_SWITCH_LIFETIME_US \
+    (VHFI_PACKET_LIFETIME_MS * G_TIME_SPAN_MILLISECOND * 4 / 5)
+#define VHFI_MAD_QUEUE 16
+
+typedef struct VhfiEgress {
+    VhfiOutput output;
+    VhfiPortState *port;
+    /* MADs that found the ring full.  They get room before data does. */
+    VhfiMadPacket mads[VHFI_MAD_QUEUE];
+    unsigned first_mad;
+    unsigned num_mads;
+} VhfiEgress;
+
+/* A data packet, which stays in the ring by which it came. */
+typedef struct VhfiTransit {
+    const uint8_t *bytes;
+    uint32_t length;
+    bool bad_icrc;
+    bool multicast;
+} VhfiTransit;
+
+/* For a new link: forgets the queue and any stall. */
+void vhfi_egress_reset(VhfiEgress *egress);
+/* Sends or discards the packet, or returns false if it must wait. */
+bool vhfi_egress_offer(VhfiEgress *egress, const VhfiTransit *packet,
+                       int64_t now);
+/* Sends, queues or discards; it never pushes back. */
+void vhfi_egress_send_mad(VhfiEgress *egress, const VhfiMadPacket *packet,
+                          int64_t now);
+/* Returns whether any MAD left the queue. */
+bool vhfi_egress_drain(VhfiEgress *egress, int64_t now);
+
+#endif

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* An Ethernet switch for QEMU's stream netdev, on one Unix socket. */
+#ifndef VHFI_SWITCH_ETHERNET_H
+#define VHFI_SWITCH_ETHERNET_H
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define VHFI_ETHERNET_STATIONS  64
+#define VHFI_ETHERNET_MAX_FRAME 65536
+/* The bytes that may wait for one station.  Further frames are lost. */
+#define VHFI_ETHERNET_BACKLOG   (2 << 20)
+
+typedef struct VhfiEthernet VhfiEthernet;
+
+VhfiEthernet *vhfi_ethernet_new(const char *path, GError **error);
+void vhfi_ethernet_free(VhfiEthernet *ethernet);
+/* Serves what is ready, after waiting as poll() does, or for @stop_fd. */
+void vhfi_ethernet_serve(VhfiEthernet *ethernet, int stop_fd, int timeout_ms);
+
+/*
+ * The bytes that the first frame of a stream takes, with the length before it:
+ * 0 if it is not all there, and -1 if its length is impossible.
+ */
+int vhfi_ethernet_measure(const uint8_t *stream, size_t length);
+
+#endif

@@ -1,0 +1,278 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * A data packet is copied once, from ring to ring.  While its output is full
+ * it stays where it is, which pushes back on its sender, and VL15 packets are
+ * picked out from behind it.
+ */
+#include <string.h>
+#include "switch/agent.h"
+#include "switch/forward.h"
+#include "switch/trap.h"
+
+#define BATCH 64
+
+/* What is decided on, copied out of memory that the peer can change. */
+typedef struct Arrival {
+    struct vhfi_lrh lrh;
+    VhfiTransit packet;
+} Arrival;
+
+void vhfi_crossbar_init(VhfiCrossbar *crossbar, unsigned num_ports)
+{
+    vhfi_state_init(&crossbar->state, num_ports);
+    for (unsigned port = 1; port <= num_ports; port++) {
+        crossbar->turns[port - 1] = port;
+        crossbar->outputs[port].port = &crossbar->state.ports[port];
+        vhfi_egress_reset(&crossbar->outputs[port]);
+    }
+}
+
+void vhfi_crossbar_set_link(VhfiCrossbar *crossbar, unsigned port, bool up)
+{
+    crossbar->inputs[port].pending = 0;
+    crossbar->inputs[port].searched = 0;
+    vhfi_egress_reset(&crossbar->outputs[port]);
+    vhfi_state_set_link(&crossbar->state, port, up);
+}
+
+static void count(VhfiCrossbar *crossbar, unsigned port,
+                  VhfiSwitchCounter counter, uint64_t amount)
+{
+    crossbar->state.ports[port].counters[counter] += amount;
+}
+
+/* A failure to find the way is charged to the port @from. */
+static void send_mad(VhfiCrossbar *crossbar, unsigned from, unsigned to,
+                     const VhfiMadPacket *packet)
+{
+    if (to == VHFI_MANAGEMENT_PORT || to > crossbar->state.num_ports) {
+        count(crossbar, from, COUNT_RELAY_ERRORS, 1);
+    } else {
+        vhfi_egress_send_mad(&crossbar->outputs[to], packet, crossbar->now);
+    }
+}
+
+static void originate(VhfiCrossbar *crossbar, unsigned to,
+                      const VhfiMadPacket *mad)
+{
+    if (crossbar->capture) {
+        VhfiPacket packet;
+
+        vhfi_packet_init(&packet, (const uint8_t *)mad, sizeof(*mad));
+        vhfi_capture_add(crossbar->capture, &packet);
+    }
+    send_mad(crossbar, VHFI_MANAGEMENT_PORT, to, mad);
+}
+
+static void call_agent(VhfiCrossbar *crossbar, unsigned from,
+                       VhfiMadPacket *mad)
+{
+    VhfiVerdict verdict = vhfi_agent_receive(&crossbar->state, from, mad);
+
+    switch (verdict.action) {
+    case VERDICT_REFUSED:
+        count(crossbar, from, COUNT_RX_ERRORS, 1);
+        break;
+    case VERDICT_CONSUMED:
+        break;
+    case VERDICT_RELAY:
+        send_mad(crossbar, from, verdict.port, mad);
+        break;
+    case VERDICT_REPLY:
+        originate(crossbar, verdict.port, mad);
+        break;
+    }
+}
+
+static void take_mad(VhfiCrossbar *crossbar, unsigned from, unsigned to,
+                     const Arrival *arrival)
+{
+    const VhfiTransit *packet = &arrival->packet;
+    VhfiMadPacket mad;
+
+    if (packet->length != sizeof(mad) || packet->bad_icrc ||
+        packet->multicast) {
+        count(crossbar, from, COUNT_RX_ERRORS, 1);
+        return;
+    }
+    memcpy(&mad, packet->bytes, sizeof(mad));
+    mad.lrh = arrival->lrh;
+    if (to == VHFI_MANAGEMENT_PORT) {
+        call_agent(crossbar, from, &mad);
+    } else {
+        send_mad(crossbar, from, to, &mad);
+    }
+}
+
+static Arrival open_frame(const struct vhfi_link_frame *frame)
+{
+    Arrival arrival = {
+        .packet.bytes = frame->packet,
+        .packet.length = __atomic_load_n(&frame->length, __ATOMIC_RELAXED),
+        .packet.bad_icrc = frame->flags & VHFI_FRAME_BAD_ICRC,
+    };
+    uint64_t lrh = __atomic_load_n((const uint64_t *)frame->packet,
+                                   __ATOMIC_RELAXED);
+
+    memcpy(&arrival.lrh, &lrh, sizeof(arrival.lrh));
+    arrival.packet.multicast = vhfi_lid_is_multicast(be16toh(arrival.lrh.dlid));
+    return arrival;
+}
+
+static bool is_vl15(const Arrival *arrival)
+{
+    return VHFI_FIELD_GET(VHFI_LRH_VL, be16toh(arrival->lrh.flags)) ==
+           VHFI_VL_MANAGEMENT;
+}
+
+static bool admit(VhfiCrossbar *crossbar, unsigned from, const Arrival *arrival)
+{
+    const VhfiTransit *packet = &arrival->packet;
+
+    if (packet->length < sizeof(arrival->lrh) + VHFI_ICRC_SIZE ||
+        packet->length > VHFI_MAX_PACKET ||
+        packet->length != be16toh(arrival->lrh.words) * 4U ||
+        (crossbar->state.ports[from].state < STATE_ARMED &&
+         !is_vl15(arrival))) {
+        count(crossbar, from, COUNT_RX_ERRORS, 1);
+        return false;
+    }
+    count(crossbar, from, COUNT_RX_WORDS, packet->length / 4);
+    count(crossbar, from, COUNT_RX_PACKETS, 1);
+    count(crossbar, from,
+          packet->multicast ? COUNT_RX_MULTICAST : COUNT_RX_UNICAST, 1);
+    return true;
+}
+
+/* Deals with a MAD at once.  For data, returns the ports that it goes to. */
+static VhfiPortSet receive(VhfiCrossbar *crossbar, unsigned from,
+                           const Arrival *arrival)
+{
+    VhfiPortSet ports;
+
+    if (!admit(crossbar, from, arrival)) {
+        return 0;
+    }
+    ports = vhfi_state_route(&crossbar->state, from,
+                             be16toh(arrival->lrh.dlid));
+    if (!ports) {
+        /* A group with no other member is no error. */
+        count(crossbar, from, COUNT_RELAY_ERRORS, !arrival->packet.multicast);
+    } else if (is_vl15(arrival) || ports == 1ULL << VHFI_MANAGEMENT_PORT) {
+        take_mad(crossbar, from, __builtin_ctzll(ports), arrival);
+        return 0;
+    }
+    return ports;
+}
+
+static bool take_vl15_from_behind(VhfiCrossbar *crossbar, unsigned from)
+{
+    VhfiIngress *input = &crossbar->inputs[from];
+    const struct vhfi_link_frame *frame;
+    bool moved = false;
+
+    while ((frame = vhfi_ring_peek_past(&input->ring, input->searched))) {
+        Arrival arrival = open_frame(frame);
+
+        input->searched++;
+        if (is_vl15(&arrival)) {
+            receive(crossbar, from, &arrival);
+            moved = true;
+        }
+    }
+    return moved;
+}
+
+/* Returns false if the ring is empty. */
+static bool open_head(VhfiCrossbar *crossbar, unsigned from)
+{
+    VhfiIngress *input = &crossbar->inputs[from];
+    const struct vhfi_link_frame *frame = vhfi_ring_peek(&input->ring);
+    Arrival arrival;
+
+    if (!frame) {
+        return false;
+    }
+    arrival = open_frame(frame);
+    if (!input->searched || !is_vl15(&arrival)) {
+        input->head = arrival.packet;
+        input->pending = receive(crossbar, from, &arrival);
+    }
+    input->searched = MAX(input->searched, 1);
+    return true;
+}
+
+/* Returns whether the packet has finished with any of its ports. */
+static bool offer_head(VhfiCrossbar *crossbar, VhfiIngress *input)
+{
+    VhfiPortSet before = input->pending;
+
+    for (VhfiPortSet left = before; left; left &= left - 1) {
+        unsigned port = __builtin_ctzll(left);
+
+        if (vhfi_egress_offer(&crossbar->outputs[port], &input->head,
+                              crossbar->now)) {
+            input->pending &= ~(1ULL << port);
+        }
+    }
+    return input->pending != before;
+}
+
+static bool serve_input(VhfiCrossbar *crossbar, unsigned from)
+{
+    VhfiIngress *input = &crossbar->inputs[from];
+    bool moved = false;
+
+    for (unsigned i = 0; i < BATCH; i++) {
+        if (!input->pending && !open_head(crossbar, from)) {
+            break;
+        }
+        moved |= offer_head(crossbar, input);
+        if (input->pending) {
+            return take_vl15_from_behind(crossbar, from) || moved;
+        }
+        vhfi_ring_advance(&input->ring);
+        input->searched--;
+        moved = true;
+    }
+    return moved;
+}
+
+/* An input that moves goes to the back, so that none keeps an output. */
+static bool serve_inputs(VhfiCrossbar *crossbar)
+{
+    uint8_t served[VHFI_SWITCH_MAX_PORTS];
+    unsigned num_served = 0;
+    unsigned num_waiting = 0;
+
+    for (unsigned i = 0; i < crossbar->state.num_ports; i++) {
+        unsigned port = crossbar->turns[i];
+
+        if (serve_input(crossbar, port)) {
+            served[num_served++] = port;
+        } else {
+            crossbar->turns[num_waiting++] = port;
+        }
+    }
+    memcpy(crossbar->turns + num_waiting, served, num_served);
+    return num_served;
+}
+
+bool vhfi_crossbar_step(VhfiCrossbar *crossbar, int64_t now)
+{
+    bool moved = false;
+
+    crossbar->now = now;
+    for (unsigned port = 1; port <= crossbar->state.num_ports; port++) {
+        moved |= vhfi_egress_drain(&crossbar->outputs[port], now);
+    }
+    moved |= serve_inputs(crossbar);
+    if (vhfi_trap_due(&crossbar->state) <= now) {
+        VhfiMadPacket trap;
+        unsigned port = vhfi_trap_build(&crossbar->state, now, &trap);
+
+        originate(crossbar, port, &trap);
+        moved = true;
+    }
+    return moved;
+}

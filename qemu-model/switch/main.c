@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* vhfi-switch: its command line, its two threads and its end. */
+#include <errno.h>
+#include <locale.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include "link/error.h"
+#include "switch/ethernet.h"
+#include "switch/switch.h"
+
+#define EXIT_USAGE 2
+
+static int num_ports = VHFI_SWITCH_MAX_PORTS;
+static int snaplen;
+static char *capture;
+static char *ethernet_path;
+
+static const GOptionEntry options[] = {
+    { "ports", 0, 0, G_OPTION_ARG_INT, &num_ports,
+      "Have N ports (default " G_STRINGIFY(VHFI_SWITCH_MAX_PORTS) ")", "N" },
+    { "ethernet", 0, 0, G_OPTION_ARG_FILENAME, &ethernet_path,
+      "Also join the QEMU stream netdevs that connect to SOCKET", "SOCKET" },
+    { "capture", 0, 0, G_OPTION_ARG_FILENAME, &capture,
+      "Append the switch's own packets to a pcap file", "FILE" },
+    { "snaplen", 0, 0, G_OPTION_ARG_INT, &snaplen,
+      "Capture N bytes of each packet", "N" },
+    { 0 }
+};
+
+/* A busy thread sees the flag, and a sleeping one the descriptor. */
+static atomic_bool stopping;
+static int stop_fd;
+
+static void stop(G_GNUC_UNUSED int number)
+{
+    stopping = true;
+    eventfd_write(stop_fd, 1);
+}
+
+static bool catch_signals(GError **error)
+{
+    const struct sigaction action = {
+        .sa_handler = stop,
+        .sa_flags = SA_RESTART,
+    };
+
+    stop_fd = eventfd(0, EFD_CLOEXEC);
+    if (stop_fd < 0 || sigaction(SIGINT, &action, NULL) ||
+        sigaction(SIGTERM, &action, NULL)) {
+        vhfi_set_error(error, "cannot catch signals: %s", g_strerror(errno));
+        return false;
+    }
+    return true;
+}
+
+static void *run_ethernet(void *ethernet)
+{
+    while (!stopping) {
+        vhfi_ethernet_serve(ethernet, stop_fd, -1);
+    }
+    vhfi_ethernet_free(ethernet);
+    return NULL;
+}
+
+static void run_switch(VhfiSwitch *sw)
+{
+    VhfiWait wait;
+
+    while (!stopping) {
+        if (!vhfi_switch_work(sw, g_get_monotonic_time(), &wait)) {
+            vhfi_wait_for_fd(&wait, stop_fd);
+            vhfi_wait_sleep(&wait);
+            vhfi_switch_finish_wait(sw, &wait);
+        }
+    }
+}
+
+static bool run(VhfiSwitch *sw, GError **error)
+{
+    GThread *thread = NULL;
+
+    if (ethernet_path) {
+        VhfiEthernet *ethernet = vhfi_ethernet_new(ethernet_path, error);
+
+        if (!ethernet) {
+            return false;
+        }
+        thread = g_thread_new("ethernet", run_ethernet, ethernet);
+    }
+    g_print("ready\n");
+    run_switch(sw);
+    if (thread) {
+        g_thread_join(thread);
+    }
+    return true;
+}
+
+static bool serve(const char *directory, GError **error)
+{
+    const VhfiSwitchConfig config = { directory, num_ports, capture, snaplen };
+    VhfiSwitch *sw = vhfi_switch_new(&config, error);
+    bool ok = sw && run(sw, error);
+
+    g_clear_pointer(&sw, vhfi_switch_free);
+    return ok;
+}
+
+static bool parse(int *argc, char ***argv, GError **error)
+{
+    g_autoptr(GOptionContext) context = g_option_context_new("DIRECTORY");
+
+    g_option_context_set_summary(context, "An InfiniBand switch for vhfi "
+        "devices.  Port N listens on DIRECTORY/portN.sock.");
+    g_option_context_add_main_entries(context, options, NULL);
+    if (!g_option_context_parse(context, argc, argv, error)) {
+        return false;
+    }
+    if (*argc != 2 || !*(*argv)[1]) {
+        vhfi_set_error(error, "give one directory for the ports' sockets");
+        return false;
+    }
+    if (snaplen < 0) {
+        vhfi_set_error(error, "--snaplen cannot be negative");
+        return false;
+    }
+    return true;
+}
+
+int main(int argc, char **argv)
+{
+    g_autoptr(GError) error = NULL;
+    int status = EXIT_SUCCESS;
+
+    setlocale(LC_CTYPE, "");
+    if (!parse(&argc, &argv, &error)) {
+        status = EXIT_USAGE;
+    } else if (!catch_signals(&error) || !serve(argv[1], &error)) {
+        status = EXIT_FAILURE;
+    }
+    if (error) {
+        g_printerr("vhfi-switch: %s\n", error->message);
+    }
+    return status;
+}

@@ -1,0 +1,36 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# The switch. The product is a directory with vhfi-switch.
+
+# shellcheck source=tools/build/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+inputs=(qemu-model/link qemu-model/switch include/vhfi tools/build/switch.sh)
+
+# product DIR: the program's name, for the sources in DIR.
+product() {
+	echo "$cache/switch/$(digest "$1" "${inputs[@]}")"
+}
+
+compile() {
+	local glib
+
+	cd "$work"
+	read -ra glib < <(pkg-config --cflags --libs glib-2.0)
+	mkdir out
+	gcc -std=gnu11 -O2 -g -flto -Wall -Wextra -fno-strict-aliasing -D_GNU_SOURCE \
+		-Iinclude -Iqemu-model -o out/vhfi-switch qemu-model/switch/*.c \
+		qemu-model/link/{cable,capture,output,packet,ring,socket,wait}.c "${glib[@]}"
+}
+
+finish_if_built "$(product "$top")"
+"$scripts/packages.sh" demo
+lock switch
+work=$cache/work/switch
+snapshot "$work" "${inputs[@]}"
+product=$(product "$work")
+finish_if_built "$product"
+step switch "building the switch" compile
+prune "$cache/switch"
+publish "$work/out" "$product"
