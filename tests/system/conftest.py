@@ -7,22 +7,17 @@ have a capture.
 """
 
 import os
-import re
 import subprocess
 import tarfile
 import uuid
 
 import pytest
 
-from lab import TOP, Lab, wait_until
+from lab import KERNEL_TROUBLE, TOP, Lab, wait_until
 from vhfilab import products
 
 pytest.register_assert_rewrite("host", "memory", "queue_pair", "rig", "traffic")
 from rig import SNAPLEN, Rig  # noqa: E402
-
-KERNEL_TROUBLE = re.compile(
-    r"WARNING:|BUG:|kernel BUG|Oops|Call Trace:|general protection fault|UBSAN:"
-    r"|blocked for more than|detected stall|nobody cared")
 
 
 @pytest.fixture(scope="session")
@@ -94,7 +89,9 @@ def tidy_guests(request):
         return
     lab = request.getfixturevalue("lab")
     mark = f"vhfi test {uuid.uuid4()}"
-    for node in lab.nodes:
+    # The rig reads the logs itself, without starting a program.
+    watched = [] if "rig" in request.fixturenames else lab.nodes
+    for node in watched:
         node.run("sh", "-c", f"echo {mark} >/dev/kmsg")
     yield
     lab.end_processes()
@@ -108,6 +105,6 @@ def tidy_guests(request):
             replugged = True
     if replugged:
         wait_until(lambda: lab.vhfi("status").stdout.count("ACTIVE") == len(lab.nodes), "the link")
-    for node in lab.nodes:
+    for node in watched:
         log = node.run("dmesg").stdout.rpartition(mark)[2]
         assert not KERNEL_TROUBLE.search(log), f"{node}'s kernel complained:{log}"

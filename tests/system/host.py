@@ -152,6 +152,10 @@ class Host:
     def get(self, path):
         return self.ask("get", path).replace("\x1e", "\n")
 
+    def kernel_log(self):
+        """What is new since the last call."""
+        return self.ask("log").replace("\x1e", "\n")
+
     def put(self, path, value):
         self.ask("put", path, value)
 

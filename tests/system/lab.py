@@ -2,6 +2,7 @@
 """A lab of real guests, as the tests use it."""
 
 import os
+import re
 import subprocess
 import tempfile
 import time
@@ -14,6 +15,9 @@ from vhfilab.session import Session
 TOP = Path(__file__).resolve().parents[2]
 VHFI = TOP / "tools" / "vhfi"
 TIMEOUT = 120
+KERNEL_TROUBLE = re.compile(
+    r"WARNING:|BUG:|kernel BUG|Oops|Call Trace:|general protection fault|UBSAN:"
+    r"|blocked for more than|detected stall|nobody cared")
 
 
 def wait_until(condition, what, timeout=60):

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from host import NOTHING_IN_USE, Host
-from lab import Lab, wait_until
+from lab import KERNEL_TROUBLE, Lab, wait_until
 from queue_pair import QueuePair
 from verbs import KIB, Status
 from wire import Capture, is_response
@@ -65,6 +65,8 @@ class Rig:
         self.clear_faults()
         for host in self.hosts:
             assert host.tid_usage() == NOTHING_IN_USE
+            log = host.kernel_log()
+            assert not KERNEL_TROUBLE.search(log), f"{host}'s kernel complained:\n{log}"
 
     def flush(self):
         for host in self.hosts:
@@ -178,6 +180,8 @@ class Rig:
         """The life of one test. After a failure, the next test gets new puppets."""
         failures = session.testsfailed
         self.start()
+        for host in self.hosts:
+            host.kernel_log()
         passed = False
         try:
             yield self
@@ -194,5 +198,5 @@ class Rig:
             host.node.qom_set("fault-clear", True)
             with suppress(OSError, AssertionError, ValueError):
                 host.end()
-                host.puppet.wait()
+                print(f"{host}'s kernel log:\n{host.puppet.ask('log')}".replace("\x1e", "\n"))
         self.stop()

@@ -19,7 +19,7 @@ def run_in_kernel(rig, client_module):
         try:
             rig.node1.put("/sys/module/vhfi_test_client/parameters/run", scenario)
         except Refused:
-            pytest.fail(rig.node1.node.sh("dmesg | tail -n 3").stdout, pytrace=False)
+            pytest.fail(rig.node1.kernel_log(), pytrace=False)
     return run
 
 

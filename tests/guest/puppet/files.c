@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Reads and writes kernel files, which is far quicker than starting cat. */
+/* Reads and writes kernel files and the log, which is far quicker than starting cat. */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/klog.h>
 #include <unistd.h>
 
 #include "puppet.h"
@@ -12,10 +13,21 @@
 /* Stands for a newline within a reply */
 #define RECORD_SEPARATOR	'\036'
 
+#define SYSLOG_ACTION_READ		2
+#define SYSLOG_ACTION_SIZE_UNREAD	9
+
+static char text[1 << 16];
+
+static void print_text(size_t size)
+{
+	for (char *at = text; (at = memchr(at, '\n', text + size - at));)
+		*at = RECORD_SEPARATOR;
+	fwrite(text, 1, size, stdout);
+}
+
 /* Does not block, so that trace_pipe ends when it is empty. */
 static int print_file(int directory, const char *path)
 {
-	static char text[1 << 16];
 	int fd = openat(directory, path, O_RDONLY | O_NONBLOCK);
 	ssize_t size;
 	int error;
@@ -23,11 +35,8 @@ static int print_file(int directory, const char *path)
 	if (fd < 0)
 		return errno;
 	putchar(' ');
-	while ((size = read(fd, text, sizeof(text))) > 0) {
-		for (char *at = text; (at = memchr(at, '\n', text + size - at));)
-			*at = RECORD_SEPARATOR;
-		fwrite(text, 1, size, stdout);
-	}
+	while ((size = read(fd, text, sizeof(text))) > 0)
+		print_text(size);
 	error = size < 0 && errno != EAGAIN ? errno : 0;
 	close(fd);
 	return error;
@@ -70,4 +79,19 @@ int do_directory(void)
 	}
 	closedir(directory);
 	return error;
+}
+
+/* log: the kernel's messages since the last call by any puppet.  dmesg keeps them. */
+int do_log(void)
+{
+	int size;
+
+	putchar(' ');
+	while ((size = klogctl(SYSLOG_ACTION_SIZE_UNREAD, NULL, 0)) > 0) {
+		size = klogctl(SYSLOG_ACTION_READ, text, sizeof(text));
+		if (size < 0)
+			break;
+		print_text(size);
+	}
+	return size < 0 ? errno : 0;
 }

@@ -45,6 +45,7 @@ static const struct {
 	{ "get", do_get },
 	{ "put", do_put },
 	{ "directory", do_directory },
+	{ "log", do_log },
 };
 
 static char *rest;

@@ -71,5 +71,6 @@ int do_poke(void);
 int do_get(void);
 int do_put(void);
 int do_directory(void);
+int do_log(void);
 
 #endif /* PUPPET_H */
