@@ -142,6 +142,11 @@ def _parser() -> argparse.ArgumentParser:
     _add_boot_options(run)
     _add_command(run, "it finds the lab in VHFI_LAB, and vhfi in PATH")
     _add_fault_actions(add("fault", "drop, delay or otherwise disturb packets"))
+    explain = add("explain", "say why the latest request failed or was retried")
+    explain.add_argument("node", metavar="NODE", nargs="?", help="only requests from or to NODE")
+    explain.add_argument("--last", type=_number(10000), default=1, metavar="N",
+                         help="explain the latest N (default 1)")
+    explain.add_argument("--json", action="store_true", help="print JSON")
     cable = add("cable", "pull a node's cable, or plug it back in")
     cable.add_argument("action", choices=["pull", "plug"])
     cable.add_argument("node", metavar="NODE")

@@ -6,7 +6,7 @@ import signal
 import sys
 from argparse import Namespace
 
-from . import arguments, boot, hostrun, perftest, qmp, terminal
+from . import arguments, boot, explain, hostrun, perftest, qmp, terminal
 from .errors import LabError, Stopped, Timeout, say
 from .lab import STOP_SIGNALS, Lab, default_directory
 from .node import Node
@@ -60,6 +60,8 @@ def _dispatch(given: Namespace) -> int:
             lab.down()
         case "perftest":
             return perftest.run(lab, given.command, given.trace)
+        case "explain":
+            _print(explain.run(lab, given.node, given.last, given.json))
         case "fault":
             _fault(lab, given)
         case "cable":

@@ -1,0 +1,245 @@
+# SPDX-License-Identifier: GPL-2.0
+"""`vhfi explain` names each mistake, among the records that earlier tests have left."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+from lab import wait_until
+from rig import BRISK
+from verbs import ALL_ACCESS, KIB, MTU, PATH_MTU, REMOTE_ACCESS, Access
+from work import read, send, write
+
+# Three tries, so that giving up takes half a second.
+IMPATIENT = dict(timeout=BRISK, retry_cnt=2)
+
+
+def explained(lab, *arguments):
+    return json.loads(lab.vhfi("explain", "--json", *arguments).stdout)["incidents"]
+
+
+def assert_explains(lab, qp, status, cause, *phrases):
+    """The QPs go first, as they do when a program exits. Returns the incident."""
+    for each in qp, qp.peer:
+        each.destroy()
+    incident, = explained(lab)
+    assert (incident["node"], incident["qpn"]) == (qp.host.node.name, qp.qpn), incident
+    assert (incident["status"], incident["cause"]) == (status, cause), incident
+    for phrase in phrases:
+        assert phrase in f"{incident['why']} {incident['fix']}", incident
+    return incident
+
+
+def misconnect(qp, pkey_index=0, **wrong):
+    """Connect it again, with a mistake in its attributes."""
+    peer, given = qp.peer, qp.settings
+    path = dict(path_mtu=PATH_MTU[MTU], dest_qp_num=peer.qpn, rq_psn=peer.psn, dlid=peer.host.lid)
+    qp.modify("RESET")
+    qp.modify("INIT", port_num=1, pkey_index=pkey_index, qp_access_flags=REMOTE_ACCESS)
+    qp.modify("RTR", max_dest_rd_atomic=16, min_rnr_timer=1, **{**path, **wrong})
+    qp.modify("RTS", sq_psn=qp.psn, max_rd_atomic=16,
+              **{name: given[name] for name in ("timeout", "retry_cnt", "rnr_retry")})
+
+
+def gives_up(qp, work):
+    """Whatever the request was to write is then of no interest."""
+    qp.post(work)
+    qp.gives_up()
+    for span in [*work.local, work.remote]:
+        span.forget()
+
+
+@pytest.mark.parametrize("node, rule", [
+    ("node1", "drop,dir=tx,opcode=WRITE_ONLY"),
+    ("node2", "drop,dir=rx,opcode=WRITE_ONLY"),
+    ("node1", "drop,dir=rx,opcode=ACKNOWLEDGE"),
+    ("node1", "corrupt,dir=tx"),
+    ("node2", "hold,dir=rx"),
+])
+def test_fault_rule(lab, rig, node, rule):
+    a, b = rig.pair(**IMPATIENT)
+    lab.vhfi("fault", "add", node, rule)
+    gives_up(a, write())
+    incident = assert_explains(lab, a, "RETRY_EXC_ERR", "fault_rule", node, rule)
+    assert (incident["request"], incident["psn"]) == ("RDMA_WRITE", a.psn)
+
+
+def test_link_down(lab, rig):
+    a, b = rig.pair(**IMPATIENT)
+    lab.vhfi("cable", "pull", "node2")
+    wait_until(lambda: a.host.port_state == "DOWN", "the link to fall")
+    gives_up(a, write())
+    lab.vhfi("cable", "plug", "node2")
+    wait_until(lambda: a.host.port_state == b.host.port_state == "ACTIVE", "the link")
+    for host in rig.hosts:
+        host.events(2)
+    assert_explains(lab, a, "RETRY_EXC_ERR", "link_down")
+
+
+def test_no_such_qp(lab, rig):
+    a, b = rig.pair(**IMPATIENT)
+    misconnect(a, dest_qp_num=0x7777)
+    gives_up(a, write())
+    assert_explains(lab, a, "RETRY_EXC_ERR", "no_qp", "node2", "0x7777")
+
+
+@pytest.mark.parametrize("size, opcode", [(64, "READ_REQUEST"), (64 * KIB, "OPFN_REQUEST")])
+def test_peer_not_yet_in_rtr(lab, rig, size, opcode):
+    a, b = rig.mute_pair(**IMPATIENT)
+    gives_up(a, read(size))
+    assert_explains(lab, a, "RETRY_EXC_ERR", "qp_not_ready", "INIT", opcode)
+
+
+@pytest.mark.parametrize("end", [0, 1], ids=["requester", "responder"])
+def test_wrong_lid(lab, rig, end):
+    a, b = pair = rig.pair(**IMPATIENT)
+    misconnect(pair[end], dlid=77)
+    gives_up(a, write())
+    assert_explains(lab, a, "RETRY_EXC_ERR", "wrong_lid", "LID 77")
+
+
+@pytest.mark.parametrize("request_", [write, read])
+@pytest.mark.parametrize("error", [-1000, 1000])
+def test_wrong_starting_psn(lab, rig, error, request_):
+    a, b = rig.pair(**IMPATIENT)
+    misconnect(b, rq_psn=a.psn + error)
+    gives_up(a, request_())
+    assert_explains(lab, a, "RETRY_EXC_ERR", "wrong_psn", hex(a.psn), hex(a.psn + error))
+
+
+@pytest.mark.parametrize("ours, theirs", [(4096, 1024), (1024, 4096)])
+def test_mtu_mismatch_in_a_write(lab, rig, ours, theirs):
+    a, b = rig.pair(mtu=ours, responder=dict(mtu=theirs))
+    a.post(write(2 * MTU))
+    a.fail("REM_INV_REQ_ERR")
+    b.raises("QP_REQ_ERR")
+    assert_explains(lab, a, "REM_INV_REQ_ERR", "mtu", "4096", "1024")
+
+
+@pytest.mark.parametrize("ours, theirs", [(4096, 1024), (1024, 4096)])
+def test_mtu_mismatch_in_a_read(lab, rig, ours, theirs):
+    a, b = rig.pair(mtu=ours, responder=dict(mtu=theirs))
+    a.post(read(2 * MTU))
+    a.fail("LOC_LEN_ERR")
+    assert_explains(lab, a, "LOC_LEN_ERR", "mtu", "4096", "1024")
+
+
+def test_pkey_mismatch(lab, rig):
+    a, b = rig.pair(**IMPATIENT)
+    misconnect(a, pkey_index=1)
+    gives_up(a, write())
+    assert_explains(lab, a, "RETRY_EXC_ERR", "pkey", "0xffff", "pkey_index")
+
+
+def test_no_receive_posted(lab, rig):
+    a, b = rig.pair(rnr_retry=2)
+    a.post(send(), receives=False)
+    a.fail("RNR_RETRY_EXC_ERR")
+    assert_explains(lab, a, "RNR_RETRY_EXC_ERR", "no_receive", "node2")
+
+
+def test_receive_too_small(lab, rig):
+    a, b = rig.pair()
+    b.receive(100)
+    a.post(send(200), receives=False)
+    a.fail("REM_INV_REQ_ERR")
+    b.next_receive("LOC_LEN_ERR")
+    assert_explains(lab, a, "REM_INV_REQ_ERR", "receive_too_small", "100 bytes")
+
+
+SPOILERS = {
+    "rkey": lambda span: replace(span, rkey=span.rkey ^ 0x100),
+    "range": lambda span: replace(span, addr=span.addr + 8),
+    "mr_access": lambda span: span.block.host.register(
+        span, ALL_ACCESS & ~(Access.REMOTE_READ | Access.REMOTE_WRITE)),
+}
+
+
+@pytest.mark.parametrize("request_", [write, read])
+@pytest.mark.parametrize("cause", SPOILERS)
+def test_bad_remote_memory(lab, rig, cause, request_):
+    a, b = rig.pair()
+    work, = a.prepare(request_(64 * KIB))
+    work.remote = SPOILERS[cause](b.host.register(work.remote))
+    a.post(work, write())
+    a.fail("REM_ACCESS_ERR", "WR_FLUSH_ERR")
+    b.raises("QP_ACCESS_ERR")
+    assert_explains(lab, a, "REM_ACCESS_ERR", cause, hex(work.remote.rkey))
+
+
+def test_qp_lacks_permission(lab, rig):
+    a, b = rig.pair(access=REMOTE_ACCESS & ~Access.REMOTE_READ)
+    a.post(read())
+    a.fail("REM_INV_REQ_ERR")
+    b.raises("QP_REQ_ERR")
+    assert_explains(lab, a, "REM_INV_REQ_ERR", "qp_access", "IBV_ACCESS_REMOTE_READ")
+
+
+def test_lost_packet_is_blamed_and_not_those_behind_it(lab, rig):
+    a, b = rig.tid_pair()
+    lab.vhfi("fault", "add", "node1", "drop,dir=rx,opcode=TID_READ_RESP,nth=3")
+    a.run(read(1024 * KIB))
+    incident = assert_explains(lab, a, None, "fault_rule", "TID_READ_RESP", hex(a.psn + 2))
+    assert (incident["outcome"], incident["psn"]) == ("recovered", a.psn + 2)
+
+
+def test_late_receive_is_retried_and_succeeds(lab, rig):
+    a, b = rig.pair()
+    a.post(send(), receives=False)
+    a.host.await_counter("rnr_naks_received", 2)
+    waiting, = explained(lab)
+    assert (waiting["outcome"], waiting["cause"]) == ("retrying", "no_receive")
+    b.receive()
+    a.finish()
+    assert assert_explains(lab, a, None, "no_receive")["outcome"] == "recovered"
+
+
+def test_earlier_trouble_on_the_same_qp_is_not_blamed(lab, rig):
+    a, b = rig.pair(**IMPATIENT)
+    a.fault("drop", "WRITE_MIDDLE", count=1)
+    a.run(write(3 * MTU))
+    b.modify("ERR")
+    gives_up(a, write())
+    assert_explains(lab, a, "RETRY_EXC_ERR", "qp_failed")
+    latest, earlier = explained(lab, "--last", 2)
+    assert (earlier["qpn"], earlier["outcome"], earlier["cause"]) == (
+        a.qpn, "recovered", "fault_rule")
+
+
+def test_drop_is_explained_when_no_timer_will_fire(lab, rig):
+    a, b = rig.mute_pair()
+    a.post(write())
+    rig.settle()
+    incident, = explained(lab)
+    assert (incident["outcome"], incident["cause"]) == ("dropped", "qp_not_ready")
+
+
+def test_unsettled_cause_is_not_guessed(lab, rig):
+    a, b = rig.pair(**IMPATIENT)
+    with rig.frozen(b.host):
+        a.prepare(work := write())
+        a.queue(work)
+        a.host.puppet.start()
+        a.gives_up()
+    rig.settle()
+    work.remote.forget()
+    assert_explains(lab, a, "RETRY_EXC_ERR", "unknown", "does not settle")
+
+
+def test_text_after_perftest_has_exited(lab):
+    rule = "drop,dir=rx,opcode=TID_READ_RESP"
+    lab.vhfi("fault", "add", "node2", rule)
+    assert lab.vhfi("perftest", "--", "ib_read_bw", "-n", 5, "-u", 10, check=False).returncode
+    lab.vhfi("fault", "clear")
+    for arguments in [], ["node1"], ["node2"]:
+        text = lab.vhfi("explain", *arguments).stdout
+        assert text.startswith("node2: RDMA_READ of 65536 bytes"), text
+        assert "RETRY_EXC_ERR" in text and rule in text
+        assert len(text.splitlines()) < 10
+
+
+@pytest.mark.parametrize("arguments, status", [(["node9"], 1), (["--last", "0"], 2)])
+def test_bad_arguments(lab, arguments, status):
+    result = lab.vhfi("explain", *arguments, check=False)
+    assert (result.returncode, result.stdout, len(result.stderr.splitlines())) == (status, "", 1)
