@@ -37,7 +37,7 @@ assemble() {
 	mkdir -p initrd/{dev,root} overlay/usr/sbin
 	"${cc[@]}" -static -o initrd/init tools/guest/init.c
 	"${cc[@]}" -o overlay/usr/sbin/vhfi-agent tools/guest/{agent,command,port}.c
-	for script in boot ipoib listening opensm trace; do
+	for script in boot ipoib listening opensm record trace; do
 		install "tools/guest/$script.sh" "overlay/usr/sbin/vhfi-$script"
 	done
 	add_module

@@ -8,6 +8,7 @@ from typing import Callable, NoReturn
 from .errors import LabError
 from .lab import node_number
 from .settings import Fault, Settings
+from .tracing import options as trace_options
 
 MAX_NODES = 36  # the ports of a switch
 _BOOT_SECONDS = 120
@@ -40,7 +41,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
     if arguments.command:
         # The command began without a `--`, so any that follows is its own.
         command = arguments.command + argv[split:]
-    if not command:
+    if not command and arguments.name != "trace":
         raise UsageError(f"{arguments.name} needs a command after '--'")
     arguments.command = command
     return arguments
@@ -141,6 +142,9 @@ def _parser() -> argparse.ArgumentParser:
               "[options] -- CMD...")
     _add_boot_options(run)
     _add_command(run, "it finds the lab in VHFI_LAB, and vhfi in PATH")
+    trace = add("trace", "show the nodes' events as one timeline", "[options] [-- CMD...]")
+    trace_options.add_to(trace, _path, _number(trace_options.MAX_BUFFER_KIB))
+    _add_command(trace, "record while it runs on the host; without it, until Ctrl-C")
     _add_fault_actions(add("fault", "drop, delay or otherwise disturb packets"))
     explain = add("explain", "say why the latest request failed or was retried")
     explain.add_argument("node", metavar="NODE", nargs="?", help="only requests from or to NODE")

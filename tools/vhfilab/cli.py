@@ -11,6 +11,7 @@ from .errors import LabError, Stopped, Timeout, say
 from .lab import STOP_SIGNALS, Lab, default_directory
 from .node import Node
 from .products import BuildFailed
+from .tracing import command as trace
 
 
 def main() -> int:
@@ -44,6 +45,8 @@ def _stop(number: int, _: object) -> None:
 def _dispatch(given: Namespace) -> int:
     if given.name == "run":
         return hostrun.run(arguments.settings(given), given.command)
+    if given.name == "trace":
+        return trace.run(given)
     lab = Lab(default_directory())
     match given.name:
         case "up":

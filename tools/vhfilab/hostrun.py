@@ -18,16 +18,14 @@ _EXIT_SECONDS = 10
 
 
 def run(settings: Settings, argv: list[str]) -> int:
-    path = f"{TOOLS}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
-    if not shutil.which(argv[0], path=path):
-        raise LabError(f"{argv[0]}: no such program on the host")
+    check_program(argv[0])
     private = not os.environ.get("VHFI_LAB")
     lab = Lab(Path(tempfile.mkdtemp(prefix="vhfi-run-")) if private else default_directory())
     keep_logs = False
     try:
         boot.up(lab, settings, ends_with_us=True)
         try:
-            return _wait(argv, {**os.environ, "VHFI_LAB": str(lab.directory), "PATH": path})
+            return run_in(lab, argv)
         finally:
             keep_logs = not all(process.pid() for process in lab.processes())
             lab.down()
@@ -39,7 +37,17 @@ def run(settings: Settings, argv: list[str]) -> int:
             shutil.rmtree(lab.directory)
 
 
-def _wait(argv: list[str], environment: dict[str, str]) -> int:
+def _path() -> str:
+    return f"{TOOLS}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
+
+
+def check_program(name: str) -> None:
+    if not shutil.which(name, path=_path()):
+        raise LabError(f"{name}: no such program on the host")
+
+
+def run_in(lab: Lab, argv: list[str]) -> int:
+    environment = {**os.environ, "VHFI_LAB": str(lab.directory), "PATH": _path()}
     with subprocess.Popen(argv, env=environment) as command:
         try:
             status = command.wait()

@@ -1,0 +1,72 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Where the events go: through the filters, to the terminal or to files."""
+
+from argparse import Namespace
+from collections import Counter
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TextIO
+
+from ..errors import LabError, say
+from ..terminal import writer
+from . import diagram, perfetto, store
+from .event import LOST, Event
+from .selection import Selection, Wanted
+
+
+class Report:
+    def __init__(self, given: Namespace, nodes: list[str], stack: ExitStack) -> None:
+        """Fails now for a file that cannot be written, but replaces none until begin()."""
+        def wanted(option: tuple[str, int] | None) -> Wanted | None:
+            return option and Wanted(_node(option[0], nodes) if option[0] else None, option[1])
+
+        def create(path: Path | None) -> TextIO | None:
+            return stack.enter_context(path.open("a", encoding="ascii")) if path else None
+
+        self._nodes = nodes
+        self._selection = Selection([_node(name, nodes) for name in given.node or nodes],
+                                    wanted(given.qpn), wanted(given.cq), wanted(given.cid))
+        self._paths = [path for path in (given.output, given.perfetto, given.svg) if path]
+        self._store, self._perfetto, self._svg = map(
+            create, (given.output, given.perfetto, given.svg))
+        self._kept: list[Event] = []
+        self._seen = self._shown = 0
+        self._lost: Counter[str] = Counter()
+
+    def begin(self) -> None:
+        for path in self._paths:
+            if path.is_file():
+                path.write_bytes(b"")
+        if self._store:
+            store.begin(self._store, self._nodes)
+
+    def add(self, events: list[Event]) -> None:
+        self._seen += len(events)
+        for event in events:
+            if event.name == LOST:
+                self._lost[event.node] += event.number("count")
+        events = self._selection.apply(events)
+        self._shown += len(events)
+        if self._store:
+            store.append(self._store, events)
+        if self._perfetto or self._svg:
+            self._kept += events
+        if not self._paths:
+            writer(1)("".join(f"{event.line()}\n" for event in events).encode(errors="replace"))
+
+    def end(self) -> None:
+        if self._perfetto:
+            perfetto.write(self._perfetto, self._kept)
+        if self._svg:
+            diagram.write(self._svg, self._kept)
+        for node, count in sorted(self._lost.items()):
+            say(f"{node} lost {count} events; record fewer, or with a larger --buffer")
+        if not self._shown:
+            say(f"none of the {self._seen} events passes the filters" if self._seen
+                else "there were no events")
+
+
+def _node(name: str, nodes: list[str]) -> str:
+    if (plain := "".join(name.lower().split())) not in nodes:
+        raise LabError(f"there is no node {name!r}; choose from {', '.join(nodes)}")
+    return plain

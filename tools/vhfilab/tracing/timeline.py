@@ -1,0 +1,103 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The recordings on all nodes, merged in the order in which things happened."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from typing import Iterator
+
+from ..errors import LabError, say
+from ..node import Node
+from . import packets
+from .clock import HOST, Clock
+from .event import Event
+from .recorder import Recorder
+
+_PROBES = 40
+# A live event waits this long, in case the clocks turn out to put another before it.
+_HOLD_NS = 100_000_000
+
+
+class Timeline:
+    def __init__(self, recorders: list[Recorder]) -> None:
+        self.complete = True
+        self._recorders = recorders
+        self._clock = Clock([recorder.name for recorder in recorders])
+        self._pending: list[Event] = []
+        self._origin: int | None = None
+        self._latest = 0
+        # The nodes' measurements of the one rate differ a little, which would act as drift.
+        mhz = [recorder.await_start() for recorder in recorders][0]
+        for recorder in recorders:
+            recorder.mhz = mhz
+        for recorder in recorders * _PROBES:
+            least, most = recorder.probe()
+            self._clock.require(HOST, recorder.name, least)
+            self._clock.require(recorder.name, HOST, -most)
+
+    @property
+    def alive(self) -> bool:
+        return bool(self._recorders)
+
+    def poll(self) -> list[Event]:
+        """The new events whose place is certain."""
+        self._read(last=False)
+        offsets = self._offsets()
+        horizons = [recorder.horizon + offsets[recorder.name] for recorder in self._recorders]
+        return self._release(offsets, min(horizons) - _HOLD_NS if horizons else None)
+
+    def finish(self) -> list[Event]:
+        """End the recording, and return the remaining events."""
+        self._read(last=True)
+        return self._release(self._offsets(), None)
+
+    def _read(self, last: bool) -> None:
+        def read(recorder: Recorder) -> None:
+            try:
+                if last:
+                    recorder.stop()
+                more = True
+                while more:
+                    events, more = recorder.read()
+                    self._pending.extend(events)
+                    more &= last
+            except LabError as error:
+                # What the other nodes saw of a crash is still worth having.
+                say(error)
+                self.complete = False
+                self._recorders.remove(recorder)
+
+        pool = ThreadPoolExecutor(len(self._recorders) or 1)
+        try:
+            list(pool.map(read, list(self._recorders)))
+        finally:
+            pool.shutdown(wait=False)
+
+    def _offsets(self) -> dict[str, int]:
+        for sent, arrived in packets.causes(self._pending):
+            self._clock.require(sent.node, arrived.node, sent.time - arrived.time + 1)
+        return self._clock.offsets()
+
+    def _release(self, offsets: dict[str, int], until: int | None) -> list[Event]:
+        def common(event: Event) -> int:
+            return event.time + offsets[event.node]
+
+        ready = sorted((event for event in self._pending
+                        if until is None or common(event) < until), key=common)
+        released = set(ready)
+        self._pending = [event for event in self._pending if event not in released]
+        for event in ready:
+            if self._origin is None:
+                self._origin = common(event)
+            # Better offsets must not take a live timeline backwards.
+            event.time = self._latest = max(self._latest, common(event) - self._origin)
+        return ready
+
+
+@contextmanager
+def recording(nodes: list[Node], events: list[str], buffer_kib: int) -> Iterator[Timeline]:
+    with ExitStack() as stack:
+        recorders = []
+        for node in nodes:
+            recorders.append(Recorder(node, events, buffer_kib))
+            stack.callback(recorders[-1].close)
+        yield Timeline(recorders)
