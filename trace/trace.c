@@ -181,12 +181,12 @@ static const struct vhfi_bth *vhfi_decode(struct vhfi_text *text, const void *he
 	return bth;
 }
 
-void vhfi_trace_input(struct vhfi_dev *dev, const struct vhfi_recv_entry *entry)
+void vhfi_trace_input(struct vhfi_dev *dev, const struct vhfi_packet *packet)
 {
 	struct vhfi_text text = { };
-	const struct vhfi_bth *bth = vhfi_decode(&text, entry->packet);
+	const struct vhfi_bth *bth = vhfi_decode(&text, packet->lrh);
 
-	trace_vhfi_input_ibhdr(dev, (const void *)entry->packet, bth,
+	trace_vhfi_input_ibhdr(dev, packet->qpn, packet->lrh, bth,
 			       be32_to_cpu(bth->psn) & VHFI_BTH_ACK_REQ, 1, text.chars);
 }
 
@@ -197,6 +197,6 @@ void vhfi_trace_output(struct rvt_qp *qp, const struct vhfi_tx *tx)
 	struct vhfi_text text = { };
 	const struct vhfi_bth *bth = vhfi_decode(&text, send->header);
 
-	trace_vhfi_output_ibhdr(vhfi_qp_dev(qp), (const void *)send->header, bth,
+	trace_vhfi_output_ibhdr(vhfi_qp_dev(qp), qp->ibqp.qp_num, (const void *)send->header, bth,
 				tx->wants_answer, packets, text.chars);
 }

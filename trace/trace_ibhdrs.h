@@ -11,15 +11,16 @@
 #include "trace_common.h"
 
 /* These decode the extended headers, so call them only for an enabled event. */
-void vhfi_trace_input(struct vhfi_dev *dev, const struct vhfi_recv_entry *entry);
+void vhfi_trace_input(struct vhfi_dev *dev, const struct vhfi_packet *packet);
 void vhfi_trace_output(struct rvt_qp *qp, const struct vhfi_tx *tx);
 
 DECLARE_EVENT_CLASS(vhfi_ibhdr_class,
-	TP_PROTO(struct vhfi_dev *device, const struct vhfi_lrh *lrh, const struct vhfi_bth *bth,
-		 bool ack_req, u32 packets, const char *extended),
-	TP_ARGS(device, lrh, bth, ack_req, packets, extended),
+	TP_PROTO(struct vhfi_dev *device, u32 qpn, const struct vhfi_lrh *lrh,
+		 const struct vhfi_bth *bth, bool ack_req, u32 packets, const char *extended),
+	TP_ARGS(device, qpn, lrh, bth, ack_req, packets, extended),
 	TP_STRUCT__entry(
 		__string(dev, dev_name(&device->rdi.ibdev.dev))
+		__field(u32, qpn)
 		__field(u16, slid)
 		__field(u16, dlid)
 		__field(u8, sl)
@@ -35,6 +36,7 @@ DECLARE_EVENT_CLASS(vhfi_ibhdr_class,
 	),
 	TP_fast_assign(
 		vhfi_assign_str(dev, dev_name(&device->rdi.ibdev.dev));
+		__entry->qpn = qpn;
 		__entry->slid = be16_to_cpu(lrh->slid);
 		__entry->dlid = be16_to_cpu(lrh->dlid);
 		__entry->sl = be16_get_bits(lrh->flags, VHFI_LRH_SL);
@@ -48,8 +50,9 @@ DECLARE_EVENT_CLASS(vhfi_ibhdr_class,
 		__entry->packets = packets;
 		vhfi_assign_str(extended, extended);
 	),
-	TP_printk("[%s] slid %u dlid %u sl %u op %s se %u m %u pkey 0x%x dest_qpn 0x%x a %u bth_psn 0x%x packets %u%s",
-		  __get_str(dev), __entry->slid, __entry->dlid, __entry->sl,
+	TP_printk(VHFI_QP_FORMAT
+		  "slid %u dlid %u sl %u op %s se %u m %u pkey 0x%x dest_qpn 0x%x a %u bth_psn 0x%x packets %u%s",
+		  VHFI_QP_VALUES, __entry->slid, __entry->dlid, __entry->sl,
 		  vhfi_show_opcode(__entry->op), __entry->se, __entry->m, __entry->pkey,
 		  __entry->dest_qpn, __entry->a, __entry->bth_psn, __entry->packets,
 		  __get_str(extended))
@@ -57,16 +60,16 @@ DECLARE_EVENT_CLASS(vhfi_ibhdr_class,
 
 /* Each header that reaches the driver, which a suppressed one does not. */
 DEFINE_EVENT(vhfi_ibhdr_class, vhfi_input_ibhdr,
-	TP_PROTO(struct vhfi_dev *device, const struct vhfi_lrh *lrh, const struct vhfi_bth *bth,
-		 bool ack_req, u32 packets, const char *extended),
-	TP_ARGS(device, lrh, bth, ack_req, packets, extended)
+	TP_PROTO(struct vhfi_dev *device, u32 qpn, const struct vhfi_lrh *lrh,
+		 const struct vhfi_bth *bth, bool ack_req, u32 packets, const char *extended),
+	TP_ARGS(device, qpn, lrh, bth, ack_req, packets, extended)
 );
 
 /* The first header of each run, whose others the device makes; "a" is for any of them. */
 DEFINE_EVENT(vhfi_ibhdr_class, vhfi_output_ibhdr,
-	TP_PROTO(struct vhfi_dev *device, const struct vhfi_lrh *lrh, const struct vhfi_bth *bth,
-		 bool ack_req, u32 packets, const char *extended),
-	TP_ARGS(device, lrh, bth, ack_req, packets, extended)
+	TP_PROTO(struct vhfi_dev *device, u32 qpn, const struct vhfi_lrh *lrh,
+		 const struct vhfi_bth *bth, bool ack_req, u32 packets, const char *extended),
+	TP_ARGS(device, qpn, lrh, bth, ack_req, packets, extended)
 );
 
 VHFI_CAUSES(VHFI_DEFINE_CAUSE)

@@ -235,7 +235,7 @@ void vhfi_receive(struct vhfi_dev *dev, const struct vhfi_recv_entry *entry, boo
 
 	vhfi_count(dev, rx_headers);
 	if (trace_vhfi_input_ibhdr_enabled())
-		vhfi_trace_input(dev, entry);
+		vhfi_trace_input(dev, &packet);
 	if (entry->type == VHFI_RECV_EAGER)
 		vhfi_receive_eager(dev, &packet, le16_to_cpu(entry->length));
 	else
