@@ -9,11 +9,15 @@ endif
 CFLAGS ?= -O2 -g
 override CFLAGS += -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Werror
 
-all: $(O)/puppet $(O)/vhfi_test_client.ko
+all: $(O)/puppet $(O)/cm_send $(O)/vhfi_test_client.ko
 
 $(O)/puppet: $(wildcard puppet/*.[ch]) Makefile
 	mkdir -p $(O)
 	$(CC) $(CFLAGS) -o $@ $(filter %.c,$^) -libverbs
+
+$(O)/cm_send: cm_send.c Makefile
+	mkdir -p $(O)
+	$(CC) $(CFLAGS) -o $@ $< -lrdmacm -libverbs
 
 # The script knows when the sources or the guests' kernel have changed.
 $(O)/vhfi_test_client.ko: FORCE

@@ -61,7 +61,7 @@ check_host_c() {
 }
 
 check_flake8() {
-	flake8 tools tools/vhfi tests
+	flake8 tools tools/vhfi tests examples
 }
 
 check_mypy() {
@@ -69,7 +69,7 @@ check_mypy() {
 }
 
 check_shellcheck() {
-	sources "$top" tools tests | grep -z '\.sh$' | xargs -0 shellcheck -x .ci/run
+	sources "$top" tools tests examples | grep -z '\.sh$' | xargs -0 shellcheck -x .ci/run
 }
 
 for check; do

@@ -1,0 +1,41 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# nfs-mount.sh [ADDRESS [OPTIONS]]: serve node1's /srv/nfs over RDMA, unless that
+# is done already, and mount it at node2's /mnt/nfs with these mount options.
+#
+# ADDRESS is node1's, and chooses the adapter: node1-ib (the default) for vhfi_0,
+# or node1 for a Soft-RoCE device on eth0.
+
+set -euo pipefail
+PATH=$(dirname "$(realpath "$0")")/../tools:$PATH
+address=${1:-node1-ib}
+options=${2:-vers=4.2}
+
+vhfi exec node1 -- bash -e <<'END'
+if grep -qs '^rdma 20049' /proc/fs/nfsd/portlist; then
+	exit
+fi
+modprobe -a nfsd rpcrdma
+mount -t nfsd nfsd /proc/fs/nfsd
+mount --mkdir -t tmpfs nfs /srv/nfs
+mkdir -p /var/lib/nfs/v4recovery /run/rpcbind
+
+rpcbind
+exportfs -i -o rw,fsid=0,insecure,no_root_squash,no_subtree_check '*:/srv/nfs'
+rpc.mountd
+rpc.nfsd --rdma=20049
+# A new server has no former clients to wait for.
+echo Y >/proc/fs/nfsd/v4_end_grace
+END
+
+# Version 3 names the server's directory; version 4 starts at the export with fsid 0.
+case ,$options, in
+*vers=3,*) path=/srv/nfs options+=,nolock ;;
+*) path=/ ;;
+esac
+
+vhfi exec node2 -- bash -e <<END
+modprobe -a nfsv3 nfsv4 rpcrdma
+mount --mkdir -t nfs -o proto=rdma,port=20049,$options $address:$path /mnt/nfs
+END
