@@ -1,22 +1,23 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The lab that the system tests share, and the checks that follow each of them.
+"""The labs that the system tests share, and the checks that follow each of them.
 
 To use a lab that is already up, name its directory in VHFI_TEST_LAB. The
 guest programs are then copied into its /share. Scenarios need that lab to
-have a capture.
+have a capture. VHFI_TEST_CLUSTER does the same for the `cluster` fixture.
 """
 
 import os
 import subprocess
 import tarfile
 import uuid
+from contextlib import contextmanager
 
 import pytest
 
 from lab import KERNEL_TROUBLE, TOP, Lab, wait_until
 from vhfilab import products
 
-pytest.register_assert_rewrite("host", "memory", "queue_pair", "rig", "traffic")
+pytest.register_assert_rewrite("host", "memory", "queue_pair", "rig", "stock", "traffic")
 from rig import SNAPLEN, Rig  # noqa: E402
 
 
@@ -34,13 +35,16 @@ def guest_programs(tmp_path_factory):
     return directory
 
 
-@pytest.fixture(scope="session")
-def lab(request, tmp_path_factory, guest_programs):
-    if running := os.environ.get("VHFI_TEST_LAB"):
+@contextmanager
+def shared_lab(request, variable, *options):
+    """The lab that the environment variable names, or else a new one with these options."""
+    programs = request.getfixturevalue("guest_programs")
+    mktemp = request.getfixturevalue("tmp_path_factory").mktemp
+    if running := os.environ.get(variable):
         borrowed = Lab(running)
-        archive = tmp_path_factory.mktemp("archive") / "programs.tar"
+        archive = mktemp("archive") / "programs.tar"
         with tarfile.open(archive, "w") as tar:
-            for path in guest_programs.iterdir():
+            for path in programs.iterdir():
                 tar.add(path, path.name)
         for node in borrowed.nodes:
             node.sh("mkdir -p /share; tar -xm --no-same-owner -C /share",
@@ -48,15 +52,27 @@ def lab(request, tmp_path_factory, guest_programs):
         yield borrowed
         return
     request.getfixturevalue("built")
-    own = Lab(tmp_path_factory.mktemp("lab"))
-    capture = tmp_path_factory.mktemp("capture") / "lab.pcap"
+    own = Lab(mktemp("lab"))
     try:
-        own.vhfi("up", "--share", guest_programs, "--capture", capture, "--snaplen", SNAPLEN,
-                 timeout=None)
+        own.vhfi("up", "--share", programs, *options, timeout=None)
         yield own
     finally:
         own.vhfi("down")
-        capture.unlink(missing_ok=True)
+
+
+@pytest.fixture(scope="session")
+def lab(request, tmp_path_factory):
+    capture = tmp_path_factory.mktemp("capture") / "lab.pcap"
+    with shared_lab(request, "VHFI_TEST_LAB", "--capture", capture, "--snaplen", SNAPLEN) as it:
+        yield it
+    capture.unlink(missing_ok=True)
+
+
+@pytest.fixture(scope="session")
+def cluster(request):
+    """Four nodes on the switch, with opensm and IPoIB."""
+    with shared_lab(request, "VHFI_TEST_CLUSTER", "--nodes", 4, "--sm") as it:
+        yield it
 
 
 @pytest.fixture(scope="session")
@@ -84,10 +100,11 @@ def spare_lab(tmp_path, built):
 @pytest.fixture(autouse=True)
 def tidy_guests(request):
     """Undoes a test's faults, and fails it if a guest's kernel complained."""
-    if "lab" not in request.fixturenames:
+    name = next((name for name in ("lab", "cluster") if name in request.fixturenames), None)
+    if not name:
         yield
         return
-    lab = request.getfixturevalue("lab")
+    lab = request.getfixturevalue(name)
     mark = f"vhfi test {uuid.uuid4()}"
     # The rig reads the logs itself, without starting a program.
     watched = [] if "rig" in request.fixturenames else lab.nodes

@@ -57,10 +57,11 @@ def _run_pair(server_node: Node, client_node: Node, argv: list[str]) -> int:
     # The mark tells this server's socket from that of a run beside it.
     mark = f"VHFI_SERVER={os.urandom(8).hex()}"
     with _in_background(Session(server_node, ["env", mark, *argv]), Session.collect) as server:
-        if not _wait_for_listener(server_node, mark, server):
+        address = _wait_for_listener(server_node, mark, server)
+        if not address:
             # It printed its help, say, or refused an option.
             return _print_server(server.result(), 1)
-        status = _run_client(client_node, [*argv, server_node.name], server)
+        status = _run_client(client_node, [*argv, address], server)
         wait([server], _GRACE_SECONDS if status else _FINISH_SECONDS)
         if server.done() and server.result().status:
             say(f"the server on {server_node.name} failed:")
@@ -83,14 +84,15 @@ def _run_client(node: Node, argv: list[str], server: Future[Result]) -> int:
         return client.result()
 
 
-def _wait_for_listener(node: Node, mark: str, server: Future[Result]) -> bool:
+def _wait_for_listener(node: Node, mark: str, server: Future[Result]) -> str | None:
+    """Returns the host name that reaches the server, or None if that has ended."""
     deadline = time.monotonic() + _LISTEN_SECONDS
     while not wait([server], POLL_SECONDS).done:
-        if output_of(node, "vhfi-listening", mark):
-            return True
+        if address := output_of(node, "vhfi-listening", mark).strip():
+            return address
         if time.monotonic() > deadline:
             raise LabError(f"the server on {node.name} did not listen within {_LISTEN_SECONDS} s")
-    return False
+    return None
 
 
 def _print_server(result: Result, fd: int) -> int:

@@ -38,11 +38,7 @@ static int vhfi_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 	return err;
 }
 
-/*
- * rdmavt does not export its MR verbs.  The core calls this after rdmavt has
- * filled in the table, and before any client can use it.
- */
-int vhfi_mr_wrap_verbs(struct ib_device *ibdev)
+void vhfi_mr_wrap_verbs(struct ib_device *ibdev)
 {
 	struct vhfi_dev *dev = vhfi_from_ibdev(ibdev);
 
@@ -50,7 +46,6 @@ int vhfi_mr_wrap_verbs(struct ib_device *ibdev)
 	dev->rvt_mr_ops.dereg_mr = ibdev->ops.dereg_mr;
 	ibdev->ops.reg_user_mr = vhfi_reg_user_mr;
 	ibdev->ops.dereg_mr = vhfi_dereg_mr;
-	return 0;
 }
 
 /* rdmavt says only that it refused.  An MR stays for a grace period after its key. */

@@ -20,7 +20,7 @@ struct vhfi_refused_access {
 	int wanted, mr_access;
 };
 
-int vhfi_mr_wrap_verbs(struct ib_device *ibdev);
+void vhfi_mr_wrap_verbs(struct ib_device *ibdev);
 enum vhfi_cause vhfi_check_rkey(struct rvt_qp *qp, struct rvt_sge *sge, u64 vaddr, u32 length,
 				u32 rkey, int access);
 void vhfi_sge_put(struct rvt_sge *sge);

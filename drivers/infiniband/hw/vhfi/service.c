@@ -185,6 +185,14 @@ void vhfi_service_resume(struct vhfi_dev *dev)
 	vhfi_service_pass_all(dev);
 }
 
+/* Completes what needs only the device to finish with it.  Sleeps. */
+void vhfi_service_catch_up(struct vhfi_dev *dev)
+{
+	vhfi_hw_await_sends(&dev->hw);
+	if (vhfi_service_pass(dev))
+		irq_wake_thread(dev->service.irq, dev);
+}
+
 int vhfi_service_start(struct vhfi_dev *dev)
 {
 	struct vhfi_service *service = &dev->service;

@@ -3,6 +3,7 @@
 #include <linux/module.h>
 #include <linux/utsname.h>
 
+#include "cq.h"
 #include "qp.h"
 
 /* Locally administered.  perftest and opensm special-case the ids they know. */
@@ -139,6 +140,17 @@ static int vhfi_modify_device(struct ib_device *ibdev, int mask,
 	return 0;
 }
 
+/*
+ * rdmavt does not export its verbs.  The core calls this after rdmavt has filled
+ * in the table, and before any client can use it.
+ */
+static int vhfi_wrap_verbs(struct ib_device *ibdev)
+{
+	vhfi_mr_wrap_verbs(ibdev);
+	vhfi_cq_wrap_verbs(ibdev);
+	return 0;
+}
+
 static const struct ib_device_ops vhfi_device_ops = {
 	.owner = THIS_MODULE,
 	/* The stock hfi1verbs provider binds to this id alone. */
@@ -146,7 +158,7 @@ static const struct ib_device_ops vhfi_device_ops = {
 
 	.alloc_hw_port_stats = vhfi_alloc_hw_port_stats,
 	.device_group = &vhfi_device_group,
-	.enable_driver = vhfi_mr_wrap_verbs,
+	.enable_driver = vhfi_wrap_verbs,
 	.get_dev_fw_str = vhfi_get_fw_str,
 	.get_hw_stats = vhfi_get_hw_stats,
 	.modify_device = vhfi_modify_device,

@@ -34,6 +34,7 @@ struct vhfi_dev {
 	struct vhfi_tx_space tx_space;
 	struct vhfi_tid_resources tid;
 	struct vhfi_mr_ops rvt_mr_ops;
+	int (*rvt_resize_cq)(struct ib_cq *ibcq, int cqe, struct ib_udata *udata);
 	struct vhfi_counters __percpu *counters;
 	struct vhfi_record *record;
 	struct list_head reporter;	/* see drop.c */

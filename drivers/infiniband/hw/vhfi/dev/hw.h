@@ -72,6 +72,7 @@ void vhfi_hw_post(struct vhfi_hw *hw, struct vhfi_hw_work *work,
 		  const struct vhfi_mapping *map);
 void vhfi_hw_doorbell(struct vhfi_hw *hw);
 bool vhfi_hw_needs_reaping(struct vhfi_hw *hw);
+void vhfi_hw_await_sends(struct vhfi_hw *hw);
 struct vhfi_hw_work *vhfi_hw_reap(struct vhfi_hw *hw);
 
 u32 vhfi_hw_recv_pending(struct vhfi_hw *hw);

@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The send ring. */
+#include <linux/iopoll.h>
+
 #include "hw.h"
+
+#define VHFI_AWAIT_SENDS_US	(2 * USEC_PER_SEC)
 
 static void vhfi_fill_extents(struct vhfi_desc *desc, const struct vhfi_mapping *map)
 {
@@ -63,14 +67,29 @@ bool vhfi_hw_needs_reaping(struct vhfi_hw *hw)
 	return READ_ONCE(hw->stopped) && READ_ONCE(hw->send.reaped) != READ_ONCE(hw->send.announced);
 }
 
+static u32 vhfi_hw_retired(struct vhfi_hw *hw)
+{
+	if (READ_ONCE(hw->stopped))
+		return READ_ONCE(hw->send.announced);
+	return le32_to_cpu(READ_ONCE(hw->status->send_retired));
+}
+
+/* Sleeps, with a bound, until the device has finished with all that it has now. */
+void vhfi_hw_await_sends(struct vhfi_hw *hw)
+{
+	u32 announced = READ_ONCE(hw->send.announced);
+	u32 retired;
+
+	read_poll_timeout(vhfi_hw_retired, retired, (s32)(retired - announced) >= 0,
+			  USEC_PER_MSEC, VHFI_AWAIT_SENDS_US, false, hw);
+}
+
 /* Returns the oldest work that the device has finished with, if any. */
 struct vhfi_hw_work *vhfi_hw_reap(struct vhfi_hw *hw)
 {
 	struct vhfi_send_ring *ring = &hw->send;
-	u32 retired = READ_ONCE(hw->stopped) ? READ_ONCE(ring->announced) :
-					       le32_to_cpu(READ_ONCE(hw->status->send_retired));
 
-	if (ring->reaped == retired)
+	if (ring->reaped == vhfi_hw_retired(hw))
 		return NULL;
 	/* Read the entry only after the count that covers it. */
 	dma_rmb();
