@@ -5,6 +5,7 @@ import argparse
 from pathlib import Path
 from typing import Callable, NoReturn
 
+from .bench import command as bench
 from .errors import LabError
 from .lab import node_number
 from .settings import Fault, Settings
@@ -151,6 +152,7 @@ def _parser() -> argparse.ArgumentParser:
     explain.add_argument("--last", type=_number(10000), default=1, metavar="N",
                          help="explain the latest N (default 1)")
     explain.add_argument("--json", action="store_true", help="print JSON")
+    bench.add_options(add("bench", "measure vhfi beside Soft-RoCE and memcpy"))
     cable = add("cable", "pull a node's cable, or plug it back in")
     cable.add_argument("action", choices=["pull", "plug"])
     cable.add_argument("node", metavar="NODE")

@@ -7,6 +7,7 @@ import sys
 from argparse import Namespace
 
 from . import arguments, boot, explain, hostrun, perftest, qmp, terminal
+from .bench import command as bench
 from .errors import LabError, Stopped, Timeout, say
 from .lab import STOP_SIGNALS, Lab, default_directory
 from .node import Node
@@ -47,6 +48,8 @@ def _dispatch(given: Namespace) -> int:
         return hostrun.run(arguments.settings(given), given.command)
     if given.name == "trace":
         return trace.run(given)
+    if given.name == "bench":
+        return bench.run(given)
     lab = Lab(default_directory())
     match given.name:
         case "up":
