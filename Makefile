@@ -1,6 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only
 
-.PHONY: all demo module test lint help
+PREFIX ?= /usr/local
+export PREFIX DESTDIR
+
+.PHONY: all demo module install uninstall deb test test-debug fuzz coverage bench lint help
 
 all:
 	@tools/build/packages.sh demo
@@ -14,8 +17,29 @@ module:
 	@module=$$(tools/build/module.sh "$$KDIR") && \
 		install -Dm644 "$$module/vhfi.ko" build/vhfi.ko && echo build/vhfi.ko
 
+install:
+	@tools/package/install.sh
+
+uninstall:
+	@tools/package/uninstall.sh
+
+deb:
+	@tools/package/deb.sh
+
 test:
 	@tools/check/test.sh
+
+test-debug:
+	@tools/check/debug.sh
+
+fuzz:
+	@tests/fuzz/run.sh
+
+coverage:
+	@tools/check/coverage.sh
+
+bench:
+	@tools/vhfi bench
 
 lint:
 	@tools/check/lint.sh
@@ -24,5 +48,12 @@ help:
 	@echo 'make                    build QEMU, the switch, the guest and the driver into the cache'
 	@echo 'make demo               boot two guests, run ib_read_bw and trace one READ'
 	@echo 'make module [KDIR=DIR]  build build/vhfi.ko, for the guests or for a kernel tree'
+	@echo 'make install            install into PREFIX (/usr/local), below DESTDIR if that is set'
+	@echo 'make uninstall          remove what make install put there'
+	@echo 'make deb                build the Debian packages vhfi and vhfi-dkms into build/'
 	@echo 'make test               run the unit and system tests'
+	@echo 'make test-debug         run system tests on a kernel with its debugging checks on'
+	@echo 'make fuzz               run the fuzzers'
+	@echo 'make coverage           measure which lines the tests run'
+	@echo 'make bench              measure vhfi beside Soft-RoCE and memcpy'
 	@echo 'make lint               check style and run the static analysers'
