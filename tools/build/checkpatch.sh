@@ -7,7 +7,7 @@
 # shellcheck source=tools/build/lib.sh
 . "$(dirname "$0")/lib.sh"
 
-package=linux-source-6.12
+package=linux-source-$default_series
 files=(checkpatch.pl spelling.txt const_structs.checkpatch)
 product=$cache/checkpatch/$(key "$package" "${files[@]}")
 

@@ -46,7 +46,7 @@ make_disk() {
 finish_if_built "$product"
 lock image
 finish_if_built "$product"
-"$scripts/packages.sh" demo
+"$scripts/packages.sh" run
 work=$(scratch image)
 step image-bootstrap "installing Debian for the guests (once; about 4 minutes)" bootstrap
 step image-disk "making the guests' disk" make_disk

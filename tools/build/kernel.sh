@@ -104,7 +104,7 @@ arrange() {
 finish_if_built "$product"
 lock kernel
 finish_if_built "$product"
-"$scripts/packages.sh" demo
+"$scripts/packages.sh" run
 work=$(scratch kernel)
 step kernel-fetch "fetching Debian's Linux $series (once; about a minute)" fetch
 step kernel-arrange "unpacking the kernel and its modules" arrange

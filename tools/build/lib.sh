@@ -15,7 +15,8 @@ scripts=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 top=$(realpath "$scripts/../..")
 cache=$(realpath -m "${XDG_CACHE_HOME:-$HOME/.cache}/vhfi")
 suite=bookworm
-export top
+default_series=6.12
+export top default_series
 
 say() {
 	printf 'vhfi: %s\n' "$*" >&2
@@ -32,6 +33,11 @@ die() {
 [[ -d $cache/logs && -d $cache/locks && -d $cache/work ]] ||
 	mkdir -p "$cache"/{logs,locks,work} 2>/dev/null ||
 	die "cannot create '$cache': set XDG_CACHE_HOME to a writable directory"
+
+require_debian() {
+	grep -qsx "VERSION_CODENAME=$suite" /etc/os-release ||
+		die "the build needs a Debian 12 host or container; see 'vhfi doctor'"
+}
 
 # key WORD...: a short digest of the words.
 key() {
@@ -77,7 +83,8 @@ snapshot() {
 	shift
 	rm -rf "$to"
 	mkdir -p "$to"
-	sources "$top" "$@" | (cd "$top" && xargs -0r cp --parents -t "$to")
+	sources "$top" "$@" | tar -cC "$top" --null -T - --mode=u+w --hard-dereference |
+		tar -xmC "$to" --no-same-owner
 }
 
 # lock NAME: held until the script ends.
@@ -125,6 +132,13 @@ finish_if_built() {
 	[[ -e $1 ]] || return 0
 	touch -c "$1"
 	echo "$1"
+	exit 0
+}
+
+# An installed tree comes with QEMU and the switch, in one directory.
+finish_if_prebuilt() {
+	[[ -d $top/prebuilt ]] || return 0
+	realpath "$top/prebuilt"
 	exit 0
 }
 

@@ -1,34 +1,51 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 #
-# packages.sh demo|test: install the host packages that are missing, or say
-# how to.
+# packages.sh [--list|--missing] GROUP: install the group's host packages that
+# are missing, or say how to. The options only print names, and need no cache.
 
-# shellcheck source=tools/build/lib.sh
-. "$(dirname "$0")/lib.sh"
+set -euo pipefail
+here=$(dirname "$0")
 
-demo=(build-essential dpkg-dev debian-archive-keyring python3 pkgconf meson
-	ninja-build flex bison libglib2.0-dev libpixman-1-dev zlib1g-dev
-	libfdt-dev libcap-ng-dev libattr1-dev libelf1 libdw1 seabios
-	qemu-system-data mmdebstrap uidmap fakeroot e2fsprogs kmod cpio xz-utils
-	zstd)
-test=(python3-pytest libibverbs-dev librdmacm-dev tshark flake8 mypy shellcheck
-	sparse perl)
+# To make the guests and boot them.
+run='build-essential python3 debian-archive-keyring libelf1 libdw1 seabios
+	qemu-system-data mmdebstrap uidmap fakeroot e2fsprogs kmod cpio xz-utils zstd'
+# To build QEMU and the switch as well, unless they came ready-built.
+demo=$run
+[[ -d $here/../../prebuilt ]] ||
+	demo+=' dpkg-dev pkgconf meson ninja-build flex bison libglib2.0-dev
+		libpixman-1-dev zlib1g-dev libfdt-dev libcap-ng-dev libattr1-dev'
+deb="$demo debhelper dh-dkms dh-python"
+test="$deb python3-pytest libibverbs-dev librdmacm-dev tshark flake8 mypy
+	shellcheck sparse perl lintian lua-check man-db git"
+declare -A groups=([run]=$run [demo]=$demo [deb]=$deb [test]=$test
+	[debug]="$run bc bison flex libelf-dev lz4"
+	[fuzz]="$demo clang libclang-rt-dev llvm"
+	[coverage]="$test gcovr")
 
-case ${1-} in
-demo) wanted=("${demo[@]}") ;;
-test) wanted=("${demo[@]}" "${test[@]}") ;;
-*) die "usage: packages.sh demo|test" ;;
+group=${*: -1}
+if [[ $# == 0 || -z $group || -z ${groups[$group]-} ]]; then
+	echo "usage: packages.sh [--list|--missing] GROUP, one of: ${!groups[*]}" >&2
+	exit 2
+fi
+
+wanted() {
+	tr -s '[:space:]' '\n' <<<"${groups[$group]}" | sort -u
+}
+
+not_installed() {
+	wanted | grep -vxFf <(dpkg-query -Wf '${db:Status-Status} ${Package}\n' |
+		sed -n 's/^installed //p') || true
+}
+
+case $1 in
+--list) wanted && exit ;;
+--missing) not_installed && exit ;;
 esac
 
-grep -qsx "VERSION_CODENAME=$suite" /etc/os-release ||
-	die "the build needs a Debian 12 host or container"
-
-find_missing() {
-	mapfile -t missing < <(comm -23 <(printf '%s\n' "${wanted[@]}" | sort) \
-		<(dpkg-query -Wf '${db:Status-Status} ${Package}\n' |
-			sed -n 's/^installed //p' | sort -u))
-}
+# shellcheck source=tools/build/lib.sh
+. "$here/lib.sh"
+require_debian
 
 install_missing() {
 	"${as_root[@]}" apt-get update
@@ -36,7 +53,7 @@ install_missing() {
 		-o DPkg::Lock::Timeout=300 --no-install-recommends "${missing[@]}"
 }
 
-find_missing
+mapfile -t missing < <(not_installed)
 # The builds find Debian's archive through the host's package lists.
 [[ ${#missing[@]} != 0 || -z $(debian_sources deb) ]] || exit 0
 

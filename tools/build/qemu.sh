@@ -6,6 +6,7 @@
 # shellcheck source=tools/build/lib.sh
 . "$(dirname "$0")/lib.sh"
 
+finish_if_prebuilt
 shopt -s extglob
 cd "$top"
 inputs=(qemu-model/!(switch) include/vhfi)

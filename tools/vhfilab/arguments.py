@@ -33,11 +33,11 @@ def parse(argv: list[str]) -> argparse.Namespace:
         if index == 0 or index == 1 and words[0] in ("fault", "cable"):
             words[index] = words[index].strip().lower()
 
-    parser = _parser()
-    arguments = parser.parse_args(words)
+    grammar = parser()
+    arguments = grammar.parse_args(words)
     if "command" not in arguments:
         if command:
-            parser.error(f"{arguments.name} takes no command")
+            grammar.error(f"{arguments.name} takes no command")
         return arguments
     if arguments.command:
         # The command began without a `--`, so any that follows is its own.
@@ -118,7 +118,7 @@ def _add_fault_actions(parser: argparse.ArgumentParser) -> None:
         action.add_argument("node", metavar="NODE", nargs="?", help="default: every node")
 
 
-def _parser() -> argparse.ArgumentParser:
+def parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="vhfi", description="Boot and drive guests with vhfi RDMA adapters.",
                      epilog="VHFI_LAB names the lab's state directory.")
     commands = parser.add_subparsers(dest="name", required=True, metavar="COMMAND")
