@@ -121,6 +121,11 @@ static bool parse(int *argc, char ***argv, GError **error)
         vhfi_set_error(error, "give one directory for the ports' sockets");
         return false;
     }
+    if (num_ports < 1 || num_ports > VHFI_SWITCH_MAX_PORTS) {
+        vhfi_set_error(error, "a switch has 1 to %u ports",
+                       VHFI_SWITCH_MAX_PORTS);
+        return false;
+    }
     if (snaplen < 0) {
         vhfi_set_error(error, "--snaplen cannot be negative");
         return false;

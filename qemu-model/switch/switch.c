@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Tending the cables around the crossbar, and going to sleep. */
 #include "link/cable.h"
-#include "link/error.h"
 #include "switch/forward.h"
 #include "switch/switch.h"
 #include "switch/trap.h"
@@ -131,14 +130,9 @@ static bool open_all(VhfiSwitch *sw, const VhfiSwitchConfig *config,
 
 VhfiSwitch *vhfi_switch_new(const VhfiSwitchConfig *config, GError **error)
 {
-    VhfiSwitch *sw;
+    VhfiSwitch *sw = g_new0(VhfiSwitch, 1);
 
-    if (config->num_ports < 1 || config->num_ports > VHFI_SWITCH_MAX_PORTS) {
-        vhfi_set_error(error, "a switch has 1 to %u ports",
-                       VHFI_SWITCH_MAX_PORTS);
-        return NULL;
-    }
-    sw = g_new0(VhfiSwitch, 1);
+    g_assert(config->num_ports <= VHFI_SWITCH_MAX_PORTS);
     vhfi_crossbar_init(&sw->crossbar, config->num_ports);
     if (!open_all(sw, config, error)) {
         g_clear_pointer(&sw, vhfi_switch_free);

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 #
-# Host tests of qemu-model/core and qemu-model/link, under ASan and UBSan.
+# Host tests of qemu-model's core, link and switch, under ASan and UBSan.
 #
 #   make O=DIR check [ONLY=/tid]
 
@@ -11,7 +11,8 @@ endif
 top := $(abspath ../..)
 out := $(abspath $(O))
 sources := $(wildcard $(top)/qemu-model/core/*.c $(top)/qemu-model/link/*.c \
-	$(top)/tests/unit/*.c)
+	$(top)/qemu-model/switch/*.c $(top)/tests/unit/*.c)
+sources := $(filter-out %/switch/main.c,$(sources))
 objects := $(sources:$(top)/%.c=$(out)/%.o)
 
 CFLAGS ?= -O1 -g
