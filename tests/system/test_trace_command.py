@@ -123,7 +123,8 @@ def test_filters_choose_a_node_a_connection_or_a_request(lab, lossy):
     names = Counter(event.name.removeprefix("vhfi_") for event in request)
     assert [names[name] for name in ("post_send", "tid_read_map", "tid_read_gap", "rc_restart",
                                      "tid_read_finish", "wc_send")] == [1, 3, 1, 1, 3, 1]
-    assert names["tid_read_accept"] == names["tid_read_request"] + names["tid_read_resume"]
+    assert names["tid_read_accept"] == names["tid_read_request"] == 3
+    assert names["rcv_error"] == names["tid_read_resume"] > 0
     assert {event.fields["op"] for event in request if "op" in event.fields} == {
         "OPFN_REQUEST", "OPFN_REPLY", "TID_READ_REQ", "TID_READ_RESP"}
 
@@ -131,7 +132,8 @@ def test_filters_choose_a_node_a_connection_or_a_request(lab, lossy):
 def test_diagram_marks_segments_the_lost_packet_and_the_retry(lab, lossy, tmp_path):
     lab.vhfi("trace", "-i", lossy.path, *lossy.request, "--svg", tmp_path / "read.svg")
     texts = [text.text for text in ElementTree.parse(tmp_path / "read.svg").iter(f"{SVG}text")]
-    lost, end = lossy.a.psn + 70, lossy.a.psn + 128
+    # A SEND has the first PSN.
+    lost, end = lossy.a.psn + 70, lossy.a.psn + 1 + 2 * SEGMENT // MTU
     assert {"node1", "node2", "seg 1", "seg 2", "seg 3"} <= set(texts)
     assert [text for text in texts if "(lost" in text] == [
         f"TID_READ_RESP  psn {lost:#x} (lost: fault)"]

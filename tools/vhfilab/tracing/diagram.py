@@ -10,7 +10,7 @@ from .event import Event
 from .story import Kind, Row, Story
 
 _MAX_ROWS = 500
-_TOP, _ROW, _TIMES, _NOTES, _LANE = 62, 28, 70, 300, 470
+_TOP, _ROW, _TIMES, _NOTES, _LANE = 62, 28, 70, 280, 570
 _CHIP = 46
 _INK, _FAINT = "#1f2328", "#6e7781"
 _COLOURS = {Kind.PLAIN: _INK, Kind.LOST: "#cf222e", Kind.DISCARDED: _FAINT,
