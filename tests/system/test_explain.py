@@ -2,12 +2,16 @@
 """`vhfi explain` names each mistake, among the records that earlier tests have left."""
 
 import json
+import os
+import re
+import signal
 from dataclasses import replace
 
 import pytest
 
-from lab import wait_until
+from lab import TIMEOUT, TOP, wait_until
 from rig import BRISK
+from stock import counters, growth
 from verbs import ALL_ACCESS, KIB, MTU, PATH_MTU, REMOTE_ACCESS, Access
 from work import read, send, write
 
@@ -136,7 +140,8 @@ def test_no_receive_posted(lab, rig):
     a, b = rig.pair(rnr_retry=2)
     a.post(send(), receives=False)
     a.fail("RNR_RETRY_EXC_ERR")
-    assert_explains(lab, a, "RNR_RETRY_EXC_ERR", "no_receive", "node2")
+    assert_explains(lab, a, "RNR_RETRY_EXC_ERR", "no_receive", "node2",
+                    f"SEND_ONLY PSN {a.psn:#x}")
 
 
 def test_receive_too_small(lab, rig):
@@ -215,12 +220,50 @@ def test_drop_is_explained_when_no_timer_will_fire(lab, rig):
     assert (incident["outcome"], incident["cause"]) == ("dropped", "qp_not_ready")
 
 
+def test_released_packet_is_not_called_lost(lab, rig):
+    a, b = rig.pair()
+    a.fault("hold")
+    a.post(write())
+    rig.await_hits(a.host, 1)
+    rig.clear_faults()
+    a.finish()
+    incident, = explained(lab)
+    assert incident["cause"] == "fault_rule" and "was held back" in incident["summary"]
+
+
+@pytest.mark.parametrize("kind, mistake, cause", [
+    ("UD", dict(qkey=0x55), "qkey"), ("UD", {}, "no_receive"), ("UC", {}, "no_receive")])
+def test_unreliable_packet_that_vanished(lab, rig, kind, mistake, cause):
+    a, b = rig.pair(kind=kind)
+    a.post(send(**mistake), receives=False)
+    a.finish_undelivered()
+    rig.settle()
+    incident, = explained(lab)
+    assert (incident["node"], incident["qpn"], incident["outcome"], incident["cause"]) == (
+        "node2", b.qpn, "dropped", cause)
+
+
+def test_multicast_that_nobody_wants_is_no_trouble(lab, rig):
+    a, b = rig.pair(kind="UD", grh=True)
+    a.run(send(0))
+    sent, = a.packets()
+    a.inject(sent.changed(dlid=0xc001, qp=0xffffff))
+    b.host.await_counter("drop_no_qp", 1)
+    assert 0xffffff not in [incident["qpn"] for incident in explained(lab)]
+
+
+def test_request_abandoned_while_retrying_has_not_succeeded(lab, rig):
+    a, b = rig.pair()
+    a.post(send(), receives=False)
+    a.host.await_counter("rnr_naks_received", 2)
+    assert assert_explains(lab, a, None, "no_receive")["outcome"] == "retrying"
+
+
 def test_unsettled_cause_is_not_guessed(lab, rig):
     a, b = rig.pair(**IMPATIENT)
+    work, = a.prepare(write())
     with rig.frozen(b.host):
-        a.prepare(work := write())
         a.queue(work)
-        a.host.puppet.start()
         a.gives_up()
     rig.settle()
     work.remote.forget()
@@ -237,6 +280,34 @@ def test_text_after_perftest_has_exited(lab):
         assert text.startswith("node2: RDMA_READ of 65536 bytes"), text
         assert "RETRY_EXC_ERR" in text and rule in text
         assert len(text.splitlines()) < 10
+
+
+def test_losses_in_the_switch_which_keeps_no_record(spare_lab):
+    lab, write_bw = spare_lab, ["ib_write_bw", "-s", 64]
+    lab.vhfi("up", "--switch", timeout=None)
+    assert lab.vhfi("explain").stdout.startswith("Nothing to explain")
+
+    assert lab.vhfi("perftest", "--", *write_bw, "--dlid", 77, check=False).returncode
+    incident, = explained(lab)
+    assert incident["cause"] == "wrong_lid" and "LID 77" in incident["why"], incident
+
+    before = counters(lab.node2)
+    lab.node1.popen(*write_bw, "-D", 600)
+    wait_until(lambda: lab.node1.run("ss", "-Htl").stdout, "the server to listen")
+    client = lab.node2.popen(*write_bw, "-D", 600, "node1")
+    wait_until(lambda: growth(lab.node2, before)["tx_packets"], "the first WRITEs")
+    os.kill(lab.node1.pid(), signal.SIGKILL)
+    assert client.wait(TIMEOUT)
+    found = json.loads(lab.vhfi("explain", "--json").stdout)
+    assert found["unread"] == {"node1": "has stopped"}
+    assert found["incidents"][0]["cause"] == "peer_down", found
+
+
+def test_the_manual_lists_every_cause():
+    source = (TOP / "tools/vhfilab/causes.py").read_text()
+    table = (TOP / "docs/explain.md").read_text().split("\n## Causes\n")[1].split("\n## ")[0]
+    assert set(re.findall(r"^\| `(\w+)` \|", table, re.M)) == set(
+        re.findall(r'Finding\(\s*"(\w+)"', source))
 
 
 @pytest.mark.parametrize("arguments, status", [(["node9"], 1), (["--last", "0"], 2)])

@@ -136,7 +136,7 @@ def of_drop(drop: Entry, request: Entry | None) -> Finding:
     sender_mtu = f" The sender's is {request['mtu']}." if request and not drop.is_response else ""
     return _fill(_DROPS.get(cause, _BAD_PACKET), dict(
         drop.fields, node=drop.node, packets=_packets(drop), flag=_permission(drop.word("op")),
-        acted=_ACTIONS.get(drop.word("rule").partition(",")[0], "dropped"), sender_mtu=sender_mtu,
+        acted=_ACTIONS.get(drop.action, "dropped"), sender_mtu=sender_mtu,
         ud_extra=", plus 40 bytes for a GRH" if drop.word("type") == "UD" else ""))
 
 
@@ -156,11 +156,12 @@ def link_down(node: str, loss: str) -> Finding:
                    "'vhfi cable plug NODE' restores a cable.")
 
 
-def no_receive(request: Entry, peer: str | None) -> Finding:
+def no_receive(request: Entry, peer: str | None, refused: Entry | None) -> Finding:
+    opcode = f"{refused.word('op')} " if refused else ""
     return Finding(
         "no_receive",
         f"QP {request.word('remote_qpn')} on {_place(request, peer)} had no receive posted, and "
-        f"answered PSN {request.word('last_psn')} with an RNR NAK.",
+        f"answered {opcode}PSN {request.word('last_psn')} with an RNR NAK.",
         "Post receives before the peer sends" + (
             f", or raise rnr_retry from {request['rnr_retry']}; 7 waits for ever."
             if "status" in request else "."))

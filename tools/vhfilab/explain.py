@@ -61,8 +61,10 @@ def _summary(known: Records, incident: Incident, age: float) -> str:
     when = f"{age:.1f} s ago" if age < 120 else f"{age / 60:.0f} min ago"
     if incident.outcome == "dropped":
         slid, dlid, qpn = entry.flow
+        # The record does not say whether it has been released since.
+        fate = "was held back" if entry.action == "hold" else "did not get through"
         return (f"{entry.node}: a packet from {_name(known, slid)} to QP {qpn:#x} on "
-                f"{_name(known, dlid)} did not get through, {when}.\n"
+                f"{_name(known, dlid)} {fate}, {when}.\n"
                 "  Its sender has recorded no failure or retry.")
     if "cid" not in entry:
         return f"{entry.node}: QP {entry.word('qpn')} of pid {entry['pid']} failed {when}."

@@ -14,7 +14,7 @@ _DRIFT = 0.01
 _TIMEOUT_UNIT = 4.096e-6
 _MIN_TIMEOUT = 0.016
 _MAX_BACKOFF = 4
-_MULTICAST_LID = 0xc000
+_MULTICAST_QPN = 0xffffff
 _LAST_MANAGEMENT_QPN = 1
 
 # These follow from some other packet's fate, or from a rule that has its own entry.
@@ -48,13 +48,9 @@ def _inbound(request: Entry) -> tuple[int, int, int]:
     return request["dlid"], request["lid"], request["qpn"]
 
 
-def _action(drop: Entry) -> str:
-    return drop.word("rule").partition(",")[0]
-
-
 def _causal_drops(records: Records) -> list[Entry]:
     return [drop for drop in records.of_kind("drop")
-            if drop.word("cause") not in _CONSEQUENCES and _action(drop) != "duplicate"]
+            if drop.word("cause") not in _CONSEQUENCES and drop.action != "duplicate"]
 
 
 def _troubled_requests(records: Records) -> list[Incident]:
@@ -81,8 +77,8 @@ def find(records: Records) -> list[Incident]:
     # UD, UC and a QP whose timer has not fired leave nothing at the sender.
     incidents += [Incident("dropped", drop) for drop in _causal_drops(records)
                   if drop.flow not in known and not drop.is_response
-                  and _action(drop) not in ("delay", "reorder")
-                  and drop["qpn"] > _LAST_MANAGEMENT_QPN and drop.flow[1] < _MULTICAST_LID]
+                  and drop.action not in ("delay", "reorder")
+                  and _LAST_MANAGEMENT_QPN < drop["qpn"] < _MULTICAST_QPN]
     return sorted(incidents, key=lambda incident: -incident.entry.last)
 
 
@@ -117,7 +113,8 @@ class _Inquiry:
     def finding(self) -> Finding:
         cause = self.request.word("cause")
         if cause == "no_receive" or self.request.word("trigger") == "rnr_nak":
-            return causes.no_receive(self.request, self.peer)
+            refused = next(iter(self._at_peer("no_receive")), None)
+            return causes.no_receive(self.request, self.peer, refused)
         if cause == "peer_refused":
             found = self._refusal()
         elif cause == "mtu":
@@ -186,7 +183,7 @@ class _Inquiry:
 
     def _rank(self, drop: Entry) -> tuple[int, int, float]:
         """A mistake stops every try, so it outranks a rule that happens to be in force too."""
-        weight = (3 if _action(drop) in ("delay", "reorder") else 2 if _action(drop)
+        weight = (3 if drop.action in ("delay", "reorder") else 2 if drop.action
                   else 1 if drop.word("cause") in _LOSSES else 0)
         distance = self._distance(drop)
         return (weight, distance, -drop.last) if self.failed else (distance, weight, -drop.last)

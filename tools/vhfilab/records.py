@@ -44,6 +44,11 @@ class Entry:
         return self["slid"], self["dlid" if "event" in self else "lid"], self["qpn"]
 
     @property
+    def action(self) -> str:
+        """Of the fault rule that hit a packet, if one did."""
+        return self.word("rule").partition(",")[0]
+
+    @property
     def is_response(self) -> bool:
         return any(part in self.word("op") for part in ("_RESP", "ACK", "REPLY"))
 
