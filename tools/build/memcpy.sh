@@ -1,0 +1,18 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# The benchmark's yardstick. The product is a program that times the host's memcpy.
+
+# shellcheck source=tools/build/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+source=tools/vhfilab/bench/memcpy.c
+product=$cache/memcpy/$(digest "$top" "$source" tools/build/memcpy.sh)
+
+finish_if_built "$product"
+lock memcpy
+finish_if_built "$product"
+work=$(scratch memcpy)
+step memcpy "building the memcpy benchmark" gcc -O2 -Wall -Wextra -o "$work/memcpy" "$top/$source"
+prune "$cache/memcpy"
+publish "$work/memcpy" "$product"

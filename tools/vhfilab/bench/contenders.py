@@ -1,0 +1,102 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""vhfi with and without TID RDMA, and Soft-RoCE, in the same guests."""
+
+import json
+import random
+from contextlib import contextmanager
+from typing import Iterator, NamedTuple
+
+from .. import qmp
+from ..lab import Lab
+from ..node import Node
+from ..session import output_of, outputs_of
+
+LOSS_PERCENT = 1
+
+_TID_RDMA = "/sys/module/vhfi/parameters/tid_rdma"
+# The default, fq_codel, drops packets that wait, and Soft-RoCE pays dearly for each.
+_QUEUE_LIMIT = "limit 100000"
+_LOSSLESS = f"tc qdisc replace dev eth0 root pfifo {_QUEUE_LIMIT}"
+
+
+class Packets(NamedTuple):
+    sent: int
+    lost: int
+
+
+class Vhfi:
+    device = "vhfi_0"
+    server = "node1-ib"
+    # Guesses, which only size a first run.
+    messages_per_second = 15000
+    mib_per_second = 1500
+
+    def __init__(self, name: str, tid: bool) -> None:
+        self.name = name
+        self._tid = tid
+
+    def prepare(self, lab: Lab) -> None:
+        outputs_of(lab.nodes(), "sh", "-c", f"echo {self._tid:d} >{_TID_RDMA}")
+
+    @contextmanager
+    def losing(self, lab: Lab, seeds: random.Random) -> Iterator[None]:
+        try:
+            for node in lab.nodes():
+                qmp.qom_set(node, "fault-add",
+                            f"drop,dir=tx,rate={LOSS_PERCENT}%,seed={seeds.getrandbits(31)}")
+            yield
+        finally:
+            for node in lab.nodes():
+                qmp.qom_set(node, "fault-clear", True)
+
+    def packets(self, node: Node) -> Packets:
+        counters = _device_counters(node)
+        return Packets(counters["tx_packets"], counters["drop_fault"])
+
+
+class SoftRoce:
+    name = "Soft-RoCE"
+    device = "rxe0"
+    server = "node1"
+    messages_per_second = 4000
+    mib_per_second = 25
+
+    def prepare(self, lab: Lab) -> None:
+        outputs_of(lab.nodes(), "sh", "-ec", f"""
+            [ ! -e /sys/class/infiniband/{self.device} ] || exit 0
+            {_LOSSLESS}
+            rdma link add {self.device} type rxe netdev eth0""")
+
+    @contextmanager
+    def losing(self, lab: Lab, seeds: random.Random) -> Iterator[None]:
+        """Debian 12's tc cannot seed netem."""
+        try:
+            outputs_of(lab.nodes(), *f"tc qdisc replace dev eth0 root netem {_QUEUE_LIMIT} "
+                       f"loss {LOSS_PERCENT}%".split())
+            yield
+        finally:
+            outputs_of(lab.nodes(), *_LOSSLESS.split())
+
+    def packets(self, node: Node) -> Packets:
+        sent, queues = output_of(node, "sh", "-ec", f"""
+            cat /sys/class/infiniband/{self.device}/ports/1/hw_counters/sent_pkts
+            tc -json -statistics qdisc show dev eth0 root""").split(maxsplit=1)
+        return Packets(int(sent), json.loads(queues)[0]["drops"])
+
+
+Contender = Vhfi | SoftRoce
+
+TID_ON = Vhfi("vhfi", tid=True)
+TID_OFF = Vhfi("vhfi, TID off", tid=False)
+SOFT_ROCE = SoftRoce()
+ALL: list[Contender] = [TID_ON, TID_OFF, SOFT_ROCE]
+
+
+def tid_bytes(lab: Lab) -> int:
+    """The payload that TID RDMA has placed so far."""
+    return sum(_device_counters(node)["tid_placed_bytes"] for node in lab.nodes())
+
+
+def _device_counters(node: Node) -> dict[str, int]:
+    lines = qmp.qom_get(node, "counters").splitlines()
+    return {name: int(value) for name, value in map(str.split, lines)}

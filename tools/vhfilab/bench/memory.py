@@ -1,0 +1,87 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""How much memory a QEMU and a guest's kernel use, in KiB."""
+
+import re
+import subprocess
+from pathlib import Path
+from typing import Iterator, NamedTuple
+
+from .. import machine, products
+from ..errors import LabError
+from ..node import Node
+from ..session import output_of
+
+# Prints what kernel_use() needs.
+SNAPSHOT = ("sync; echo 3 >/proc/sys/vm/drop_caches; echo 1 >/proc/sys/vm/stat_refresh; "
+            "cat /proc/meminfo /proc/zoneinfo")
+
+_PAGE_KIB = 4
+_NOT_THE_KERNELS = ("MemFree", "Buffers", "Cached", "AnonPages", "PageTables", "SReclaimable")
+# Only the guest's RAM and the buffer of translated code are as large.
+_GUEST_MAPPING_KIB = 256 << 10
+
+
+class Mapping(NamedTuple):
+    permissions: str
+    name: str
+    size: int
+    resident: int
+
+
+def kernel_use(snapshot: str) -> int:
+    fields = {name: int(kib) for name, kib in re.findall(r"^(\w+): +(\d+) kB", snapshot, re.M)}
+    # MemFree leaves out the free pages that each CPU keeps, which can be many MiB.
+    kept = sum(map(int, re.findall(r"^ +count: +(\d+)", snapshot, re.M))) * _PAGE_KIB
+    return fields["MemTotal"] - sum(fields[name] for name in _NOT_THE_KERNELS) - kept
+
+
+def of_kernel(node: Node) -> int:
+    return kernel_use(output_of(node, "sh", "-ec", SNAPSHOT))
+
+
+def pid_of(node: Node) -> int:
+    if pid := node.pid():
+        return pid
+    raise node.died()
+
+
+def of_cable(node: Node) -> int:
+    """The whole of the rings, though the two ends share them."""
+    return sum(it.size for it in _mappings(pid_of(node)) if _is_cable(it))
+
+
+def of_qemu(pid: int) -> int:
+    """What is resident, apart from the guest's RAM, its translated code and the cable."""
+    return sum(it.resident for it in _mappings(pid) if it.size < _GUEST_MAPPING_KIB
+               and it.permissions != "rwxp" and not _is_cable(it))
+
+
+def of_device_at_rest() -> int:
+    """The difference between two QEMUs that have no guest."""
+    bare = [*machine.bare_command(products.build()), "-m", "1G", "-S", "-qmp", "stdio"]
+    return _of_paused([*bare, "-device", machine.device_identity(1)]) - _of_paused(bare)
+
+
+def _of_paused(argv: list[str]) -> int:
+    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as qemu:
+        try:
+            assert qemu.stdin and qemu.stdout
+            # It answers a command only once its devices exist.
+            qemu.stdin.write(b'{"execute": "qmp_capabilities"}')
+            qemu.stdin.flush()
+            if not any(b'"return"' in line for line in qemu.stdout):
+                raise LabError("QEMU did not start")
+            return of_qemu(qemu.pid)
+        finally:
+            qemu.kill()
+
+
+def _is_cable(mapping: Mapping) -> bool:
+    return "vhfi-cable" in mapping.name
+
+
+def _mappings(pid: int) -> Iterator[Mapping]:
+    pattern = r"^\w+-\w+ (\S+) \S+ \S+ \d+ *([^\n]*)\nSize: +(\d+).*?^Rss: +(\d+)"
+    smaps = Path(f"/proc/{pid}/smaps").read_text(errors="replace")
+    for permissions, name, size, resident in re.findall(pattern, smaps, re.M | re.S):
+        yield Mapping(permissions, name, int(size), int(resident))

@@ -1,0 +1,55 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The rows by name, and the course of a benchmark."""
+
+from contextlib import closing
+from typing import Callable, Generator
+
+from ..errors import LabError, say
+from . import footprint, nfs
+from .figures import Figure, Row
+from .plan import KIB, MIB, Plan
+from .speed import Speed
+
+_PERFTEST: dict[str, Callable[[Speed], Row]] = {
+    "read-1m": lambda speed: speed.contest("ib_read_bw", MIB),
+    "write-1m": lambda speed: speed.contest("ib_write_bw", MIB),
+    "read-64k": lambda speed: speed.contest("ib_read_bw", 64 * KIB),
+    "send-64k": lambda speed: speed.contest("ib_send_bw", 64 * KIB),
+    "rate": lambda speed: speed.contest("ib_read_bw", 64),
+    "latency": lambda speed: speed.contest("ib_read_lat", 2),
+    "sizes": Speed.sizes,
+    "loss": Speed.loss,
+    "switch": Speed.switch,
+    "qps": Speed.qps,
+    "large": Speed.large,
+}
+_ALONE: dict[str, Callable[[Plan], Row]] = {
+    "nfs": nfs.row,
+    "idle": footprint.idle,
+    "device-memory": footprint.device_memory,
+    "driver-memory": footprint.driver_memory,
+    "up": footprint.up,
+    "growth": footprint.growth,
+}
+
+NAMES = [*_PERFTEST, *_ALONE]
+ORDINARY_NAMES = [name for name in NAMES if name != "growth"]
+SHORT_NAMES = NAMES[:NAMES.index("sizes") + 1]
+
+
+def measure(plan: Plan, names: list[str]) -> Generator[tuple[str, Row], None, None]:
+    with closing(Speed(plan)) as speed:
+        for name in filter(names.__contains__, NAMES):
+            say(f"measuring {name}")
+            try:
+                if name in _PERFTEST:
+                    row = _PERFTEST[name](speed)
+                else:
+                    speed.close()
+                    row = _ALONE[name](plan)
+            except LabError as error:
+                row = Row("not measured", [Figure(name, "", failures=[str(error)])])
+            yield name, row
+            # What a failure left in the guests must not spoil the next row.
+            if row.failed():
+                speed.close()

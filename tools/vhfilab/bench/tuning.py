@@ -1,0 +1,57 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Soft-RoCE's best options for perftest. They depend on the host, so they are sought there."""
+
+from ..errors import LabError
+from .plan import MTU
+from .runner import Runner
+from .stock import Options
+
+_DEFAULTS = Options()
+_EVENTS = Options("-e")
+
+
+def _yielding(*choices: str) -> list[Options]:
+    return [Options(words, yielding=True) for words in choices]
+
+
+# The likeliest come first, since a short benchmark tries only those.
+CANDIDATES = {
+    "ib_read_bw": [*_yielding("-t 4"), _DEFAULTS, *_yielding(""), _EVENTS],
+    "ib_write_bw": [_DEFAULTS, *_yielding("", "-t 4")],
+    "ib_send_bw": [_DEFAULTS, *_yielding("", "-t 8"), _EVENTS],
+    "ib_read_lat": [_DEFAULTS, _EVENTS, *_yielding("")],
+    "small": [_DEFAULTS, *_yielding("", "-t 32 -o 16 -Q 16", "-t 512")],
+    "lossy": _yielding("-t 1 -u 12", "-t 1", "-t 2 -u 12"),
+}
+
+
+class Tuner:
+    def __init__(self, candidates: int) -> None:
+        self._candidates = candidates
+        self._best: dict[str, Options] = {}
+
+    def tune(self, runner: Runner) -> None:
+        """Tests of one kind share the search of the first."""
+        test = runner.test
+        kind = ("lossy" if runner.lossy
+                else "small" if test.tool == "ib_read_bw" and test.size <= MTU else test.tool)
+        if kind not in self._best:
+            self._best[kind] = _search(runner, CANDIDATES[kind][:self._candidates])
+        runner.options = self._best[kind]
+        runner.figure.remark = str(runner.options)
+
+
+def _search(runner: Runner, candidates: list[Options]) -> Options:
+    speeds = dict.fromkeys(candidates, 0.0)
+    tried: dict[str, float | str] = {}
+    for options in candidates:
+        runner.options = options
+        try:
+            report = runner.run().report
+        except LabError as error:
+            tried[str(options)] = str(error)
+        else:
+            tried[str(options)] = runner.value(report)
+            speeds[options] = 1 / report.microseconds if report.microseconds else report.per_second
+    runner.figure.details["tried"] = tried
+    return max(candidates, key=speeds.__getitem__)
