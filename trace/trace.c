@@ -98,10 +98,31 @@ static void vhfi_decode_tid_request(struct vhfi_text *text,
 		    be32_to_cpu(request->verbs_qp));
 }
 
-static void vhfi_decode_tid_data(struct vhfi_text *text, const struct vhfi_tid_data *data)
+static void vhfi_decode_write_request(struct vhfi_text *text,
+				      const struct vhfi_tid_write_req *request)
+{
+	vhfi_decode_kdeth(text, &request->kdeth);
+	vhfi_decode_reth(text, &request->reth);
+	vhfi_append(text, " verbs_qp 0x%x", be32_to_cpu(request->verbs_qp));
+}
+
+static void vhfi_decode_write_response(struct vhfi_text *text,
+				       const struct vhfi_tid_write_resp *response, bool grant)
+{
+	vhfi_decode_kdeth(text, &response->kdeth);
+	vhfi_decode_aeth(text, &response->aeth);
+	if (grant)
+		vhfi_append(text, " flow_psn 0x%x flow_qp 0x%x", be32_to_cpu(response->flow_psn),
+			    be32_to_cpu(response->flow_qp));
+	vhfi_append(text, " verbs_qp 0x%x", be32_to_cpu(response->verbs_qp));
+}
+
+static void vhfi_decode_tid_data(struct vhfi_text *text, const struct vhfi_tid_data *data,
+				 bool has_aeth)
 {
 	vhfi_decode_kdeth(text, &data->kdeth);
-	vhfi_decode_aeth(text, &data->aeth);
+	if (has_aeth)
+		vhfi_decode_aeth(text, &data->aeth);
 	vhfi_append(text, " verbs_psn 0x%x verbs_qp 0x%x", be32_to_cpu(data->verbs_psn),
 		    be32_to_cpu(data->verbs_qp));
 }
@@ -160,7 +181,16 @@ static void vhfi_decode_extended(struct vhfi_text *text, const struct vhfi_bth *
 		vhfi_decode_tid_request(text, extended);
 		break;
 	case VHFI_OP_TID_READ_RESP:
-		vhfi_decode_tid_data(text, extended);
+	case VHFI_OP_TID_WRITE_DATA:
+	case VHFI_OP_TID_WRITE_DATA_LAST:
+		vhfi_decode_tid_data(text, extended, opcode == VHFI_OP_TID_READ_RESP);
+		break;
+	case VHFI_OP_TID_WRITE_REQ:
+		vhfi_decode_write_request(text, extended);
+		break;
+	case VHFI_OP_TID_WRITE_RESP:
+	case VHFI_OP_TID_ACK:
+		vhfi_decode_write_response(text, extended, opcode == VHFI_OP_TID_WRITE_RESP);
 		break;
 	}
 }

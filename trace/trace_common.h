@@ -80,6 +80,7 @@ u32 vhfi_trace_cid_at(struct rvt_qp *qp, u32 psn);
 		      { RVT_S_WAIT_ACK, "WAIT_ACK" },		\
 		      { RVT_S_SEND_ONE, "SEND_ONE" },		\
 		      { RVT_S_UNLIMITED_CREDIT, "UNLIMITED_CREDIT" }, \
-		      { VHFI_S_WAIT_TID_SPACE, "WAIT_TID_SPACE" })
+		      { VHFI_S_WAIT_TID_SPACE, "WAIT_TID_SPACE" }, \
+		      { VHFI_S_WAIT_GRANT_SPACE, "WAIT_GRANT_SPACE" })
 
 #endif /* VHFI_TRACE_COMMON_H */

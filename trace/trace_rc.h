@@ -123,8 +123,8 @@ TRACE_EVENT(vhfi_rc_restart,
 	TP_fast_assign(
 		VHFI_QP_ASSIGN(qp);
 		VHFI_ID_ASSIGN(qp->ibqp.send_cq,
-			       vhfi_wqe_stamp(rvt_get_swqe_ptr(qp, qp->s_cur)).cid);
-		__entry->psn = qp->s_psn;
+			       vhfi_wqe_stamp(rvt_get_swqe_ptr(qp, qp->s_acked)).cid);
+		__entry->psn = vhfi_psn_add(qp->s_last_psn, 1);
 		__entry->trigger = trigger;
 		__entry->s_retry = qp->s_retry;
 		__entry->s_rnr_retry = qp->s_rnr_retry;

@@ -40,8 +40,7 @@ DEFINE_VHFI_OPFN_EVENT(vhfi_opfn_request);
 DEFINE_VHFI_OPFN_EVENT(vhfi_opfn_respond);
 DEFINE_VHFI_OPFN_EVENT(vhfi_opfn_reply);
 
-/* A READ starts on the TID path. */
-TRACE_EVENT(vhfi_tid_read_start,
+DECLARE_EVENT_CLASS(vhfi_tid_request_class,
 	TP_PROTO(struct rvt_qp *qp, const struct rvt_swqe *wqe),
 	TP_ARGS(qp, wqe),
 	TP_STRUCT__entry(
@@ -63,15 +62,56 @@ TRACE_EVENT(vhfi_tid_read_start,
 		  __entry->spsn, __entry->lpsn, __entry->length)
 );
 
+#define DEFINE_VHFI_REQUEST_EVENT(name)						\
+	DEFINE_EVENT(vhfi_tid_request_class, name,				\
+		TP_PROTO(struct rvt_qp *qp, const struct rvt_swqe *wqe),	\
+		TP_ARGS(qp, wqe))
+
+/* A request starts on the TID path. */
+DEFINE_VHFI_REQUEST_EVENT(vhfi_tid_read_start);
+DEFINE_VHFI_REQUEST_EVENT(vhfi_tid_write_start);
+/* A TID_WRITE_REQ is posted, for the first time or again. */
+DEFINE_VHFI_REQUEST_EVENT(vhfi_tid_write_request);
+/* The responder has said that it has no slot to grant. */
+DEFINE_VHFI_REQUEST_EVENT(vhfi_tid_write_wait);
+
+DECLARE_EVENT_CLASS(vhfi_tid_range_class,
+	TP_PROTO(struct rvt_qp *qp, u32 spsn, u32 lpsn),
+	TP_ARGS(qp, spsn, lpsn),
+	TP_STRUCT__entry(
+		VHFI_QP_FIELDS(qp)
+		__field(u32, spsn)
+		__field(u32, lpsn)
+	),
+	TP_fast_assign(
+		VHFI_QP_ASSIGN(qp);
+		__entry->spsn = spsn;
+		__entry->lpsn = lpsn;
+	),
+	TP_printk(VHFI_QP_FORMAT "spsn 0x%x lpsn 0x%x", VHFI_QP_VALUES,
+		  __entry->spsn, __entry->lpsn)
+);
+
+/* The responder opens a WRITE. */
+DEFINE_EVENT(vhfi_tid_range_class, vhfi_tid_write_accept,
+	TP_PROTO(struct rvt_qp *qp, u32 spsn, u32 lpsn),
+	TP_ARGS(qp, spsn, lpsn)
+);
+
+/* It gives up on the data of these PSNs, and the QP fails. */
+DEFINE_EVENT(vhfi_tid_range_class, vhfi_tid_write_expire,
+	TP_PROTO(struct rvt_qp *qp, u32 spsn, u32 lpsn),
+	TP_ARGS(qp, spsn, lpsn)
+);
+
 TRACE_DEFINE_ENUM(VHFI_PATH_DISABLED);
 TRACE_DEFINE_ENUM(VHFI_PATH_SHORT);
 TRACE_DEFINE_ENUM(VHFI_PATH_MTU);
 TRACE_DEFINE_ENUM(VHFI_PATH_GRH);
 TRACE_DEFINE_ENUM(VHFI_PATH_REFUSED);
 
-/* A READ starts on the ordinary path. */
-TRACE_EVENT(vhfi_tid_read_fallback,
-	TP_PROTO(struct rvt_qp *qp, const struct rvt_swqe *wqe, enum vhfi_read_path reason),
+DECLARE_EVENT_CLASS(vhfi_tid_fallback_class,
+	TP_PROTO(struct rvt_qp *qp, const struct rvt_swqe *wqe, enum vhfi_path reason),
 	TP_ARGS(qp, wqe, reason),
 	TP_STRUCT__entry(
 		VHFI_QP_FIELDS(qp)
@@ -98,6 +138,17 @@ TRACE_EVENT(vhfi_tid_read_fallback,
 				   { VHFI_PATH_MTU, "mtu_not_4096" },
 				   { VHFI_PATH_GRH, "path_has_grh" },
 				   { VHFI_PATH_REFUSED, "peer_refused" }))
+);
+
+/* A request starts on the ordinary path. */
+DEFINE_EVENT(vhfi_tid_fallback_class, vhfi_tid_read_fallback,
+	TP_PROTO(struct rvt_qp *qp, const struct rvt_swqe *wqe, enum vhfi_path reason),
+	TP_ARGS(qp, wqe, reason)
+);
+
+DEFINE_EVENT(vhfi_tid_fallback_class, vhfi_tid_write_fallback,
+	TP_PROTO(struct rvt_qp *qp, const struct rvt_swqe *wqe, enum vhfi_path reason),
+	TP_ARGS(qp, wqe, reason)
 );
 
 DECLARE_EVENT_CLASS(vhfi_tid_flow_class,
@@ -134,6 +185,19 @@ DEFINE_VHFI_FLOW_EVENT(vhfi_tid_read_gap);
 DEFINE_VHFI_FLOW_EVENT(vhfi_tid_read_sync);
 DEFINE_VHFI_FLOW_EVENT(vhfi_tid_read_flow_free);
 
+/* A responder has no request of its own to name. */
+#define DEFINE_VHFI_RESPONDER_FLOW_EVENT(name)					\
+	DEFINE_EVENT_PRINT(vhfi_tid_flow_class, name,				\
+		TP_PROTO(struct rvt_qp *qp, u32 psn, u8 flow, u32 flow_psn),	\
+		TP_ARGS(qp, psn, flow, flow_psn),				\
+		TP_printk(VHFI_QP_FORMAT "flow %u generation 0x%x seq %u",	\
+			  VHFI_QP_VALUES, __entry->flow, __entry->generation, __entry->seq))
+
+DEFINE_VHFI_RESPONDER_FLOW_EVENT(vhfi_tid_write_flow_alloc);
+DEFINE_VHFI_RESPONDER_FLOW_EVENT(vhfi_tid_write_gap);
+DEFINE_VHFI_RESPONDER_FLOW_EVENT(vhfi_tid_write_sync);
+DEFINE_VHFI_RESPONDER_FLOW_EVENT(vhfi_tid_write_flow_free);
+
 DECLARE_EVENT_CLASS(vhfi_tid_segment_class,
 	TP_PROTO(struct rvt_qp *qp, u32 psn, u32 flow_psn, u16 slot, u32 length),
 	TP_ARGS(qp, psn, flow_psn, slot, length),
@@ -166,7 +230,6 @@ DECLARE_EVENT_CLASS(vhfi_tid_segment_class,
 		TP_PROTO(struct rvt_qp *qp, u32 psn, u32 flow_psn, u16 slot, u32 length), \
 		TP_ARGS(qp, psn, flow_psn, slot, length))
 
-/* A responder has no request of its own to name. */
 #define DEFINE_VHFI_RESPONDER_SEGMENT_EVENT(name)					\
 	DEFINE_EVENT_PRINT(vhfi_tid_segment_class, name,				\
 		TP_PROTO(struct rvt_qp *qp, u32 psn, u32 flow_psn, u16 slot, u32 length), \
@@ -184,6 +247,16 @@ DEFINE_VHFI_RESPONDER_SEGMENT_EVENT(vhfi_tid_read_accept);
 DEFINE_VHFI_RESPONDER_SEGMENT_EVENT(vhfi_tid_read_respond);
 /* The whole segment is in the requester's memory. */
 DEFINE_VHFI_SEGMENT_EVENT(vhfi_tid_read_finish);
+
+/* The responder binds a slot to a segment, and grants it, or the rest of it. */
+DEFINE_VHFI_RESPONDER_SEGMENT_EVENT(vhfi_tid_write_map);
+DEFINE_VHFI_RESPONDER_SEGMENT_EVENT(vhfi_tid_write_grant);
+DEFINE_VHFI_RESPONDER_SEGMENT_EVENT(vhfi_tid_write_regrant);
+/* The requester takes the grant, and posts each run of its data. */
+DEFINE_VHFI_SEGMENT_EVENT(vhfi_tid_write_granted);
+DEFINE_VHFI_SEGMENT_EVENT(vhfi_tid_write_send);
+/* The whole segment is in the responder's memory. */
+DEFINE_VHFI_RESPONDER_SEGMENT_EVENT(vhfi_tid_write_finish);
 
 #endif /* VHFI_TRACE_TID_H */
 

@@ -77,6 +77,8 @@ enum vhfi_command {
 	 * that are already posted retire without effect.
 	 */
 	VHFI_CMD_REVOKE = 3,
+	/* Nothing.  Once it is done, the status block covers all earlier DMA. */
+	VHFI_CMD_SYNC = 4,
 };
 
 /* Why the device stopped, or refused to start.  VHFI_CMD_START clears it. */

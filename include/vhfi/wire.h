@@ -184,6 +184,27 @@ struct vhfi_tid_read_req {
 /* In flow_qp: the request's last segment, which advances the MSN. */
 #define VHFI_TID_LAST_SEGMENT	0x80000000U
 
+struct vhfi_tid_write_req {
+	struct vhfi_kdeth kdeth;
+	struct vhfi_reth reth;
+	__be32 reserved[2];
+	__be32 verbs_qp;
+};
+
+/*
+ * A grant.  The payload is one TID entry, and the BTH has the PSN of the first
+ * packet wanted, whose place in the segment is in the KDETH offset.  After a gap
+ * the AETH is a sequence NAK.  A TID_ACK is the same, with no flow and no payload.
+ */
+struct vhfi_tid_write_resp {
+	struct vhfi_kdeth kdeth;
+	__be32 aeth;
+	__be32 reserved[3];
+	__be32 flow_psn;
+	__be32 flow_qp;
+	__be32 verbs_qp;
+};
+
 /* The extended headers of every packet that the device places. */
 struct vhfi_tid_data {
 	struct vhfi_kdeth kdeth;
@@ -242,8 +263,13 @@ struct vhfi_tid_data {
 	X(UD_SEND_ONLY_IMM,	0x65, 12)	\
 	X(OPFN_REQUEST,		0xc0, 8)	\
 	X(OPFN_REPLY,		0xc1, 8)	\
+	X(TID_WRITE_REQ,	0xe0, 36)	\
+	X(TID_WRITE_RESP,	0xe1, 36)	\
+	X(TID_WRITE_DATA,	0xe2, 36)	\
+	X(TID_WRITE_DATA_LAST,	0xe3, 36)	\
 	X(TID_READ_REQ,		0xe4, 36)	\
-	X(TID_READ_RESP,	0xe5, 36)
+	X(TID_READ_RESP,	0xe5, 36)	\
+	X(TID_ACK,		0xe7, 36)
 
 #define VHFI_OPCODE_ENUM(name, opcode, extended) VHFI_OP_##name = opcode,
 enum vhfi_opcode {
@@ -253,7 +279,8 @@ enum vhfi_opcode {
 /* Such a packet has a flow PSN in its BTH, and its IB PSN in verbs_psn. */
 static inline int vhfi_has_flow_psn(__u8 opcode)
 {
-	return opcode == VHFI_OP_TID_READ_RESP;
+	return opcode == VHFI_OP_TID_READ_RESP || opcode == VHFI_OP_TID_WRITE_DATA ||
+	       opcode == VHFI_OP_TID_WRITE_DATA_LAST;
 }
 
 #endif /* VHFI_WIRE_H */

@@ -102,6 +102,8 @@ static bool obey_command(VhfiAdapter *adapter)
         revoke_flow(adapter, VHFI_FIELD_GET(VHFI_COMMAND_FLOW, command),
                     command >> 32);
         break;
+    case VHFI_CMD_SYNC:
+        break;
     default:
         vhfi_halt(adapter, VHFI_ERROR_COMMAND, "unknown command");
         break;

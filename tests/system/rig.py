@@ -19,6 +19,8 @@ from work import read, write
 BRISK = 14
 PATIENT = 17
 SEGMENT = 256 * KIB
+# Scenarios set their own thresholds, so that tuning the defaults changes none of them.
+THRESHOLDS = dict(tid_threshold=16 * KIB, tid_write_threshold=64 * KIB)
 # Enough for any packet's headers
 SNAPLEN = 128
 
@@ -41,6 +43,7 @@ class Rig:
         self._barrier = None
         for host in self.hosts:
             host.begin()
+            host.set_parameters(**THRESHOLDS)
         self.capture.skip()
 
     def stop(self):

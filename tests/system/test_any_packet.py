@@ -15,6 +15,10 @@ def tid_read(b):
     return [read(44 * KIB - 5)]
 
 
+def tid_writes(b):
+    return [send(), write(76 * KIB - 5), write(64 * KIB), send()]
+
+
 def mixed(b):
     word = b.host.word(1000)
     return [send(2 * MTU + 1), read(2 * MTU + 1), write(2 * MTU + 1), fetch_add(remote=word),
@@ -24,6 +28,7 @@ def mixed(b):
 # The fewest packets that each end sends. ACKs are coalesced, so there may be more.
 @pytest.mark.parametrize("sequence, sender, packets", [
     (tid_read, "requester", 4), (tid_read, "responder", 12),
+    (tid_writes, "requester", 40), (tid_writes, "responder", 13),
     (mixed, "requester", 13), (mixed, "responder", 11),
 ])
 @pytest.mark.parametrize("action, options", [
@@ -39,7 +44,7 @@ def test_each_packet_in_turn(rig, action, options, sequence, sender, packets):
         if not hit:
             break
     assert nth > packets
-    assert a.host.counter("tid_reads") == nth
+    assert a.host.counter("tid_reads") + a.host.counter("tid_writes") / 2 == nth
     rig.settle()
 
 
@@ -57,7 +62,8 @@ SOAKS = {
 @pytest.mark.parametrize("name", SOAKS)
 def test_mixed_traffic_survives(rig, name):
     rounds, faults = SOAKS[name]
-    rig.set_parameters(tid_segment_size=32 * KIB, psn_offset=0x7f000000)
+    rig.set_parameters(tid_segment_size=32 * KIB, tid_write_threshold=20 * KIB,
+                       psn_offset=0x7f000000)
     pairs = [rig.pair(timeout=BRISK, psn=0xffff80), rig.pair(timeout=BRISK, max_rd_atomic=2),
              rig.pair(timeout=BRISK, mtu=2048, grh=True)]
     seeds = itertools.count(1)
@@ -69,4 +75,5 @@ def test_mixed_traffic_survives(rig, name):
         traffic.run(rig, [qp for pair in pairs for qp in pair], 40)
     for host in rig.hosts:
         assert all(rig.hits(host))
-        assert host.counter("tid_reads") and not host.counter("retry_exceeded")
+        assert host.counter("tid_reads") and host.counter("tid_writes")
+        assert not host.counter("retry_exceeded")

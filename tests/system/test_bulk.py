@@ -54,13 +54,29 @@ def test_read_of_64_mib(rig, tid_rdma, loopback):
 
 
 @ROUTES
-def test_large_sends_and_writes(rig, loopback):
+def test_tid_writes_of_every_size_and_alignment(rig, loopback):
+    rig.set_parameters(tid_write_threshold=1, tid_segment_size=SEGMENT)
+    a, b = rig.pair(loopback=loopback, sges=32)
+    for size in SIZES:
+        cuts = [size * n * n // 32**2 for n in range(33)]
+        pieces = [a.host.buffer(stop - start, offset=stop * 7 % PAGE)
+                  for start, stop in zip(cuts, cuts[1:]) if stop > start]
+        a.run(write(size), write(pieces, remote=b.host.buffer(size, 1237)))
+    segments = 2 * sum(-(-size // SEGMENT) for size in SIZES)
+    expected = dict(tid_segments=segments, tid_headers=segments, rx_copied_bytes=0,
+                    tid_placed_bytes=2 * sum(SIZES))
+    assert {name: b.host.counter(name) for name in expected} == expected
+
+
+@ROUTES
+def test_large_sends_and_ordinary_writes(rig, loopback):
+    rig.set_parameters(tid_rdma=0)
     a, b = rig.pair(loopback=loopback)
     a.run(*(request([a.host.buffer(4 * MIB + 1, 3)]) for request in (send, write)))
     assert a.host.counter("retries") == 0
 
 
-@pytest.mark.parametrize("request_, depth", [(read, 12), (write, 4)])
+@pytest.mark.parametrize("request_, depth", [(read, 12), (write, 12)])
 def test_256_qps_share_the_port_without_a_timeout(rig, request_, depth):
     senders = [rig.pair(timeout=PATIENT, depth=depth, sges=2)[0] for _ in range(256)]
     origin, destination = (rig.node2, rig.node1) if request_ is read else (rig.node1, rig.node2)
@@ -79,7 +95,4 @@ def test_256_qps_share_the_port_without_a_timeout(rig, request_, depth):
     first_to_end = min(len(order) - 1 - order[::-1].index(a.qpn) for a in senders)
     assert last_to_begin < first_to_end
     assert [rig.node1.counter(name) for name in ("timeouts", "retries")] == [0, 0]
-    if request_ is read:
-        assert rig.node1.counter("tid_placed_bytes") == 256 * depth * MIB
-    else:
-        assert rig.node2.counter("rx_copied_bytes") == 256 * depth * MIB
+    assert destination.counter("tid_placed_bytes") == 256 * depth * MIB

@@ -23,6 +23,8 @@ _IMM = [("imm", 4)]
 _ATOMIC = [("vaddr", 8), ("rkey", 4), ("swap_add", 8), ("compare", 8)]
 _DETH = [("qkey", 4), ("src_qp", 4)]
 _KDETH = [("kdeth", 4), ("jkey", 2), ("hcrc", 2)]
+_TID_DATA = _KDETH + _AETH + [("reserved", 16), ("verbs_psn", 4), ("verbs_qp", 4)]
+_GRANT = _KDETH + _AETH + [("reserved", 12), ("flow_psn", 4), ("flow_qp", 4), ("verbs_qp", 4)]
 _LITTLE_ENDIAN = {"kdeth", "jkey"}
 
 _CONNECTED = [
@@ -50,9 +52,13 @@ _OPCODES = {
     0x65: ("UD_SEND_ONLY_IMM", _DETH + _IMM),
     0xc0: ("OPFN_REQUEST", [("word", 8)]),
     0xc1: ("OPFN_REPLY", [("word", 8)]),
+    0xe0: ("TID_WRITE_REQ", _KDETH + _RETH + [("reserved", 8), ("verbs_qp", 4)]),
+    0xe1: ("TID_WRITE_RESP", _GRANT),
+    0xe2: ("TID_WRITE_DATA", _TID_DATA),
+    0xe3: ("TID_WRITE_DATA_LAST", _TID_DATA),
     0xe4: ("TID_READ_REQ", _KDETH + _RETH + [("flow_psn", 4), ("flow_qp", 4), ("verbs_qp", 4)]),
-    0xe5: ("TID_READ_RESP",
-           _KDETH + _AETH + [("reserved", 16), ("verbs_psn", 4), ("verbs_qp", 4)]),
+    0xe5: ("TID_READ_RESP", _TID_DATA),
+    0xe7: ("TID_ACK", _GRANT),
 }
 _NUMBERS = {name: code for code, (name, _) in _OPCODES.items()}
 _LRH = struct.Struct(">HHHH")
@@ -64,7 +70,7 @@ _ERF_SIZE = 16
 
 
 def is_response(opcode):
-    return "RESP" in opcode or "ACKNOWLEDGE" in opcode
+    return "RESP" in opcode or "ACK" in opcode
 
 
 def _order(field):
@@ -140,7 +146,7 @@ def describe(packets):
     """Lines like "SEND_FIRST 0" and "SEND_MIDDLE 1-6", for packets that have an `at`."""
     rows = []
     for packet in packets:
-        joins = packet.opcode.endswith(("MIDDLE", "TID_READ_RESP"))
+        joins = packet.opcode.endswith(("MIDDLE", "TID_READ_RESP", "TID_WRITE_DATA"))
         if joins and rows and rows[-1][0] == packet.label and rows[-1][2] == packet.at - 1:
             rows[-1][2] = packet.at
         else:

@@ -142,8 +142,13 @@ static void vhfi_complete_oldest(struct rvt_qp *qp, enum ib_wc_status status)
 }
 
 /* An ACK can overtake a packet that is being sent again. */
-static bool vhfi_device_holds(struct rvt_qp *qp, const struct rvt_swqe *wqe)
+static bool vhfi_device_holds(struct rvt_qp *qp, u32 index)
 {
+	const struct rvt_swqe *wqe = rvt_get_swqe_ptr(qp, index);
+
+	if (wqe->wr.opcode == VHFI_WR_TID_WRITE &&
+	    *vhfi_runs_in_device(&vhfi_qp(qp)->tid.outbound, index))
+		return true;
 	return vhfi_qp(qp)->in_device && !vhfi_wqe_is_local(wqe) &&
 	       vhfi_psn_diff(wqe->lpsn, qp->s_sending_psn) >= 0 &&
 	       vhfi_psn_diff(wqe->psn, qp->s_sending_hpsn) <= 0;
@@ -152,7 +157,7 @@ static bool vhfi_device_holds(struct rvt_qp *qp, const struct rvt_swqe *wqe)
 static void vhfi_complete_acked(struct rvt_qp *qp)
 {
 	while (qp->s_last != qp->s_acked) {
-		if (vhfi_device_holds(qp, rvt_get_swqe_ptr(qp, qp->s_last))) {
+		if (vhfi_device_holds(qp, qp->s_last)) {
 			qp->s_flags |= RVT_S_WAIT_DMA;
 			return;
 		}
@@ -228,7 +233,7 @@ void vhfi_complete_sends(struct rvt_qp *qp)
 		return;
 
 	/* The user may free a buffer as soon as its request has completed. */
-	if (priv->in_device) {
+	if (vhfi_requests_in_device(priv)) {
 		qp->s_flags |= RVT_S_WAIT_DMA;
 		return;
 	}

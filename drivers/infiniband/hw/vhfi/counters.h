@@ -27,10 +27,13 @@
 	X(access_naks_received)						\
 	X(operation_naks_sent)						\
 	X(operation_naks_received)					\
-	X(tid_reads)		/* requests that took the TID path */	\
+	X(tid_reads)		/* READs that took the TID path */	\
 	X(tid_fallbacks)	/* READs that did not */		\
+	X(tid_writes)		/* WRITEs that took it */		\
+	X(tid_write_fallbacks)						\
+	X(tid_write_expiries)	/* grants that a peer left unused */	\
 	X(tid_segments)		/* segments received whole */		\
-	X(tid_segments_served)	/* segments accepted from peers */	\
+	X(tid_segments_served)	/* READ segments asked of us */		\
 	X(tid_headers)		/* TID data headers seen */		\
 	X(tid_gaps)							\
 	X(tid_flow_waits)						\

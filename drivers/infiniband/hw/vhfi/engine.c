@@ -28,7 +28,7 @@ static bool vhfi_run_local(struct rvt_qp *qp, struct rvt_swqe *wqe)
 		qp->s_flags |= RVT_S_WAIT_FENCE;
 		return false;
 	}
-	if (vhfi_qp(qp)->in_device) {
+	if (vhfi_requests_in_device(vhfi_qp(qp))) {
 		qp->s_flags |= RVT_S_WAIT_DMA;
 		return false;
 	}
@@ -41,6 +41,8 @@ static bool vhfi_run_local(struct rvt_qp *qp, struct rvt_swqe *wqe)
 		}
 		atomic_dec(&qp->local_ops_pending);
 	}
+	if (qp->ibqp.qp_type == IB_QPT_RC)
+		vhfi_rc_check_write_keys(qp);
 	vhfi_request_sent(qp);
 	qp->s_acked = qp->s_cur;
 	return true;
@@ -92,8 +94,12 @@ void vhfi_engine_retire(struct rvt_qp *qp, const struct vhfi_tx *tx)
 {
 	struct vhfi_qp *priv = qp->priv;
 
-	qp->s_sending_psn = vhfi_psn_add(tx->last_psn, 1);
-	WRITE_ONCE(priv->in_device, priv->in_device - 1);
+	if (tx->work.flags & VHFI_DESC_TID_DATA) {
+		vhfi_tid_write_data_left(qp, tx);
+	} else {
+		qp->s_sending_psn = vhfi_psn_add(tx->last_psn, 1);
+		WRITE_ONCE(priv->in_device, priv->in_device - 1);
+	}
 	if (qp->state == IB_QPS_RESET) {
 		wake_up(&priv->left_device);
 		return;
@@ -136,6 +142,8 @@ void vhfi_engine_run(struct rvt_qp *qp, bool has_turn)
 	priv->has_turn = has_turn;
 	if (reliable && vhfi_qp_may(qp, RVT_PROCESS_RECV_OK))
 		vhfi_rc_respond(qp);
+	if (reliable)
+		vhfi_rc_grant(qp);
 
 	priv->has_turn = has_turn;
 	while (vhfi_qp_may(qp, RVT_PROCESS_SEND_OK) && !priv->failure)

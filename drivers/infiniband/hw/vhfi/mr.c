@@ -31,6 +31,9 @@ static int vhfi_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 	struct vhfi_page_list *list = vhfi_page_list_of(&dev->hw.memory, ibmr);
 	int err;
 
+	/* A TID WRITE that has ended unnoticed would hold the MR, and cost its QP's life. */
+	if (vhfi_pool_in_use(&dev->tid.flows))
+		vhfi_service_take_reports(dev);
 	/* rdmavt waits for the last reference, and so for the last DMA. */
 	err = dev->rvt_mr_ops.dereg_mr(ibmr, udata);
 	if (!err && list)

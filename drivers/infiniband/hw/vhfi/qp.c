@@ -69,6 +69,7 @@ static void *vhfi_qp_priv_alloc(struct rvt_dev_info *rdi, struct rvt_qp *qp)
 	INIT_LIST_HEAD(&priv->ready);
 	INIT_LIST_HEAD(&priv->tx_wait);
 	init_waitqueue_head(&priv->left_device);
+	timer_setup(&priv->grant_timer, vhfi_rc_grant_timeout, 0);
 	vhfi_tid_qp_init(&priv->tid, qp);
 	priv->connection = atomic_inc_return(&priv->dev->last_connection);
 	atomic_inc(&priv->dev->num_qps);
@@ -121,13 +122,14 @@ static void vhfi_qp_notify_error(struct rvt_qp *qp)
 /* The engine runs only under the QP's locks, so there is no worker to cancel. */
 static void vhfi_qp_stop_send_queue(struct rvt_qp *qp)
 {
+	del_timer_sync(&vhfi_qp(qp)->grant_timer);
 }
 
 static void vhfi_qp_quiesce(struct rvt_qp *qp)
 {
 	struct vhfi_qp *priv = qp->priv;
 
-	wait_event(priv->left_device, !READ_ONCE(priv->in_device));
+	wait_event(priv->left_device, !vhfi_requests_in_device(priv));
 }
 
 static void vhfi_qp_reset(struct rvt_qp *qp)

@@ -31,17 +31,22 @@
 
 #define VHFI_MAX_MESSAGE	0x80000000U
 
-/* In s_flags: asleep until a flow or a slot is free. */
+/* In s_flags: asleep until a flow or a slot is free, for a READ or for a peer's WRITE. */
 #define VHFI_S_WAIT_TID_SPACE	0x10000000
+#define VHFI_S_WAIT_GRANT_SPACE	0x20000000
 
 /* In struct vhfi_qp's flags, which traces call ps_flags */
 #define VHFI_PS_WAIT_FLOW	0x01
 #define VHFI_PS_WAIT_SLOT	0x02
-#define VHFI_PS_WAIT_OPFN	0x04	/* a READ is held for the negotiation */
+#define VHFI_PS_WAIT_OPFN	0x04	/* a request is held for the negotiation */
 #define VHFI_PS_WAIT_SYNC	0x08	/* the flow must drain for a new generation */
 #define VHFI_PS_WAIT_WINDOW	0x10	/* too many packets are unacknowledged */
 #define VHFI_PS_RECOVERING	0x20	/* restarted, and no progress since */
 #define VHFI_PS_NOTIFY_DRAINED	0x40	/* the user asked for SQ_DRAINED */
+#define VHFI_PS_WAIT_WRITES	0x80	/* for TID WRITEs to be acknowledged */
+#define VHFI_PS_WAIT_PEER_SPACE	0x100	/* the peer has no slot to grant */
+#define VHFI_PS_WAIT_GRANT_FLOW	0x200
+#define VHFI_PS_WAIT_GRANT_SLOT	0x400
 
 /* Traces' iow_flags: the lists that the QP is on */
 #define VHFI_IOW_READY		0x1
@@ -59,6 +64,7 @@ struct vhfi_qp {
 	struct list_head ready;		/* under service.ready_lock */
 	struct list_head tx_wait;	/* under tx_space.lock */
 	wait_queue_head_t left_device;
+	struct timer_list grant_timer;
 	/* Tells this life of the QP from others with its number, in the record. */
 	u32 connection;
 
@@ -67,7 +73,7 @@ struct vhfi_qp {
 		u32 flags;
 		/* May take one descriptor ahead of those who wait for space. */
 		bool has_turn;
-		/* Descriptors of requests that have not retired. */
+		/* Descriptors of requests that have not retired, TID WRITE data aside. */
 		u32 in_device;
 		/* If not IB_WC_SUCCESS, how the request at failed_index will end. */
 		enum ib_wc_status failure;
@@ -115,6 +121,12 @@ static inline void vhfi_qp_unlock(struct rvt_qp *qp)
 static inline bool vhfi_qp_may(struct rvt_qp *qp, int ops)
 {
 	return ib_rvt_state_ops[qp->state] & ops;
+}
+
+/* Whether the device may still read the memory of any request. */
+static inline bool vhfi_requests_in_device(struct vhfi_qp *priv)
+{
+	return READ_ONCE(priv->in_device) || READ_ONCE(priv->tid.outbound.in_device);
 }
 
 static inline u32 vhfi_iow_flags(struct rvt_qp *qp)

@@ -56,6 +56,7 @@ struct vhfi_record_entry {
 	u32 psn, last_psn;
 	u16 lid;
 	u8 status;
+	bool recovered;
 	struct vhfi_recorded_qp qp;
 	struct vhfi_recorded_request request;
 	struct vhfi_recorded_packet packet;
@@ -212,6 +213,20 @@ void vhfi_record_retry(struct rvt_qp *qp, enum vhfi_restart_cause trigger)
 	vhfi_record_add(vhfi_qp_dev(qp), VHFI_RECORD_RETRY, &entry);
 }
 
+/* A request that was retried has been acknowledged. */
+void vhfi_record_recovered(struct rvt_qp *qp, const struct rvt_swqe *wqe)
+{
+	struct vhfi_record *record = vhfi_qp_dev(qp)->record;
+	struct vhfi_record_entry *entries = record->entries[VHFI_RECORD_RETRY];
+	unsigned int i;
+
+	spin_lock(&record->lock);
+	for (i = 0; i < VHFI_RECORD_ENTRIES; i++)
+		if (entries[i].cid == vhfi_wqe_stamp(wqe).cid)
+			entries[i].recovered = true;
+	spin_unlock(&record->lock);
+}
+
 /* With no @wqe it is the responder, a receive or a CQ that has failed. */
 void vhfi_record_error(struct rvt_qp *qp, const struct rvt_swqe *wqe, enum ib_wc_status status,
 		       enum vhfi_cause cause)
@@ -275,7 +290,8 @@ static void vhfi_show_entry(struct seq_file *seq, enum vhfi_record_kind kind,
 	if (kind == VHFI_RECORD_DROP)
 		vhfi_show_drop(seq, entry);
 	else if (kind == VHFI_RECORD_RETRY)
-		seq_printf(seq, "kind retry trigger %s", vhfi_trigger_names[entry->reason]);
+		seq_printf(seq, "kind retry trigger %s recovered %u",
+			   vhfi_trigger_names[entry->reason], entry->recovered);
 	else
 		seq_printf(seq, "kind error cause %s status %s status_number %u",
 			   vhfi_cause_names[entry->reason], vhfi_status_names[entry->status],

@@ -193,6 +193,20 @@ void vhfi_service_catch_up(struct vhfi_dev *dev)
 		irq_wake_thread(dev->service.irq, dev);
 }
 
+/* Acts on the end of every TID segment that a program can have seen.  Sleeps. */
+void vhfi_service_take_reports(struct vhfi_dev *dev)
+{
+	unsigned int passes = VHFI_RECV_ENTRIES / VHFI_RECV_BUDGET;
+
+	vhfi_hw_sync(&dev->hw);
+	while (vhfi_service_pass(dev)) {
+		if (--passes)
+			continue;
+		irq_wake_thread(dev->service.irq, dev);
+		break;
+	}
+}
+
 int vhfi_service_start(struct vhfi_dev *dev)
 {
 	struct vhfi_service *service = &dev->service;

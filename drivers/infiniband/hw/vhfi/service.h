@@ -22,6 +22,7 @@ void vhfi_service_suspend(struct vhfi_dev *dev);
 void vhfi_service_resume(struct vhfi_dev *dev);
 void vhfi_service_doorbell(struct vhfi_dev *dev);
 void vhfi_service_catch_up(struct vhfi_dev *dev);
+void vhfi_service_take_reports(struct vhfi_dev *dev);
 void vhfi_service_schedule(struct rvt_qp *qp);
 void vhfi_service_unschedule(struct rvt_qp *qp);
 

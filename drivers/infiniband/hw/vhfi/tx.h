@@ -3,6 +3,7 @@
 #ifndef VHFI_TX_H
 #define VHFI_TX_H
 
+#include <linux/bitfield.h>
 #include <rdma/rdmavt_qp.h>
 
 #include "dev/hw.h"
@@ -23,7 +24,10 @@ struct vhfi_tx {
 	struct rvt_mregion *mr;
 	/* Set for a request, whose QP hears when it has left. */
 	struct rvt_qp *requester;
-	u32 last_psn;
+	union {
+		u32 last_psn;
+		u32 request_index;	/* for TID WRITE data */
+	};
 	/* Whether the peer must answer, and up to which PSN. */
 	bool wants_answer;
 	u32 answer_psn;
@@ -98,6 +102,11 @@ static inline struct vhfi_be64 vhfi_to_be64(u64 value)
 		.high = cpu_to_be32(upper_32_bits(value)),
 		.low = cpu_to_be32(lower_32_bits(value)),
 	};
+}
+
+static inline __be32 vhfi_make_nak(const struct rvt_qp *qp, u8 syndrome)
+{
+	return cpu_to_be32(FIELD_PREP(VHFI_AETH_SYNDROME, syndrome) | qp->r_msn);
 }
 
 /* The RETH for @length bytes of a READ or WRITE, from @offset on. */

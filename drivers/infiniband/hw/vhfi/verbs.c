@@ -40,6 +40,7 @@ static const enum ib_wc_opcode vhfi_wc_opcodes[RVT_OPERATION_MAX] = {
 	[IB_WR_SEND_WITH_INV] = IB_WC_SEND,
 	[IB_WR_RDMA_WRITE] = IB_WC_RDMA_WRITE,
 	[IB_WR_RDMA_WRITE_WITH_IMM] = IB_WC_RDMA_WRITE,
+	[VHFI_WR_TID_WRITE] = IB_WC_RDMA_WRITE,
 	[IB_WR_RDMA_READ] = IB_WC_RDMA_READ,
 	[VHFI_WR_TID_READ] = IB_WC_RDMA_READ,
 	[IB_WR_ATOMIC_CMP_AND_SWP] = IB_WC_COMP_SWAP,
@@ -97,7 +98,7 @@ static const struct rvt_driver_params vhfi_params = {
 	.core_cap_flags = RDMA_CORE_PORT_IBA_IB,
 	.max_mad_size = IB_MGMT_MAD_SIZE,
 	.max_rdma_atomic = VHFI_MAX_RD_ATOMIC,
-	.extra_rdma_atomic = VHFI_RESPONSES - VHFI_MAX_RD_ATOMIC - 1,
+	.extra_rdma_atomic = VHFI_RESPONSES + VHFI_MAX_TID_WRITES - VHFI_MAX_RD_ATOMIC - 1,
 };
 
 static ssize_t hca_type_show(struct device *device, struct device_attribute *attr, char *buf)

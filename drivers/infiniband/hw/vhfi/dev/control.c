@@ -188,6 +188,13 @@ u32 vhfi_hw_flow_psn(struct vhfi_hw *hw, u8 flow)
 	return readl(hw->regs + VHFI_REG_FLOWS + flow * sizeof(u32)) & VHFI_PSN_MASK;
 }
 
+/* On return the receive ring has the report of any segment that is in memory. */
+void vhfi_hw_sync(struct vhfi_hw *hw)
+{
+	if (!READ_ONCE(hw->stopped))
+		vhfi_hw_command(hw, VHFI_CMD_SYNC);
+}
+
 /* On return the device writes to none of the flow's slots. */
 void vhfi_hw_revoke_flow(struct vhfi_hw *hw, u8 flow)
 {

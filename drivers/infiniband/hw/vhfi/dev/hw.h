@@ -66,6 +66,7 @@ u32 vhfi_hw_link_changes(struct vhfi_hw *hw);
 u64 vhfi_hw_counter(struct vhfi_hw *hw, enum vhfi_device_counter counter);
 void vhfi_hw_report_drops(struct vhfi_hw *hw, bool report);
 u32 vhfi_hw_flow_psn(struct vhfi_hw *hw, u8 flow);
+void vhfi_hw_sync(struct vhfi_hw *hw);
 void vhfi_hw_revoke_flow(struct vhfi_hw *hw, u8 flow);
 
 void vhfi_hw_post(struct vhfi_hw *hw, struct vhfi_hw_work *work,

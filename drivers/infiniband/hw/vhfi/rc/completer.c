@@ -82,7 +82,9 @@ static void vhfi_on_nak(struct rvt_qp *qp, const struct vhfi_packet *packet, u32
 	switch (FIELD_GET(VHFI_AETH_SYNDROME, aeth)) {
 	case VHFI_SYN_RNR ... VHFI_SYN_RNR_LAST:
 		vhfi_count(dev, rnr_naks_received);
-		if (!(qp->s_flags & RVT_S_WAIT_RNR))
+		if (rvt_get_swqe_ptr(qp, qp->s_acked)->wr.opcode == VHFI_WR_TID_WRITE)
+			vhfi_rc_wait_for_grant(qp, aeth);
+		else if (!(qp->s_flags & RVT_S_WAIT_RNR))
 			vhfi_rc_wait_rnr(qp, aeth);
 		break;
 	case VHFI_SYN_SEQUENCE:
@@ -107,7 +109,16 @@ static void vhfi_on_nak(struct rvt_qp *qp, const struct vhfi_packet *packet, u32
 
 static u32 vhfi_packet_aeth(const struct vhfi_packet *packet)
 {
+	const struct vhfi_tid_write_resp *tid = packet->extended;
+
+	if ((packet->opcode & VHFI_OP_TRANSPORT) == VHFI_TRANSPORT_TID)
+		return be32_to_cpu(tid->aeth);
 	return be32_to_cpup(packet->extended);
+}
+
+static bool vhfi_is_acknowledge(const struct vhfi_packet *packet)
+{
+	return packet->opcode == VHFI_OP_ACKNOWLEDGE || packet->opcode == VHFI_OP_TID_ACK;
 }
 
 static void vhfi_on_acknowledge(struct rvt_qp *qp, const struct vhfi_packet *packet)
@@ -184,6 +195,29 @@ static void vhfi_on_data(struct rvt_qp *qp, const struct vhfi_packet *packet)
 		vhfi_take_credit(qp, vhfi_packet_aeth(packet), packet->psn);
 }
 
+/* A grant is not progress, or a packet that is always lost would be sent for ever. */
+static void vhfi_on_grant(struct rvt_qp *qp, const struct vhfi_packet *packet)
+{
+	enum vhfi_cause cause = vhfi_tid_write_take_grant(qp, packet);
+
+	if (cause == VHFI_CAUSE_response) {
+		vhfi_qp_drop(qp, packet, cause);
+		return;
+	}
+	if (cause) {
+		vhfi_record_packet(vhfi_qp_dev(qp), qp, packet, cause);
+		vhfi_fail_request(qp, qp->s_acked, IB_WC_BAD_RESP_ERR, cause);
+		return;
+	}
+
+	if (FIELD_GET(VHFI_AETH_SYNDROME, vhfi_packet_aeth(packet)) == VHFI_SYN_SEQUENCE) {
+		vhfi_count(vhfi_qp_dev(qp), retries);
+		vhfi_rc_note_retry(qp, VHFI_RESTART_GAP);
+	}
+	vhfi_rc_end_grant_wait(qp);
+	vhfi_service_schedule(qp);
+}
+
 static bool vhfi_expects_responses(struct rvt_qp *qp)
 {
 	return vhfi_qp_may(qp, RVT_PROCESS_SEND_OK) && !vhfi_qp(qp)->failure;
@@ -195,7 +229,7 @@ static bool vhfi_response_in_window(struct rvt_qp *qp, const struct vhfi_packet 
 
 	/* An ACK that repeats the last one may still bring credit. */
 	if (!ahead)
-		return packet->opcode == VHFI_OP_ACKNOWLEDGE &&
+		return vhfi_is_acknowledge(packet) &&
 		       FIELD_GET(VHFI_AETH_KIND, vhfi_packet_aeth(packet)) == VHFI_AETH_ACK;
 	return ahead > 0 && ahead < vhfi_psn_diff(vhfi_qp(qp)->rc.high_psn, qp->s_last_psn);
 }
@@ -205,8 +239,10 @@ static void vhfi_receive_response(struct rvt_qp *qp, const struct vhfi_packet *p
 	trace_vhfi_ack(qp, packet->psn);
 	if (!vhfi_expects_responses(qp) || !vhfi_response_in_window(qp, packet))
 		vhfi_qp_drop(qp, packet, VHFI_CAUSE_response);
-	else if (packet->opcode == VHFI_OP_ACKNOWLEDGE)
+	else if (vhfi_is_acknowledge(packet))
 		vhfi_on_acknowledge(qp, packet);
+	else if (packet->opcode == VHFI_OP_TID_WRITE_RESP)
+		vhfi_on_grant(qp, packet);
 	else
 		vhfi_on_data(qp, packet);
 }
@@ -226,6 +262,8 @@ void vhfi_rc_receive(struct rvt_qp *qp, const struct vhfi_packet *packet)
 {
 	switch (packet->opcode) {
 	case VHFI_OP_READ_RESPONSE_FIRST ... VHFI_OP_ATOMIC_ACKNOWLEDGE:
+	case VHFI_OP_TID_WRITE_RESP:
+	case VHFI_OP_TID_ACK:
 		vhfi_receive_response(qp, packet);
 		break;
 	case VHFI_OP_OPFN_REQUEST:
@@ -233,6 +271,8 @@ void vhfi_rc_receive(struct rvt_qp *qp, const struct vhfi_packet *packet)
 		vhfi_receive_opfn(qp, packet);
 		break;
 	case VHFI_OP_TID_READ_RESP:
+	case VHFI_OP_TID_WRITE_DATA:
+	case VHFI_OP_TID_WRITE_DATA_LAST:
 		/* Only the device may take these, into a slot. */
 		vhfi_qp_drop(qp, packet, VHFI_CAUSE_header);
 		break;
@@ -247,7 +287,8 @@ void vhfi_rc_tid_report(struct rvt_qp *qp, const struct vhfi_recv_entry *report)
 	const struct vhfi_tid_data *header = vhfi_tid_report_header(report);
 	u32 psn;
 
-	if (!vhfi_expects_responses(qp) || !vhfi_tid_read_report(qp, report, &psn))
+	if (vhfi_rc_write_report(qp, report) || !vhfi_expects_responses(qp) ||
+	    !vhfi_tid_read_report(qp, report, &psn))
 		return;
 
 	if (report->type == VHFI_RECV_TID_PLACED) {

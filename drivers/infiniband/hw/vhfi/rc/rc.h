@@ -7,6 +7,7 @@
  *	recovery.c	progress, timers and restarts
  *	responder.c	checks and executes the peer's requests
  *	response.c	sends their responses, ACKs and NAKs
+ *	inbound_write.c	sees the peer's TID WRITEs through
  */
 #ifndef VHFI_RC_H
 #define VHFI_RC_H
@@ -17,8 +18,6 @@
 #include "tid/tid.h"
 
 #define VHFI_MAX_TIMEOUT	31
-/* More than can be outstanding, so that the oldest is never wanted again. */
-#define VHFI_RESPONSES		24
 
 struct vhfi_packet;
 struct vhfi_recv_entry;
@@ -61,6 +60,8 @@ struct vhfi_rc {
 	u32 answer_psn;
 	/* How often the timeout has doubled. */
 	u8 backoff;
+	/* The oldest request has a retry in the record. */
+	bool retried;
 	/* Where the next ordinary READ response goes. */
 	struct rvt_sge_state read_cursor;
 
@@ -72,6 +73,15 @@ struct vhfi_rc {
 	u32 nak_psn;
 	/* Set with a fatal NAK. */
 	enum vhfi_cause fatal_cause;
+
+	/* The pending ACK is for TID WRITE data. */
+	bool tid_ack;
+	/* The peer has had an RNR NAK for the present wait for a slot. */
+	bool told_starved;
+	/* Grants are out, and no data has come since watched_psn. */
+	bool watching;
+	u32 watched_psn;
+	unsigned long grants_expire;
 };
 
 /* Only its own response acknowledges such a request. */
@@ -85,6 +95,9 @@ static inline bool vhfi_wqe_wants_data(const struct rvt_swqe *wqe)
 /* For the rest of the driver */
 bool vhfi_rc_send(struct rvt_qp *qp);
 void vhfi_rc_respond(struct rvt_qp *qp);
+void vhfi_rc_grant(struct rvt_qp *qp);
+void vhfi_rc_check_write_keys(struct rvt_qp *qp);
+void vhfi_rc_grant_timeout(struct timer_list *timer);
 void vhfi_rc_send_last_ack(struct rvt_qp *qp);
 void vhfi_rc_receive(struct rvt_qp *qp, const struct vhfi_packet *packet);
 void vhfi_rc_tid_report(struct rvt_qp *qp, const struct vhfi_recv_entry *report);
@@ -97,6 +110,15 @@ void vhfi_rc_receive_request(struct rvt_qp *qp, const struct vhfi_packet *packet
 void vhfi_rc_queue_ack(struct rvt_qp *qp);
 void vhfi_rc_queue_nak(struct rvt_qp *qp, u8 syndrome, u32 psn);
 void vhfi_rc_queue_fatal_nak(struct rvt_qp *qp, u8 syndrome, u32 psn, enum vhfi_cause cause);
+bool vhfi_rc_send_nak(struct rvt_qp *qp, u8 syndrome, u32 psn);
+u32 vhfi_rc_executed_psn(struct rvt_qp *qp);
+bool vhfi_rc_write_report(struct rvt_qp *qp, const struct vhfi_recv_entry *report);
+bool vhfi_rc_repeat_write(struct rvt_qp *qp, const struct vhfi_packet *packet);
+void vhfi_rc_poll_writes(struct rvt_qp *qp);
+unsigned long vhfi_timeout_jiffies(u8 timeout);
+void vhfi_rc_note_retry(struct rvt_qp *qp, enum vhfi_restart_cause cause);
+void vhfi_rc_wait_for_grant(struct rvt_qp *qp, u32 aeth);
+void vhfi_rc_end_grant_wait(struct rvt_qp *qp);
 void vhfi_rc_note_progress(struct rvt_qp *qp);
 void vhfi_rc_advance(struct rvt_qp *qp, u32 psn);
 bool vhfi_rc_poll_flow(struct rvt_qp *qp);

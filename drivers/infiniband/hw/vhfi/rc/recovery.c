@@ -12,12 +12,21 @@
  */
 #include "qp.h"
 #include "trace_rc.h"
+#include "trace_tid.h"
 
 #define VHFI_MAX_BACKOFF	2
 #define VHFI_TIMEOUT_UNIT_NS	4096ULL
 /* A shorter timeout would expire whenever the host ran something else. */
 #define VHFI_MIN_TIMEOUT_MS	16
 #define VHFI_RNR_RETRY_FOREVER	7
+
+/* rdmavt rounds before it multiplies, and doubling would add to the error. */
+unsigned long vhfi_timeout_jiffies(u8 timeout)
+{
+	u64 ns = max_t(u64, VHFI_TIMEOUT_UNIT_NS << timeout, VHFI_MIN_TIMEOUT_MS * NSEC_PER_MSEC);
+
+	return DIV_ROUND_UP_ULL(ns, TICK_NSEC);
+}
 
 void vhfi_rc_modify(struct rvt_qp *qp, int attr_mask)
 {
@@ -27,13 +36,8 @@ void vhfi_rc_modify(struct rvt_qp *qp, int attr_mask)
 		rc->high_psn = qp->s_psn;
 		rc->answer_psn = qp->s_last_psn;
 	}
-	/* rdmavt rounds before it multiplies, and doubling would add to the error. */
-	if (attr_mask & IB_QP_TIMEOUT) {
-		u64 ns = max_t(u64, VHFI_TIMEOUT_UNIT_NS << qp->timeout,
-			       VHFI_MIN_TIMEOUT_MS * NSEC_PER_MSEC);
-
-		qp->timeout_jiffies = DIV_ROUND_UP_ULL(ns, TICK_NSEC);
-	}
+	if (attr_mask & IB_QP_TIMEOUT)
+		qp->timeout_jiffies = vhfi_timeout_jiffies(qp->timeout);
 }
 
 static bool vhfi_answer_due(struct rvt_qp *qp)
@@ -54,15 +58,38 @@ static void vhfi_rearm_timer(struct rvt_qp *qp)
 void vhfi_rc_request_left(struct rvt_qp *qp, const struct vhfi_tx *tx)
 {
 	struct vhfi_qp *priv = qp->priv;
+	bool data = tx->work.flags & VHFI_DESC_TID_DATA;
 
-	trace_vhfi_sendcomplete(qp, tx->last_psn);
+	if (!data)
+		trace_vhfi_sendcomplete(qp, tx->last_psn);
 	if (!vhfi_qp_may(qp, RVT_PROCESS_SEND_OK) || priv->failure)
 		return;
 	/* A restart may have gone back past it while it was in the device. */
 	if (tx->wants_answer && vhfi_psn_diff(tx->answer_psn, qp->s_psn) < 0)
 		priv->rc.answer_psn = tx->answer_psn;
-	if (!(qp->s_flags & (RVT_S_TIMER | RVT_S_WAIT_RNR)))
+	/* The peer has all its time again from when the data of a TID WRITE leaves. */
+	if (!(qp->s_flags & RVT_S_WAIT_RNR) && (data || !(qp->s_flags & RVT_S_TIMER)))
 		vhfi_rearm_timer(qp);
+}
+
+/* The peer has no slot for the TID WRITE at s_acked.  That spends no retry of either kind. */
+void vhfi_rc_wait_for_grant(struct rvt_qp *qp, u32 aeth)
+{
+	rvt_stop_rc_timers(qp);
+	qp->s_retry = qp->s_retry_cnt;
+	vhfi_qp(qp)->rc.backoff = 0;
+	vhfi_qp(qp)->flags |= VHFI_PS_WAIT_PEER_SPACE;
+	trace_vhfi_tid_write_wait(qp, rvt_get_swqe_ptr(qp, qp->s_acked));
+	rvt_add_rnr_timer(qp, aeth);
+}
+
+void vhfi_rc_end_grant_wait(struct rvt_qp *qp)
+{
+	if (!(vhfi_qp(qp)->flags & VHFI_PS_WAIT_PEER_SPACE))
+		return;
+	vhfi_qp(qp)->flags &= ~VHFI_PS_WAIT_PEER_SPACE;
+	rvt_stop_rc_timers(qp);
+	vhfi_rearm_timer(qp);
 }
 
 /* The peer has answered: end any recovery, and give it all its time again. */
@@ -75,6 +102,7 @@ void vhfi_rc_note_progress(struct rvt_qp *qp)
 	qp->s_flags &= ~(RVT_S_SEND_ONE | RVT_S_WAIT_ACK);
 	priv->flags &= ~VHFI_PS_RECOVERING;
 	priv->rc.backoff = 0;
+	vhfi_rc_end_grant_wait(qp);
 
 	if (!vhfi_answer_due(qp)) {
 		priv->rc.answer_psn = qp->s_last_psn;
@@ -82,6 +110,22 @@ void vhfi_rc_note_progress(struct rvt_qp *qp)
 	}
 	vhfi_rearm_timer(qp);
 	vhfi_service_schedule(qp);
+}
+
+static void vhfi_retire_oldest(struct rvt_qp *qp, const struct rvt_swqe *wqe)
+{
+	struct vhfi_qp *priv = qp->priv;
+
+	if (wqe->wr.opcode == VHFI_WR_TID_WRITE)
+		priv->tid.outbound.writes--;
+	else if (vhfi_wqe_wants_data(wqe) && wqe->wr.opcode != VHFI_WR_TID_READ)
+		qp->s_num_rd_atomic--;
+	if (unlikely(priv->rc.retried)) {
+		priv->rc.retried = false;
+		vhfi_record_recovered(qp, wqe);
+	}
+	trace_vhfi_rc_completion(qp, wqe->lpsn);
+	qp->s_acked = rvt_qp_swqe_incr(qp, qp->s_acked);
 }
 
 /* Acknowledges every PSN up to @psn.  The engine completes what this retires. */
@@ -96,10 +140,7 @@ void vhfi_rc_advance(struct rvt_qp *qp, u32 psn)
 
 		if (vhfi_psn_diff(wqe->lpsn, psn) > 0)
 			break;
-		if (vhfi_wqe_wants_data(wqe) && wqe->wr.opcode != VHFI_WR_TID_READ)
-			qp->s_num_rd_atomic--;
-		trace_vhfi_rc_completion(qp, wqe->lpsn);
-		qp->s_acked = rvt_qp_swqe_incr(qp, qp->s_acked);
+		vhfi_retire_oldest(qp, wqe);
 	}
 
 	/* What a restart has yet to resend may have arrived after all. */
@@ -119,6 +160,14 @@ bool vhfi_rc_poll_flow(struct rvt_qp *qp)
 	return qp->s_last_psn != before;
 }
 
+/* Part of the oldest request has to be sent again. */
+void vhfi_rc_note_retry(struct rvt_qp *qp, enum vhfi_restart_cause cause)
+{
+	vhfi_qp(qp)->rc.retried = true;
+	trace_vhfi_rc_restart(qp, cause);
+	vhfi_record_retry(qp, cause);
+}
+
 static void vhfi_rewind(struct rvt_qp *qp, enum vhfi_restart_cause cause)
 {
 	struct vhfi_qp *priv = qp->priv;
@@ -129,9 +178,9 @@ static void vhfi_rewind(struct rvt_qp *qp, enum vhfi_restart_cause cause)
 	qp->s_flags &= ~(RVT_S_SEND_ONE | RVT_S_WAIT_ACK);
 	priv->rc.answer_psn = qp->s_last_psn;
 	priv->flags |= VHFI_PS_RECOVERING;
+	priv->flags &= ~VHFI_PS_WAIT_PEER_SPACE;
 	vhfi_opfn_ask_again(&priv->tid);
-	trace_vhfi_rc_restart(qp, cause);
-	vhfi_record_retry(qp, cause);
+	vhfi_rc_note_retry(qp, cause);
 	vhfi_service_schedule(qp);
 }
 
@@ -180,6 +229,10 @@ void vhfi_rc_timeout(struct rvt_qp *qp, u32 psn, int wait)
 
 	if (vhfi_rc_poll_flow(qp) || !vhfi_answer_due(qp))
 		return;
+	if (vhfi_tid_write_sending(&vhfi_qp(qp)->tid)) {
+		vhfi_rearm_timer(qp);
+		return;
+	}
 	vhfi_count(vhfi_qp_dev(qp), timeouts);
 	if (rc->backoff < VHFI_MAX_BACKOFF)
 		rc->backoff++;

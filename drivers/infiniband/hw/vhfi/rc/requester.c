@@ -36,7 +36,7 @@ static void vhfi_rc_post_asking(struct rvt_qp *qp, struct vhfi_tx *tx, u32 psns)
 	vhfi_rc_post(qp, tx, psns);
 }
 
-/* Holds the READ at s_cur until the peer has said whether it offers TID RDMA. */
+/* Holds the request at s_cur until the peer has said whether it offers TID RDMA. */
 static void vhfi_rc_negotiate(struct rvt_qp *qp)
 {
 	struct vhfi_tx *tx;
@@ -61,16 +61,49 @@ static bool vhfi_admit_read_or_atomic(struct rvt_qp *qp)
 	return true;
 }
 
-static bool vhfi_admit_read(struct rvt_qp *qp, struct rvt_swqe *wqe)
+/* Returns VHFI_PATH_UNKNOWN while the request is held for the negotiation. */
+static enum vhfi_path vhfi_choose_path(struct rvt_qp *qp, const struct rvt_swqe *wqe)
 {
-	enum vhfi_read_path path = vhfi_tid_read_path(qp, wqe);
+	enum vhfi_path path = vhfi_tid_path(qp, wqe);
 
-	if (path == VHFI_PATH_UNKNOWN) {
+	if (path == VHFI_PATH_UNKNOWN)
 		vhfi_rc_negotiate(qp);
+	else	/* If it has stopped qualifying while it was held, no reply is owed now. */
+		vhfi_opfn_ask_again(&vhfi_qp(qp)->tid);
+	return path;
+}
+
+/* Returns whether fewer than @limit TID WRITEs are outstanding. */
+static bool vhfi_await_tid_writes(struct rvt_qp *qp, unsigned int limit)
+{
+	if (vhfi_qp(qp)->tid.outbound.writes < limit)
+		return true;
+	vhfi_qp(qp)->flags |= VHFI_PS_WAIT_WRITES;
+	return false;
+}
+
+static bool vhfi_admit_write(struct rvt_qp *qp, struct rvt_swqe *wqe)
+{
+	enum vhfi_path path = vhfi_choose_path(qp, wqe);
+
+	if (path == VHFI_PATH_UNKNOWN ||
+	    !vhfi_await_tid_writes(qp, path == VHFI_PATH_TID ? VHFI_MAX_TID_WRITES : 1))
+		return false;
+	/* Its ACKs would pass a lost response, and restart it too. */
+	if (path == VHFI_PATH_TID && vhfi_reads_outstanding(qp)) {
+		qp->s_flags |= RVT_S_WAIT_RDMAR;
 		return false;
 	}
-	/* If the READ has stopped qualifying while it was held, no reply is owed now. */
-	vhfi_opfn_ask_again(&vhfi_qp(qp)->tid);
+	vhfi_tid_write_latch(qp, wqe, path);
+	return true;
+}
+
+static bool vhfi_admit_read(struct rvt_qp *qp, struct rvt_swqe *wqe)
+{
+	enum vhfi_path path = vhfi_choose_path(qp, wqe);
+
+	if (path == VHFI_PATH_UNKNOWN)
+		return false;
 	if (path != VHFI_PATH_TID) {
 		if (!vhfi_admit_read_or_atomic(qp))
 			return false;
@@ -85,6 +118,10 @@ static bool vhfi_admit_read(struct rvt_qp *qp, struct rvt_swqe *wqe)
 
 static bool vhfi_admit(struct rvt_qp *qp, struct rvt_swqe *wqe)
 {
+	/* Only another TID WRITE may reach the peer ahead of a TID WRITE's data. */
+	if (wqe->wr.opcode != IB_WR_RDMA_WRITE && !vhfi_await_tid_writes(qp, 1))
+		return false;
+
 	switch (wqe->wr.opcode) {
 	case IB_WR_RDMA_READ:
 		if (!vhfi_admit_read(qp, wqe))
@@ -96,6 +133,8 @@ static bool vhfi_admit(struct rvt_qp *qp, struct rvt_swqe *wqe)
 			return false;
 		break;
 	case IB_WR_RDMA_WRITE:
+		if (!vhfi_admit_write(qp, wqe))
+			return false;
 		break;
 	default:
 		/* With nothing outstanding no ACK could bring credit, so try one. */
@@ -182,6 +221,41 @@ static bool vhfi_send_tid_read(struct rvt_qp *qp, struct rvt_swqe *wqe)
 	return true;
 }
 
+static bool vhfi_send_tid_write(struct rvt_qp *qp, struct rvt_swqe *wqe)
+{
+	struct vhfi_tx *tx = vhfi_tx_get(qp, false);
+
+	if (!tx)
+		return false;
+	vhfi_tid_write_build_request(qp, tx, wqe, qp->s_psn);
+	vhfi_rc_post_asking(qp, tx, vhfi_psn_diff(wqe->lpsn, qp->s_psn) + 1);
+	return true;
+}
+
+/* No grant has come in the RNR delay.  Nothing is lost, so this is no restart. */
+static bool vhfi_remind_peer(struct rvt_qp *qp)
+{
+	struct vhfi_tx *tx = vhfi_tx_get(qp, false);
+
+	if (!tx)
+		return false;
+	vhfi_tid_write_build_request(qp, tx, rvt_get_swqe_ptr(qp, qp->s_acked),
+				     vhfi_psn_add(qp->s_last_psn, 1));
+	tx->work.flags |= VHFI_DESC_LAST_ACK_REQ;
+	vhfi_tx_post(qp, tx);
+	vhfi_rc_end_grant_wait(qp);
+	return true;
+}
+
+static bool vhfi_send_granted_data(struct rvt_qp *qp)
+{
+	int sent = vhfi_qp(qp)->failure ? 0 : vhfi_tid_write_send_data(qp);
+
+	if (sent < 0)
+		vhfi_fail_request(qp, qp->s_acked, IB_WC_LOC_PROT_ERR, VHFI_CAUSE_mapping);
+	return sent > 0;
+}
+
 static bool vhfi_send_atomic(struct rvt_qp *qp, struct rvt_swqe *wqe)
 {
 	bool swap = wqe->wr.opcode == IB_WR_ATOMIC_CMP_AND_SWP;
@@ -202,13 +276,18 @@ static bool vhfi_send_atomic(struct rvt_qp *qp, struct rvt_swqe *wqe)
 }
 
 /* Posts one descriptor of the request at s_cur.  Returns whether it could. */
-bool vhfi_rc_send(struct rvt_qp *qp)
+static bool vhfi_send_current(struct rvt_qp *qp)
 {
 	struct vhfi_qp *priv = qp->priv;
 	struct rvt_swqe *wqe;
 
-	priv->flags &= ~(VHFI_PS_WAIT_OPFN | VHFI_PS_WAIT_SYNC | VHFI_PS_WAIT_WINDOW);
-	if (qp->s_flags & (RVT_S_WAIT_RNR | RVT_S_WAIT_ACK))
+	priv->flags &= ~(VHFI_PS_WAIT_OPFN | VHFI_PS_WAIT_SYNC | VHFI_PS_WAIT_WINDOW |
+			 VHFI_PS_WAIT_WRITES);
+	if (qp->s_flags & RVT_S_WAIT_RNR)
+		return false;
+	if (priv->flags & VHFI_PS_WAIT_PEER_SPACE)
+		return vhfi_remind_peer(qp);
+	if (qp->s_flags & RVT_S_WAIT_ACK)
 		return false;
 	/* Waiting after a restart keeps the PSNs in the device one rising range. */
 	if (priv->in_device && vhfi_psn_diff(qp->s_psn, qp->s_sending_hpsn) <= 0) {
@@ -225,10 +304,18 @@ bool vhfi_rc_send(struct rvt_qp *qp)
 		return vhfi_send_read(qp, wqe);
 	case VHFI_WR_TID_READ:
 		return vhfi_send_tid_read(qp, wqe);
+	case VHFI_WR_TID_WRITE:
+		return vhfi_send_tid_write(qp, wqe);
 	case IB_WR_ATOMIC_CMP_AND_SWP:
 	case IB_WR_ATOMIC_FETCH_AND_ADD:
 		return vhfi_send_atomic(qp, wqe);
 	default:
 		return vhfi_send_message(qp, wqe);
 	}
+}
+
+/* Posts one descriptor.  Requests go first, so that the peer can grant while data flows. */
+bool vhfi_rc_send(struct rvt_qp *qp)
+{
+	return vhfi_send_current(qp) || vhfi_send_granted_data(qp);
 }

@@ -209,6 +209,23 @@ static enum vhfi_cause vhfi_on_atomic(struct rvt_qp *qp, const struct vhfi_packe
 	return cause;
 }
 
+static enum vhfi_cause vhfi_on_tid_write(struct rvt_qp *qp, const struct vhfi_packet *packet)
+{
+	enum vhfi_cause cause;
+	u32 psns;
+
+	if (vhfi_qp(qp)->inbound.kind != VHFI_MESSAGE_NONE)
+		return VHFI_CAUSE_opcode_order;
+	if (!(qp->qp_access_flags & IB_ACCESS_REMOTE_WRITE))
+		return VHFI_CAUSE_qp_access;
+	cause = vhfi_tid_write_accept(qp, packet, &psns);
+	if (cause)
+		return cause;
+	vhfi_accept(qp, psns, true);
+	vhfi_service_schedule(qp);
+	return VHFI_CAUSE_none;
+}
+
 /* Returns the index of the entry for the same kind of request at this PSN, or -1. */
 static int vhfi_find_entry(struct rvt_qp *qp, const struct vhfi_packet *packet)
 {
@@ -266,6 +283,8 @@ static bool vhfi_replay(struct rvt_qp *qp, const struct vhfi_packet *packet)
 	case VHFI_OP_COMPARE_SWAP:
 	case VHFI_OP_FETCH_ADD:
 		return vhfi_replay_atomic(qp, packet);
+	case VHFI_OP_TID_WRITE_REQ:
+		return vhfi_rc_repeat_write(qp, packet);
 	default:
 		/* If this ACK passes a lost response, the requester asks for it again. */
 		if (vhfi_wants_ack(packet))
@@ -302,9 +321,17 @@ static enum vhfi_cause vhfi_execute(struct rvt_qp *qp, const struct vhfi_packet 
 	case VHFI_OP_COMPARE_SWAP:
 	case VHFI_OP_FETCH_ADD:
 		return vhfi_on_atomic(qp, packet);
+	case VHFI_OP_TID_WRITE_REQ:
+		return vhfi_on_tid_write(qp, packet);
 	default:
 		return vhfi_on_message(qp, packet);
 	}
+}
+
+/* Our requester holds such a packet back.  Another's is asked for again, after the data. */
+static bool vhfi_must_follow_data(struct rvt_qp *qp, const struct vhfi_packet *packet)
+{
+	return vhfi_tid_writes_open(&vhfi_qp(qp)->tid) && packet->opcode != VHFI_OP_TID_WRITE_REQ;
 }
 
 void vhfi_rc_receive_request(struct rvt_qp *qp, const struct vhfi_packet *packet)
@@ -318,7 +345,7 @@ void vhfi_rc_receive_request(struct rvt_qp *qp, const struct vhfi_packet *packet
 		vhfi_on_duplicate(qp, packet);
 	} else if (vhfi_qp(qp)->rc.fatal_cause) {
 		vhfi_qp_drop(qp, packet, VHFI_CAUSE_qp_state);
-	} else if (ahead) {
+	} else if (ahead || vhfi_must_follow_data(qp, packet)) {
 		vhfi_on_gap(qp, packet);
 	} else {
 		cause = vhfi_execute(qp, packet);

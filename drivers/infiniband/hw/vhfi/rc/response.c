@@ -79,26 +79,58 @@ static void vhfi_count_nak(struct vhfi_dev *dev, u8 syndrome)
 	}
 }
 
-static void vhfi_send_ack(struct rvt_qp *qp)
+/* The last PSN of what has been carried out in full. */
+u32 vhfi_rc_executed_psn(struct rvt_qp *qp)
 {
-	struct vhfi_rc *rc = &vhfi_qp(qp)->rc;
+	const struct vhfi_tid_qp *tid = &vhfi_qp(qp)->tid;
+
+	return vhfi_tid_writes_open(tid) ? tid->inbound.placed_psn : vhfi_psn_add(qp->r_psn, -1);
+}
+
+/* This and the next return false if the QP must sleep. */
+bool vhfi_rc_send_nak(struct rvt_qp *qp, u8 syndrome, u32 psn)
+{
 	struct vhfi_tx *tx = vhfi_tx_get(qp, false);
-	u8 syndrome = rc->nak_syndrome;
 
 	if (!tx)
-		return;
-	vhfi_tx_to_peer(qp, tx, VHFI_OP_ACKNOWLEDGE,
-			syndrome ? rc->nak_psn : vhfi_psn_add(qp->r_psn, -1));
-	*vhfi_tx_push_common(tx, __be32) =
-		syndrome ? cpu_to_be32(FIELD_PREP(VHFI_AETH_SYNDROME, syndrome) | qp->r_msn) :
-			   rvt_compute_aeth(qp);
+		return false;
+	vhfi_tx_to_peer(qp, tx, VHFI_OP_ACKNOWLEDGE, psn);
+	*vhfi_tx_push_common(tx, __be32) = vhfi_make_nak(qp, syndrome);
 	vhfi_tx_post(qp, tx);
+	vhfi_count_nak(vhfi_qp_dev(qp), syndrome);
+	return true;
+}
 
+static bool vhfi_send_ack(struct rvt_qp *qp)
+{
+	struct vhfi_tx *tx = vhfi_tx_get(qp, false);
+
+	if (!tx)
+		return false;
+	if (vhfi_qp(qp)->rc.tid_ack) {
+		vhfi_tid_write_build_ack(qp, tx, vhfi_rc_executed_psn(qp));
+	} else {
+		vhfi_tx_to_peer(qp, tx, VHFI_OP_ACKNOWLEDGE, vhfi_rc_executed_psn(qp));
+		*vhfi_tx_push_common(tx, __be32) = rvt_compute_aeth(qp);
+	}
+	vhfi_tx_post(qp, tx);
+	return true;
+}
+
+/* The end of the last open TID WRITE asks for an ACK, and so lets a waiting NAK go. */
+static void vhfi_send_ack_or_nak(struct rvt_qp *qp)
+{
+	struct vhfi_rc *rc = &vhfi_qp(qp)->rc;
+	u8 syndrome = vhfi_tid_writes_open(&vhfi_qp(qp)->tid) ? 0 : rc->nak_syndrome;
+
+	if (!(syndrome ? vhfi_rc_send_nak(qp, syndrome, rc->nak_psn) : vhfi_send_ack(qp)))
+		return;
 	qp->s_flags &= ~RVT_S_ACK_PENDING;
 	qp->r_adefered = 0;
+	rc->tid_ack = false;
+	if (!syndrome)
+		return;
 	rc->nak_syndrome = 0;
-	if (syndrome)
-		vhfi_count_nak(vhfi_qp_dev(qp), syndrome);
 	if (rc->fatal_cause)
 		vhfi_responder_fail(qp, syndrome);
 }
@@ -108,8 +140,9 @@ void vhfi_rc_send_last_ack(struct rvt_qp *qp)
 {
 	struct vhfi_rc *rc = &vhfi_qp(qp)->rc;
 
+	vhfi_rc_poll_writes(qp);
 	if ((qp->s_flags & RVT_S_ACK_PENDING) && !rc->pending_responses && !rc->nak_syndrome)
-		vhfi_send_ack(qp);
+		vhfi_send_ack_or_nak(qp);
 }
 
 static void vhfi_response_done(struct rvt_qp *qp, u8 index)
@@ -157,6 +190,7 @@ static void vhfi_abort_response(struct rvt_qp *qp, u8 index, u32 psn, enum vhfi_
 		return;
 	}
 	vhfi_qp(qp)->rc.pending_responses = 0;
+	vhfi_tid_write_stop(qp);
 	vhfi_rc_queue_fatal_nak(qp, cause == VHFI_CAUSE_mapping ? VHFI_SYN_REMOTE_OPERATION :
 								  VHFI_SYN_REMOTE_ACCESS,
 				psn, cause);
@@ -241,5 +275,5 @@ void vhfi_rc_respond(struct rvt_qp *qp)
 	qp->s_flags &= ~RVT_S_RESP_PENDING;
 
 	if (qp->s_flags & RVT_S_ACK_PENDING)
-		vhfi_send_ack(qp);
+		vhfi_send_ack_or_nak(qp);
 }

@@ -5,13 +5,43 @@
 
 #include "qp.h"
 
+/* The packets of one descriptor of data. */
+struct vhfi_tid_run {
+	struct vhfi_tid_target target;
+	u32 psn;
+	u8 opcode, last_opcode;
+	bool ends_segment;
+};
+
+/* Fires vhfi_tid_read_@stage or vhfi_tid_write_@stage, as befits the flow. */
+#define vhfi_trace_flow(flow, stage, ...) \
+	((flow)->for_writes ? trace_vhfi_tid_write_##stage(__VA_ARGS__) : \
+			      trace_vhfi_tid_read_##stage(__VA_ARGS__))
+
+/* opfn.c */
 u32 vhfi_opfn_own_segment(struct rvt_qp *qp);
 
+/* header.c */
+struct vhfi_kdeth vhfi_make_kdeth(u32 offset);
+void vhfi_tid_to_peer(struct rvt_qp *qp, struct vhfi_tx *tx, u8 opcode, u32 psn);
+void vhfi_tid_push_entry(struct vhfi_tx *tx, const struct vhfi_segment *segment);
+u32 vhfi_tid_parse_target(const struct vhfi_packet *packet, u32 limit,
+			  struct vhfi_tid_target *target);
+struct vhfi_tid_data *vhfi_tid_build_run(struct rvt_qp *qp, struct vhfi_tx *tx,
+					 const struct vhfi_tid_run *run);
+
+/* progress.c */
+bool vhfi_flow_report(struct rvt_qp *qp, struct vhfi_flow *flow,
+		      const struct vhfi_recv_entry *report, u32 *psn);
+void vhfi_flow_poll(struct rvt_qp *qp, struct vhfi_flow *flow, u32 *psn);
+
+/* resources.c */
 struct vhfi_segment *vhfi_segment_create(struct rvt_qp *qp, struct vhfi_flow *flow, u32 psn,
 					 struct vhfi_span span);
 bool vhfi_segment_program(struct rvt_qp *qp, struct vhfi_flow *flow,
 			  struct vhfi_segment *segment);
 void vhfi_segment_retire(struct rvt_qp *qp, struct vhfi_flow *flow);
+void vhfi_flow_stop(struct rvt_qp *qp, struct vhfi_flow *flow);
 
 /* Counting from the oldest outstanding segment. */
 static inline struct vhfi_segment *vhfi_segment_at(struct vhfi_flow *flow, unsigned int i)
@@ -19,11 +49,16 @@ static inline struct vhfi_segment *vhfi_segment_at(struct vhfi_flow *flow, unsig
 	return &flow->segments[(flow->oldest + i) % ARRAY_SIZE(flow->segments)];
 }
 
-/* The first KDETH word, for a packet @offset bytes into its segment. */
-static inline u32 vhfi_kdeth_word(u32 offset)
+/* The destination QP of the flow's data packets. */
+static inline u32 vhfi_flow_qp(const struct vhfi_flow *flow)
 {
-	return FIELD_PREP(VHFI_KDETH_VERSION, VHFI_KDETH_VERSION_1) | VHFI_KDETH_OFFSET_MODE |
-	       FIELD_PREP(VHFI_KDETH_OFFSET, offset / VHFI_KDETH_OFFSET_UNIT);
+	return VHFI_KDETH_QP_BASE | FIELD_PREP(VHFI_KDETH_QP_FLOW, flow->index);
+}
+
+static inline void vhfi_target_skip(struct rvt_qp *qp, struct vhfi_tid_target *target, u32 bytes)
+{
+	target->flow_psn = vhfi_psn_add(target->flow_psn, rvt_div_mtu(qp, bytes));
+	target->offset += bytes;
 }
 
 #endif /* VHFI_TID_INTERNAL_H */

@@ -58,7 +58,8 @@ static u64 vhfi_opfn_offer(struct rvt_qp *qp)
 					  READ_ONCE(tid_segment_size) / VHFI_TID_PAGE_SIZE - 1) |
 			       FIELD_PREP(VHFI_OPFN_TIMEOUT, qp->timeout) |
 			       FIELD_PREP(VHFI_OPFN_JKEY, VHFI_KDETH_JKEY) |
-			       FIELD_PREP(VHFI_OPFN_MAX_READ, VHFI_TID_MAX_READ);
+			       FIELD_PREP(VHFI_OPFN_MAX_READ, VHFI_TID_MAX_READ) |
+			       FIELD_PREP(VHFI_OPFN_MAX_WRITE, VHFI_MAX_GRANTS);
 	return opfn->offer;
 }
 
@@ -72,7 +73,7 @@ u32 vhfi_opfn_segment(u64 word)
 		     VHFI_TID_MAX_SEGMENT);
 }
 
-/* The longest segment that the peer may ask for. */
+/* The longest segment that the peer may ask for, or is granted. */
 u32 vhfi_opfn_own_segment(struct rvt_qp *qp)
 {
 	return vhfi_opfn_segment(vhfi_opfn_offer(qp));
@@ -119,11 +120,13 @@ void vhfi_opfn_receive(struct rvt_qp *qp, const struct vhfi_packet *packet)
 		opfn->reply_due = true;
 	else
 		trace_vhfi_opfn_reply(qp, word);
-	/* READs under way rely on the first answer. */
+	/* Requests under way rely on the first answer. */
 	if (settled)
 		return;
 
 	opfn->peer_segment = vhfi_opfn_segment(word);
 	opfn->peer_max_read = FIELD_GET(VHFI_OPFN_MAX_READ, word);
+	opfn->peer_max_write = FIELD_GET(VHFI_OPFN_MAX_WRITE, word);
+	opfn->peer_timeout = FIELD_GET(VHFI_OPFN_TIMEOUT, word);
 	opfn->state = opfn->peer_segment ? VHFI_OPFN_AGREED : VHFI_OPFN_REFUSED;
 }

@@ -31,4 +31,10 @@ void vhfi_pool_put(struct vhfi_pool *pool, unsigned int index);
 void vhfi_pool_cancel(struct vhfi_pool *pool, struct vhfi_claim *claim);
 void vhfi_pool_usage(struct vhfi_pool *pool, unsigned int *used, unsigned int *waiters);
 
+/* Without the lock, so only what was taken before the call is sure to count. */
+static inline bool vhfi_pool_in_use(const struct vhfi_pool *pool)
+{
+	return !bitmap_empty(pool->used, pool->size);
+}
+
 #endif /* VHFI_TID_POOL_H */

@@ -1,50 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* TID RDMA READ, at the end that asks for the data. */
-#include <linux/moduleparam.h>
-#include <linux/sizes.h>
-
 #include "internal.h"
 #include "trace_tid.h"
-
-static uint tid_threshold = SZ_16K;
-module_param(tid_threshold, uint, 0644);
-MODULE_PARM_DESC(tid_threshold, "Shortest request to use TID RDMA, in bytes (default: 16 KiB)");
-
-enum vhfi_read_path vhfi_tid_read_path(struct rvt_qp *qp, const struct rvt_swqe *wqe)
-{
-	if (!READ_ONCE(vhfi_tid_rdma))
-		return VHFI_PATH_DISABLED;
-	if (!wqe->length || wqe->length < READ_ONCE(tid_threshold))
-		return VHFI_PATH_SHORT;
-	if (qp->pmtu != VHFI_MAX_MTU)
-		return VHFI_PATH_MTU;
-	/* TID packets have no GRH, on either path. */
-	if ((rdma_ah_get_ah_flags(&qp->remote_ah_attr) |
-	     rdma_ah_get_ah_flags(&qp->alt_ah_attr)) & IB_AH_GRH)
-		return VHFI_PATH_GRH;
-
-	switch (vhfi_qp(qp)->tid.opfn.state) {
-	case VHFI_OPFN_AGREED:
-		return VHFI_PATH_TID;
-	case VHFI_OPFN_REFUSED:
-		return VHFI_PATH_REFUSED;
-	default:
-		return VHFI_PATH_UNKNOWN;
-	}
-}
-
-/* The READ is starting, and keeps @path through any restart. */
-void vhfi_tid_read_latch(struct rvt_qp *qp, struct rvt_swqe *wqe, enum vhfi_read_path path)
-{
-	if (path != VHFI_PATH_TID) {
-		vhfi_count(vhfi_qp_dev(qp), tid_fallbacks);
-		trace_vhfi_tid_read_fallback(qp, wqe, path);
-		return;
-	}
-	wqe->wr.opcode = VHFI_WR_TID_READ;
-	vhfi_count(vhfi_qp_dev(qp), tid_reads);
-	trace_vhfi_tid_read_start(qp, wqe);
-}
 
 /* After a restart, s_psn is in a segment that is still outstanding. */
 static struct vhfi_segment *vhfi_find_segment(struct rvt_qp *qp, struct vhfi_flow *flow)
@@ -101,24 +58,17 @@ static void vhfi_build_request(struct rvt_qp *qp, struct vhfi_tx *tx, const stru
 	u32 length = segment->length - (skipped << qp->log_pmtu);
 	u32 offset = vhfi_wqe_offset(qp, wqe, qp->s_psn);
 	u32 flow_psn = segment->flow_psn + skipped;
-	struct vhfi_bth *bth = vhfi_tx_to_peer(qp, tx, VHFI_OP_TID_READ_REQ, qp->s_psn);
 
-	bth->qp = cpu_to_be32(VHFI_BTH_EXTENDED | VHFI_KDETH_QP_BASE);
+	vhfi_tid_to_peer(qp, tx, VHFI_OP_TID_READ_REQ, qp->s_psn);
 	*vhfi_tx_push_common(tx, struct vhfi_tid_read_req) = (struct vhfi_tid_read_req) {
-		.kdeth.tid = cpu_to_le32(vhfi_kdeth_word(segment->length - length)),
-		.kdeth.jkey = cpu_to_le16(VHFI_KDETH_JKEY),
+		.kdeth = vhfi_make_kdeth(segment->length - length),
 		.reth = vhfi_make_reth(wqe, offset, length),
 		.flow_psn = cpu_to_be32(flow_psn),
-		.flow_qp = cpu_to_be32(VHFI_KDETH_QP_BASE |
-				       FIELD_PREP(VHFI_KDETH_QP_FLOW, flow->index) |
+		.flow_qp = cpu_to_be32(vhfi_flow_qp(flow) |
 				       (offset + length == wqe->length ? VHFI_TID_LAST_SEGMENT : 0)),
 		.verbs_qp = cpu_to_be32(qp->remote_qpn),
 	};
-	*vhfi_tx_push_common(tx, __le32) =
-		le32_encode_bits(segment->slot, VHFI_TID_ENTRY_SLOT) |
-		le32_encode_bits(VHFI_TID_CTRL_SLOT, VHFI_TID_ENTRY_CTRL) |
-		le32_encode_bits(DIV_ROUND_UP(segment->length, VHFI_TID_PAGE_SIZE),
-				 VHFI_TID_ENTRY_PAGES);
+	vhfi_tid_push_entry(tx, segment);
 
 	if (segment->requested)
 		trace_vhfi_tid_read_resume(qp, qp->s_psn, flow_psn, segment->slot, length);
@@ -156,62 +106,23 @@ struct vhfi_tx *vhfi_tid_read_request(struct rvt_qp *qp, struct rvt_swqe *wqe, u
 	return tx;
 }
 
-/* Retires the segments before @expected, and returns the last PSN that is in memory. */
-static u32 vhfi_catch_up(struct rvt_qp *qp, struct vhfi_flow *flow, u32 expected)
-{
-	u32 psn = qp->s_last_psn;
-
-	while (flow->count) {
-		struct vhfi_segment *segment = vhfi_segment_at(flow, 0);
-		s32 placed = vhfi_psn_diff(expected, segment->flow_psn);
-		s32 packets = vhfi_packets(qp, segment->length);
-
-		/* A slot can be filled unasked only by a peer that guesses it. */
-		if (placed <= 0 || !segment->requested)
-			break;
-		psn = vhfi_psn_add(segment->psn, min(placed, packets) - 1);
-		if (placed < packets)
-			break;
-		vhfi_count(vhfi_qp_dev(qp), tid_segments);
-		trace_vhfi_tid_read_finish(qp, segment->psn, segment->flow_psn, segment->slot,
-					   segment->length);
-		vhfi_segment_retire(qp, flow);
-	}
-	return psn;
-}
-
-/* Until the device reaches our first slot, the flow shows its last owner's place. */
-static bool vhfi_flow_is_ours(const struct vhfi_flow *flow, u32 flow_psn)
-{
-	return flow->count &&
-	       vhfi_flow_generation(flow_psn) == vhfi_flow_generation(flow->next_psn);
-}
-
 /* Returns false for a stale report; else @psn is the last PSN that is in memory. */
 bool vhfi_tid_read_report(struct rvt_qp *qp, const struct vhfi_recv_entry *report, u32 *psn)
 {
-	struct vhfi_flow *flow = &vhfi_qp(qp)->tid.read;
-	u32 expected = le32_to_cpu(report->flow_psn);
-
-	if (report->flow != flow->index || !vhfi_flow_is_ours(flow, expected))
-		return false;
-	*psn = vhfi_catch_up(qp, flow, expected);
-	if (report->type == VHFI_RECV_TID_GAP) {
-		vhfi_count(vhfi_qp_dev(qp), tid_gaps);
-		trace_vhfi_tid_read_gap(qp, vhfi_psn_add(*psn, 1), flow->index, expected);
-	}
-	return true;
+	*psn = qp->s_last_psn;
+	return vhfi_flow_report(qp, &vhfi_qp(qp)->tid.read, report, psn);
 }
 
 /* Reads the flow.  Returns the last PSN that is in memory, or else s_last_psn. */
 u32 vhfi_tid_read_poll(struct rvt_qp *qp)
 {
-	struct vhfi_flow *flow = &vhfi_qp(qp)->tid.read;
-	u32 expected;
+	u32 psn = qp->s_last_psn;
 
-	if (!flow->count)
-		return qp->s_last_psn;
-	expected = vhfi_hw_flow_psn(&vhfi_qp_dev(qp)->hw, flow->index);
-	return vhfi_flow_is_ours(flow, expected) ? vhfi_catch_up(qp, flow, expected) :
-						   qp->s_last_psn;
+	vhfi_flow_poll(qp, &vhfi_qp(qp)->tid.read, &psn);
+	return psn;
+}
+
+void vhfi_tid_read_stop(struct rvt_qp *qp)
+{
+	vhfi_flow_stop(qp, &vhfi_qp(qp)->tid.read);
 }

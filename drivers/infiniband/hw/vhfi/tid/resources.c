@@ -34,48 +34,72 @@ void vhfi_tid_qp_init(struct vhfi_tid_qp *tid, struct rvt_qp *qp)
 	memset(tid, 0, sizeof(*tid));
 	vhfi_claim_init(&tid->read.flow_claim, qp);
 	vhfi_claim_init(&tid->read.slot_claim, qp);
+	vhfi_claim_init(&tid->inbound.flow.flow_claim, qp);
+	vhfi_claim_init(&tid->inbound.flow.slot_claim, qp);
+	tid->inbound.flow.for_writes = true;
 }
 
-static void vhfi_end_wait(struct rvt_qp *qp, u32 wait_flag)
+/* A QP's two flows wait independently, so each has flags of its own. */
+static u32 vhfi_sleep_flag(const struct vhfi_flow *flow)
+{
+	return flow->for_writes ? VHFI_S_WAIT_GRANT_SPACE : VHFI_S_WAIT_TID_SPACE;
+}
+
+static u32 vhfi_flow_wait_flag(const struct vhfi_flow *flow)
+{
+	return flow->for_writes ? VHFI_PS_WAIT_GRANT_FLOW : VHFI_PS_WAIT_FLOW;
+}
+
+static u32 vhfi_slot_wait_flag(const struct vhfi_flow *flow)
+{
+	return flow->for_writes ? VHFI_PS_WAIT_GRANT_SLOT : VHFI_PS_WAIT_SLOT;
+}
+
+static void vhfi_end_wait(struct rvt_qp *qp, const struct vhfi_flow *flow, u32 wait_flag)
 {
 	if (!(vhfi_qp(qp)->flags & wait_flag))
 		return;
-	vhfi_qp_wake(qp, VHFI_S_WAIT_TID_SPACE);
+	vhfi_qp_wake(qp, vhfi_sleep_flag(flow));
 	vhfi_qp(qp)->flags &= ~wait_flag;
 }
 
-/* Returns an index, or a negative number with the QP asleep for one. */
-static int vhfi_take_or_sleep(struct rvt_qp *qp, struct vhfi_pool *pool,
-			      struct vhfi_claim *claim, unsigned int preferred, u32 wait_flag)
+/* Returns whether the wait is a new one. */
+static bool vhfi_begin_wait(struct rvt_qp *qp, const struct vhfi_flow *flow, u32 wait_flag)
 {
-	int index = vhfi_pool_take(pool, claim, preferred);
-	struct vhfi_qp *priv = qp->priv;
+	if (vhfi_qp(qp)->flags & wait_flag)
+		return false;
+	vhfi_qp(qp)->flags |= wait_flag;
+	vhfi_qp_sleep(qp, vhfi_sleep_flag(flow));
+	return true;
+}
 
-	if (index >= 0) {
-		vhfi_end_wait(qp, wait_flag);
-	} else if (!(priv->flags & wait_flag)) {
-		if (wait_flag == VHFI_PS_WAIT_FLOW)
-			vhfi_count(priv->dev, tid_flow_waits);
-		else
-			vhfi_count(priv->dev, tid_slot_waits);
-		priv->flags |= wait_flag;
-		vhfi_qp_sleep(qp, VHFI_S_WAIT_TID_SPACE);
-	}
-	return index;
+/* Returns an index, or a negative number with the QP asleep for one. */
+static int vhfi_slot_take(struct rvt_qp *qp, struct vhfi_flow *flow)
+{
+	int slot = vhfi_pool_take(&vhfi_qp_dev(qp)->tid.slots, &flow->slot_claim, 0);
+
+	if (slot >= 0)
+		vhfi_end_wait(qp, flow, vhfi_slot_wait_flag(flow));
+	else if (vhfi_begin_wait(qp, flow, vhfi_slot_wait_flag(flow)))
+		vhfi_count(vhfi_qp_dev(qp), tid_slot_waits);
+	return slot;
 }
 
 static bool vhfi_flow_take(struct rvt_qp *qp, struct vhfi_flow *flow)
 {
 	struct vhfi_tid_resources *resources = &vhfi_qp_dev(qp)->tid;
-	int index = vhfi_take_or_sleep(qp, &resources->flows, &flow->flow_claim, flow->index,
-				       VHFI_PS_WAIT_FLOW);
+	int index = vhfi_pool_take(&resources->flows, &flow->flow_claim, flow->index);
 
-	if (index < 0)
+	if (index < 0) {
+		if (vhfi_begin_wait(qp, flow, vhfi_flow_wait_flag(flow)))
+			vhfi_count(vhfi_qp_dev(qp), tid_flow_waits);
 		return false;
+	}
+	vhfi_end_wait(qp, flow, vhfi_flow_wait_flag(flow));
 	flow->held = true;
 	flow->index = index;
 	flow->next_psn = vhfi_flow_psn(resources->generations[index], 0);
-	trace_vhfi_tid_read_flow_alloc(qp, qp->s_psn, flow->index, flow->next_psn);
+	vhfi_trace_flow(flow, flow_alloc, qp, qp->s_psn, flow->index, flow->next_psn);
 	return true;
 }
 
@@ -84,7 +108,7 @@ static void vhfi_flow_free(struct rvt_qp *qp, struct vhfi_flow *flow)
 	struct vhfi_tid_resources *resources = &vhfi_qp_dev(qp)->tid;
 	u32 *generation = &resources->generations[flow->index];
 
-	trace_vhfi_tid_read_flow_free(qp, qp->s_last_psn, flow->index, flow->next_psn);
+	vhfi_trace_flow(flow, flow_free, qp, qp->s_last_psn, flow->index, flow->next_psn);
 	*generation = (*generation + 1) % VHFI_FLOW_GEN_IDLE;
 	flow->held = false;
 	vhfi_pool_put(&resources->flows, flow->index);
@@ -98,10 +122,11 @@ static bool vhfi_flow_make_room(struct rvt_qp *qp, struct vhfi_flow *flow, u32 p
 {
 	if (flow->held && vhfi_flow_seq(flow->next_psn) + packets > VHFI_FLOW_SEQ_LIMIT) {
 		if (flow->count) {
-			vhfi_qp(qp)->flags |= VHFI_PS_WAIT_SYNC;
+			if (!flow->for_writes)
+				vhfi_qp(qp)->flags |= VHFI_PS_WAIT_SYNC;
 			return false;
 		}
-		trace_vhfi_tid_read_sync(qp, qp->s_psn, flow->index, flow->next_psn);
+		vhfi_trace_flow(flow, sync, qp, qp->s_psn, flow->index, flow->next_psn);
 		vhfi_flow_free(qp, flow);
 	}
 	return flow->held || vhfi_flow_take(qp, flow);
@@ -120,8 +145,7 @@ struct vhfi_segment *vhfi_segment_create(struct rvt_qp *qp, struct vhfi_flow *fl
 	int err;
 
 	if (vhfi_flow_make_room(qp, flow, vhfi_packets(qp, span.length)))
-		slot = vhfi_take_or_sleep(qp, &dev->tid.slots, &flow->slot_claim, 0,
-					  VHFI_PS_WAIT_SLOT);
+		slot = vhfi_slot_take(qp, flow);
 	if (slot < 0) {
 		flow->blocked = true;
 		return NULL;
@@ -182,18 +206,15 @@ static void vhfi_stop_waiting(struct rvt_qp *qp, struct vhfi_flow *flow)
 {
 	struct vhfi_qp *priv = qp->priv;
 
-	if (priv->flags & VHFI_PS_WAIT_FLOW)
+	if (priv->flags & vhfi_flow_wait_flag(flow))
 		vhfi_pool_cancel(&priv->dev->tid.flows, &flow->flow_claim);
-	if (priv->flags & VHFI_PS_WAIT_SLOT)
+	if (priv->flags & vhfi_slot_wait_flag(flow))
 		vhfi_pool_cancel(&priv->dev->tid.slots, &flow->slot_claim);
-	vhfi_end_wait(qp, VHFI_PS_WAIT_FLOW | VHFI_PS_WAIT_SLOT);
+	vhfi_end_wait(qp, flow, vhfi_flow_wait_flag(flow) | vhfi_slot_wait_flag(flow));
 }
 
-/* After an engine run: gives up whatever that run had no use for. */
-void vhfi_tid_settle(struct rvt_qp *qp)
+static void vhfi_flow_settle(struct rvt_qp *qp, struct vhfi_flow *flow)
 {
-	struct vhfi_flow *flow = &vhfi_qp(qp)->tid.read;
-
 	if (flow->blocked) {
 		flow->blocked = false;
 		return;
@@ -203,8 +224,15 @@ void vhfi_tid_settle(struct rvt_qp *qp)
 		vhfi_flow_free(qp, flow);
 }
 
+/* After an engine run: gives up whatever that run had no use for. */
+void vhfi_tid_settle(struct rvt_qp *qp)
+{
+	vhfi_flow_settle(qp, &vhfi_qp(qp)->tid.read);
+	vhfi_flow_settle(qp, &vhfi_qp(qp)->tid.inbound.flow);
+}
+
 /* On return the flow holds nothing, and the device writes to none of its memory. */
-static void vhfi_flow_stop(struct rvt_qp *qp, struct vhfi_flow *flow)
+void vhfi_flow_stop(struct rvt_qp *qp, struct vhfi_flow *flow)
 {
 	vhfi_stop_waiting(qp, flow);
 	if (flow->count)
@@ -215,14 +243,10 @@ static void vhfi_flow_stop(struct rvt_qp *qp, struct vhfi_flow *flow)
 		vhfi_flow_free(qp, flow);
 }
 
-void vhfi_tid_read_stop(struct rvt_qp *qp)
-{
-	vhfi_flow_stop(qp, &vhfi_qp(qp)->tid.read);
-}
-
 void vhfi_tid_stop(struct rvt_qp *qp)
 {
 	vhfi_tid_read_stop(qp);
+	vhfi_tid_write_stop(qp);
 }
 
 void vhfi_tid_show_qp(struct seq_file *seq, struct rvt_qp *qp)
@@ -240,6 +264,11 @@ void vhfi_tid_show_qp(struct seq_file *seq, struct rvt_qp *qp)
 	if (tid->read.held)
 		seq_printf(seq, " flow %u flow_psn 0x%x", tid->read.index,
 			   vhfi_hw_flow_psn(&vhfi_qp_dev(qp)->hw, tid->read.index));
+	seq_printf(seq, " writes_out %u writes_in %u grants %u", tid->outbound.writes,
+		   tid->inbound.count, tid->inbound.flow.count);
+	if (tid->inbound.flow.held)
+		seq_printf(seq, " grant_flow %u grant_flow_psn 0x%x", tid->inbound.flow.index,
+			   vhfi_hw_flow_psn(&vhfi_qp_dev(qp)->hw, tid->inbound.flow.index));
 }
 
 void vhfi_tid_show_resources(struct seq_file *seq, struct vhfi_tid_resources *resources)

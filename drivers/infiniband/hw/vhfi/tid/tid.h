@@ -10,7 +10,18 @@
  *
  * After a loss the flow waits at the missing packet, and the requester asks
  * again from there.  Slots, generation and segment boundaries stay as they were.
+ */
+
+/**
+ * DOC: TID RDMA WRITE
  *
+ * The mirror image.  One TID_WRITE_REQ announces the whole message.  The responder
+ * binds slots of its own and grants each in a TID_WRITE_RESP, the requester sends
+ * what is granted, and a TID_ACK says how far memory is written.  After a loss the
+ * responder grants again from the missing packet.
+ */
+
+/*
  * This header is all that rc/ sees of tid/, which never calls back into it.
  * Functions that take a QP need its locks.
  */
@@ -20,13 +31,23 @@
 #include <rdma/rdmavt_qp.h>
 #include <vhfi/device.h>
 
+#include "cause.h"
 #include "pool.h"
 
-/* A READ takes this opcode once it has started on the TID path. */
+/* A request takes one of these opcodes once it has started on the TID path. */
+#define VHFI_WR_TID_WRITE	IB_WR_RESERVED1
 #define VHFI_WR_TID_READ	IB_WR_RESERVED2
 
 /* READs, atomics and TID READ segments that one QP may have outstanding. */
 #define VHFI_MAX_RD_ATOMIC	16
+/* TID WRITEs that it may have outstanding, and segments that it grants at once. */
+#define VHFI_MAX_TID_WRITES	8
+#define VHFI_MAX_GRANTS		4
+/*
+ * s_ack_queue has this many entries for responses, and then those for TID WRITEs.
+ * It is more than can be outstanding, so that the oldest is never wanted again.
+ */
+#define VHFI_RESPONSES		24
 
 struct seq_file;
 struct vhfi_mapping;
@@ -35,8 +56,8 @@ struct vhfi_tx;
 
 extern bool vhfi_tid_rdma;
 
-/* How a READ goes, and if it is not by TID RDMA, why not. */
-enum vhfi_read_path {
+/* How a request goes, and if it is not by TID RDMA, why not. */
+enum vhfi_path {
 	VHFI_PATH_TID,
 	VHFI_PATH_UNKNOWN,	/* until the peer has been asked */
 	VHFI_PATH_DISABLED,
@@ -62,6 +83,8 @@ struct vhfi_opfn {
 	/* From the peer's word */
 	u32 peer_segment;
 	u8 peer_max_read;
+	u8 peer_max_write;
+	u8 peer_timeout;
 };
 
 struct vhfi_segment {
@@ -70,13 +93,16 @@ struct vhfi_segment {
 	u32 length;
 	u16 slot;
 	bool programmed;
+	/* The peer has been told of the slot. */
 	bool requested;
+	bool grant_due;
 };
 
 /* A flow and its outstanding segments, at the end that receives the data. */
 struct vhfi_flow {
 	struct vhfi_claim flow_claim;
 	struct vhfi_claim slot_claim;
+	bool for_writes;
 	bool held;
 	u8 index;		/* when not held, the one to prefer */
 	u32 next_psn;		/* the flow PSN of the next segment */
@@ -87,18 +113,57 @@ struct vhfi_flow {
 	struct vhfi_segment segments[VHFI_MAX_RD_ATOMIC];
 };
 
-struct vhfi_tid_qp {
-	struct vhfi_opfn opfn;
-	struct vhfi_flow read;
-};
-
-/* Where the requester wants a segment, as its latest request said. */
+/* Where the peer wants some data. */
 struct vhfi_tid_target {
 	u32 flow_psn;
 	u32 flow_qp;
 	u32 offset;
 	u16 slot;
 	u8 ctrl;
+};
+
+/* What is left to send of a segment of the request at @index. */
+struct vhfi_grant {
+	u32 index;
+	u32 psn;
+	u32 length;
+	struct vhfi_tid_target target;
+};
+
+struct vhfi_outbound_writes {
+	/* Started and not acknowledged */
+	u8 writes;
+	u8 oldest;
+	u8 count;
+	struct vhfi_grant grants[VHFI_MAX_GRANTS];
+	/* Runs of data that have not retired, in all and by request. */
+	u32 in_device;
+	u16 runs[2 * VHFI_MAX_TID_WRITES];
+};
+
+struct vhfi_inbound_writes {
+	struct vhfi_flow flow;
+	u8 oldest;
+	u8 count;
+	u32 rkeys[VHFI_MAX_TID_WRITES];
+	/* The last PSN that is in memory, and the first that has no segment yet. */
+	u32 placed_psn;
+	u32 next_psn;
+	/* The next grant tells the requester of a loss. */
+	bool after_gap;
+};
+
+enum vhfi_grant_outcome {
+	VHFI_GRANT_OPEN,
+	VHFI_GRANT_STARVED,	/* no segment has a slot */
+	VHFI_GRANT_UNMAPPABLE,
+};
+
+struct vhfi_tid_qp {
+	struct vhfi_opfn opfn;
+	struct vhfi_flow read;
+	struct vhfi_outbound_writes outbound;
+	struct vhfi_inbound_writes inbound;
 };
 
 struct vhfi_tid_resources {
@@ -114,7 +179,6 @@ int vhfi_tid_resources_init(struct vhfi_tid_resources *resources);
 void vhfi_tid_resources_free(struct vhfi_tid_resources *resources);
 void vhfi_tid_qp_init(struct vhfi_tid_qp *tid, struct rvt_qp *qp);
 void vhfi_tid_settle(struct rvt_qp *qp);
-void vhfi_tid_read_stop(struct rvt_qp *qp);
 void vhfi_tid_stop(struct rvt_qp *qp);
 void vhfi_tid_show_qp(struct seq_file *seq, struct rvt_qp *qp);
 void vhfi_tid_show_resources(struct seq_file *seq, struct vhfi_tid_resources *resources);
@@ -125,12 +189,16 @@ void vhfi_opfn_build_request(struct rvt_qp *qp, struct vhfi_tx *tx);
 void vhfi_opfn_send_reply(struct rvt_qp *qp);
 void vhfi_opfn_receive(struct rvt_qp *qp, const struct vhfi_packet *packet);
 
+/* path.c */
+enum vhfi_path vhfi_tid_path(struct rvt_qp *qp, const struct rvt_swqe *wqe);
+void vhfi_tid_read_latch(struct rvt_qp *qp, struct rvt_swqe *wqe, enum vhfi_path path);
+void vhfi_tid_write_latch(struct rvt_qp *qp, struct rvt_swqe *wqe, enum vhfi_path path);
+
 /* read_requester.c */
-enum vhfi_read_path vhfi_tid_read_path(struct rvt_qp *qp, const struct rvt_swqe *wqe);
-void vhfi_tid_read_latch(struct rvt_qp *qp, struct rvt_swqe *wqe, enum vhfi_read_path path);
 struct vhfi_tx *vhfi_tid_read_request(struct rvt_qp *qp, struct rvt_swqe *wqe, u32 *psns);
 bool vhfi_tid_read_report(struct rvt_qp *qp, const struct vhfi_recv_entry *report, u32 *psn);
 u32 vhfi_tid_read_poll(struct rvt_qp *qp);
+void vhfi_tid_read_stop(struct rvt_qp *qp);
 
 /* read_responder.c */
 const struct vhfi_reth *vhfi_tid_read_parse(struct rvt_qp *qp, const struct vhfi_packet *packet,
@@ -140,6 +208,41 @@ void vhfi_tid_read_accepted(struct rvt_qp *qp, u32 psn, const struct vhfi_tid_ta
 void vhfi_tid_read_build_response(struct rvt_qp *qp, struct vhfi_tx *tx,
 				  const struct vhfi_tid_target *target, u32 offset,
 				  u32 psn, bool ends);
+
+/* write_requester.c */
+void vhfi_tid_write_build_request(struct rvt_qp *qp, struct vhfi_tx *tx,
+				  const struct rvt_swqe *wqe, u32 psn);
+enum vhfi_cause vhfi_tid_write_take_grant(struct rvt_qp *qp, const struct vhfi_packet *packet);
+int vhfi_tid_write_send_data(struct rvt_qp *qp);
+void vhfi_tid_write_data_left(struct rvt_qp *qp, const struct vhfi_tx *tx);
+
+/* write_responder.c */
+enum vhfi_cause vhfi_tid_write_accept(struct rvt_qp *qp, const struct vhfi_packet *packet,
+				      u32 *psns);
+bool vhfi_tid_write_keys_ok(struct rvt_qp *qp);
+bool vhfi_tid_write_poll(struct rvt_qp *qp);
+bool vhfi_tid_write_report(struct rvt_qp *qp, const struct vhfi_recv_entry *report);
+bool vhfi_tid_write_repeat(struct rvt_qp *qp, u32 psn);
+enum vhfi_grant_outcome vhfi_tid_write_grant(struct rvt_qp *qp);
+void vhfi_tid_write_build_ack(struct rvt_qp *qp, struct vhfi_tx *tx, u32 psn);
+void vhfi_tid_write_stop(struct rvt_qp *qp);
+
+static inline bool vhfi_tid_writes_open(const struct vhfi_tid_qp *tid)
+{
+	return tid->inbound.count;
+}
+
+/* Two requests can share a count, which only makes the earlier wait for both. */
+static inline u16 *vhfi_runs_in_device(struct vhfi_outbound_writes *out, u32 index)
+{
+	return &out->runs[index % ARRAY_SIZE(out->runs)];
+}
+
+/* Whether granted data has yet to leave. */
+static inline bool vhfi_tid_write_sending(const struct vhfi_tid_qp *tid)
+{
+	return tid->outbound.count || tid->outbound.in_device;
+}
 
 static inline bool vhfi_opfn_asked(const struct vhfi_tid_qp *tid)
 {

@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: GPL-2.0
+/* TID RDMA WRITE, at the end that has the data.  It sends what it is granted. */
+#include "internal.h"
+#include "packet.h"
+#include "trace_tid.h"
+
+/* Asks for @wqe from @psn on.  Only a duplicate begins anywhere but at its start. */
+void vhfi_tid_write_build_request(struct rvt_qp *qp, struct vhfi_tx *tx,
+				  const struct rvt_swqe *wqe, u32 psn)
+{
+	u32 offset = vhfi_wqe_offset(qp, wqe, psn);
+
+	vhfi_tid_to_peer(qp, tx, VHFI_OP_TID_WRITE_REQ, psn);
+	*vhfi_tx_push_common(tx, struct vhfi_tid_write_req) = (struct vhfi_tid_write_req) {
+		.kdeth = vhfi_make_kdeth(0),
+		.reth = vhfi_make_reth(wqe, offset, wqe->length - offset),
+		.verbs_qp = cpu_to_be32(qp->remote_qpn),
+	};
+	trace_vhfi_tid_write_request(qp, wqe);
+}
+
+static struct vhfi_grant *vhfi_grant_at(struct vhfi_outbound_writes *out, unsigned int i)
+{
+	return &out->grants[(out->oldest + i) % ARRAY_SIZE(out->grants)];
+}
+
+static void vhfi_forget_oldest_grant(struct vhfi_outbound_writes *out)
+{
+	out->oldest = (out->oldest + 1) % ARRAY_SIZE(out->grants);
+	out->count--;
+}
+
+static u32 vhfi_grant_last_psn(struct rvt_qp *qp, const struct vhfi_grant *grant)
+{
+	return vhfi_psn_add(grant->psn, vhfi_packets(qp, grant->length) - 1);
+}
+
+/* Returns the index of the unacknowledged TID WRITE that holds @psn, or -1. */
+static int vhfi_find_write(struct rvt_qp *qp, u32 psn)
+{
+	u32 i;
+
+	for (i = qp->s_acked; i != qp->s_tail; i = rvt_qp_swqe_incr(qp, i)) {
+		const struct rvt_swqe *wqe = rvt_get_swqe_ptr(qp, i);
+
+		if (vhfi_psn_diff(psn, wqe->lpsn) <= 0)
+			return wqe->wr.opcode == VHFI_WR_TID_WRITE ? i : -1;
+	}
+	return -1;
+}
+
+/* Queues the grant in a TID_WRITE_RESP whose PSN is outstanding, or returns why not. */
+enum vhfi_cause vhfi_tid_write_take_grant(struct rvt_qp *qp, const struct vhfi_packet *packet)
+{
+	struct vhfi_outbound_writes *out = &vhfi_qp(qp)->tid.outbound;
+	int index = vhfi_find_write(qp, packet->psn);
+	struct vhfi_grant grant = { .psn = packet->psn, .index = index };
+	u32 room = vhfi_tid_parse_target(packet, VHFI_TID_MAX_SEGMENT, &grant.target);
+	const struct rvt_swqe *wqe;
+
+	if (index < 0)
+		return VHFI_CAUSE_response;
+	if (!room || room % qp->pmtu)
+		return VHFI_CAUSE_bad_response;
+	wqe = rvt_get_swqe_ptr(qp, index);
+	grant.length = min(room, wqe->length - vhfi_wqe_offset(qp, wqe, grant.psn));
+
+	/* A responder that goes back grants all the later segments again. */
+	while (out->count &&
+	       vhfi_psn_diff(vhfi_grant_last_psn(qp, vhfi_grant_at(out, out->count - 1)),
+			     grant.psn) >= 0)
+		out->count--;
+	/* It has no more than this open, so it must have the oldest by now. */
+	if (out->count == ARRAY_SIZE(out->grants))
+		vhfi_forget_oldest_grant(out);
+	*vhfi_grant_at(out, out->count++) = grant;
+	trace_vhfi_tid_write_granted(qp, grant.psn, grant.target.flow_psn, grant.target.slot,
+				     grant.length);
+	return VHFI_CAUSE_none;
+}
+
+/* What is acknowledged is not sent again, since its request may have completed. */
+static struct vhfi_grant *vhfi_next_grant(struct rvt_qp *qp, struct vhfi_outbound_writes *out)
+{
+	while (out->count) {
+		struct vhfi_grant *grant = vhfi_grant_at(out, 0);
+
+		if (vhfi_psn_diff(vhfi_grant_last_psn(qp, grant), qp->s_last_psn) > 0)
+			return grant;
+		vhfi_forget_oldest_grant(out);
+	}
+	return NULL;
+}
+
+static void vhfi_build_data(struct rvt_qp *qp, struct vhfi_tx *tx, const struct vhfi_grant *grant,
+			    bool ends_message)
+{
+	struct vhfi_tid_run run = {
+		.target = grant->target,
+		.psn = grant->psn,
+		.opcode = VHFI_OP_TID_WRITE_DATA,
+		.last_opcode = ends_message ? VHFI_OP_TID_WRITE_DATA_LAST : VHFI_OP_TID_WRITE_DATA,
+		.ends_segment = tx->map.length == grant->length,
+	};
+
+	vhfi_tid_build_run(qp, tx, &run);
+	if (run.ends_segment)
+		tx->work.flags |= VHFI_DESC_LAST_ACK_REQ;
+	trace_vhfi_tid_write_send(qp, run.psn, run.target.flow_psn, run.target.slot,
+				  tx->map.length);
+}
+
+/* Posts one run of granted data.  Returns whether it could, or a negative errno. */
+int vhfi_tid_write_send_data(struct rvt_qp *qp)
+{
+	struct vhfi_outbound_writes *out = &vhfi_qp(qp)->tid.outbound;
+	struct vhfi_grant *grant = vhfi_next_grant(qp, out);
+	struct vhfi_tx *tx = grant ? vhfi_tx_get(qp, true) : NULL;
+	struct vhfi_dev *dev = vhfi_qp_dev(qp);
+	const struct rvt_swqe *wqe;
+	struct vhfi_span span;
+	int err;
+
+	if (!tx)
+		return 0;
+	wqe = rvt_get_swqe_ptr(qp, grant->index);
+	span = (struct vhfi_span) {
+		.sges = wqe->sg_list,
+		.offset = vhfi_wqe_offset(qp, wqe, grant->psn),
+		.length = min_t(u32, grant->length, VHFI_TID_RUN << qp->log_pmtu),
+	};
+	err = vhfi_map(&dev->hw.memory, &tx->map, span, qp->pmtu, DMA_TO_DEVICE);
+	if (err) {
+		vhfi_tx_put(dev, tx);
+		return err;
+	}
+	vhfi_build_data(qp, tx, grant, span.offset + tx->map.length == wqe->length);
+
+	tx->requester = qp;
+	tx->request_index = grant->index;
+	(*vhfi_runs_in_device(out, grant->index))++;
+	out->in_device++;
+
+	grant->psn = vhfi_psn_add(grant->psn, rvt_div_mtu(qp, tx->map.length));
+	grant->length -= tx->map.length;
+	vhfi_target_skip(qp, &grant->target, tx->map.length);
+	if (!grant->length)
+		vhfi_forget_oldest_grant(out);
+	vhfi_tx_post(qp, tx);
+	return 1;
+}
+
+void vhfi_tid_write_data_left(struct rvt_qp *qp, const struct vhfi_tx *tx)
+{
+	struct vhfi_outbound_writes *out = &vhfi_qp(qp)->tid.outbound;
+
+	(*vhfi_runs_in_device(out, tx->request_index))--;
+	WRITE_ONCE(out->in_device, out->in_device - 1);
+}

@@ -1,0 +1,237 @@
+// SPDX-License-Identifier: GPL-2.0
+/* TID RDMA WRITE, at the end that grants its memory.  It owns the flow and the slots. */
+#include "internal.h"
+#include "packet.h"
+#include "trace_tid.h"
+
+static struct vhfi_inbound_writes *vhfi_inbound_writes(struct rvt_qp *qp)
+{
+	return &vhfi_qp(qp)->tid.inbound;
+}
+
+/*
+ * Counting from the oldest open WRITE.  Its MR is held in s_ack_queue, where
+ * rdmavt looks for it on deregistration, and lets go of it on an error.
+ */
+static struct rvt_ack_entry *vhfi_write_at(struct rvt_qp *qp, unsigned int i)
+{
+	return &qp->s_ack_queue[VHFI_RESPONSES +
+				(vhfi_inbound_writes(qp)->oldest + i) % VHFI_MAX_TID_WRITES];
+}
+
+static void vhfi_close_oldest(struct rvt_qp *qp)
+{
+	struct vhfi_inbound_writes *in = vhfi_inbound_writes(qp);
+
+	vhfi_sge_put(&vhfi_write_at(qp, 0)->rdma_sge);
+	in->oldest = (in->oldest + 1) % VHFI_MAX_TID_WRITES;
+	in->count--;
+}
+
+/* Opens the WRITE of a TID_WRITE_REQ that has the expected PSN, or returns why not. */
+enum vhfi_cause vhfi_tid_write_accept(struct rvt_qp *qp, const struct vhfi_packet *packet,
+				      u32 *psns)
+{
+	const struct vhfi_tid_write_req *request = packet->extended;
+	struct vhfi_inbound_writes *in = vhfi_inbound_writes(qp);
+	struct rvt_ack_entry *write = vhfi_write_at(qp, in->count);
+	u32 length = be32_to_cpu(request->reth.length);
+	u32 rkey = be32_to_cpu(request->reth.rkey);
+	enum vhfi_cause cause;
+
+	if (packet->grh || packet->length || !length || length > VHFI_MAX_MESSAGE ||
+	    !vhfi_opfn_own_segment(qp) || in->count == VHFI_MAX_TID_WRITES)
+		return VHFI_CAUSE_tid_request;
+	cause = vhfi_check_rkey(qp, &write->rdma_sge, vhfi_from_be64(request->reth.vaddr), length,
+				rkey, IB_ACCESS_REMOTE_WRITE);
+	if (cause)
+		return cause;
+
+	*psns = vhfi_packets(qp, length);
+	write->psn = packet->psn;
+	write->lpsn = vhfi_psn_add(packet->psn, *psns - 1);
+	in->rkeys[(in->oldest + in->count) % VHFI_MAX_TID_WRITES] = rkey;
+	if (!in->count++) {
+		in->placed_psn = vhfi_psn_add(packet->psn, -1);
+		in->next_psn = packet->psn;
+	}
+	trace_vhfi_tid_write_accept(qp, write->psn, write->lpsn);
+	return VHFI_CAUSE_none;
+}
+
+/* False if a fast-registration key has been invalidated under an open WRITE. */
+bool vhfi_tid_write_keys_ok(struct rvt_qp *qp)
+{
+	struct vhfi_inbound_writes *in = vhfi_inbound_writes(qp);
+	unsigned int i;
+
+	for (i = 0; i < in->count; i++) {
+		struct rvt_mregion *mr = vhfi_write_at(qp, i)->rdma_sge.mr;
+
+		if (atomic_read(&mr->lkey_invalid) ||
+		    mr->lkey != in->rkeys[(in->oldest + i) % VHFI_MAX_TID_WRITES])
+			return false;
+	}
+	return true;
+}
+
+static void vhfi_close_finished(struct rvt_qp *qp)
+{
+	struct vhfi_inbound_writes *in = vhfi_inbound_writes(qp);
+
+	while (in->count && vhfi_psn_diff(vhfi_write_at(qp, 0)->lpsn, in->placed_psn) <= 0)
+		vhfi_close_oldest(qp);
+}
+
+/* Catches up with what the device has placed unseen.  Returns whether it had. */
+bool vhfi_tid_write_poll(struct rvt_qp *qp)
+{
+	struct vhfi_inbound_writes *in = vhfi_inbound_writes(qp);
+	u32 before = in->placed_psn;
+
+	vhfi_flow_poll(qp, &in->flow, &in->placed_psn);
+	vhfi_close_finished(qp);
+	return in->placed_psn != before;
+}
+
+static void vhfi_grant_again(struct vhfi_flow *flow)
+{
+	unsigned int i;
+
+	for (i = 0; i < flow->count; i++)
+		vhfi_segment_at(flow, i)->grant_due = true;
+}
+
+/* Returns false if the report is stale, or is not of this flow. */
+bool vhfi_tid_write_report(struct rvt_qp *qp, const struct vhfi_recv_entry *report)
+{
+	struct vhfi_inbound_writes *in = vhfi_inbound_writes(qp);
+
+	if (!vhfi_flow_report(qp, &in->flow, report, &in->placed_psn))
+		return false;
+	vhfi_close_finished(qp);
+	if (report->type == VHFI_RECV_TID_GAP) {
+		/* A packet that was only late may have closed part of the gap. */
+		vhfi_tid_write_poll(qp);
+		vhfi_grant_again(&in->flow);
+		in->after_gap = in->flow.count;
+	}
+	return true;
+}
+
+/* Returns whether a duplicate TID_WRITE_REQ earns an answer. */
+bool vhfi_tid_write_repeat(struct rvt_qp *qp, u32 psn)
+{
+	struct vhfi_inbound_writes *in = vhfi_inbound_writes(qp);
+
+	/* A restart repeats every request, and the first of them speaks for all. */
+	if (in->count && vhfi_psn_diff(psn, vhfi_write_at(qp, 0)->lpsn) > 0)
+		return false;
+	vhfi_tid_write_poll(qp);
+	vhfi_grant_again(&in->flow);
+	return true;
+}
+
+static bool vhfi_send_grant(struct rvt_qp *qp, struct vhfi_segment *segment)
+{
+	struct vhfi_inbound_writes *in = vhfi_inbound_writes(qp);
+	u32 skipped = max(vhfi_psn_diff(in->placed_psn, segment->psn) + 1, 0);
+	u32 psn = vhfi_psn_add(segment->psn, skipped);
+	u32 flow_psn = segment->flow_psn + skipped;
+	u32 offset = skipped << qp->log_pmtu;
+	struct vhfi_tx *tx;
+
+	if (!segment->programmed && !vhfi_segment_program(qp, &in->flow, segment))
+		return false;
+	tx = vhfi_tx_get(qp, false);
+	if (!tx)
+		return false;
+
+	vhfi_tid_to_peer(qp, tx, VHFI_OP_TID_WRITE_RESP, psn);
+	*vhfi_tx_push_common(tx, struct vhfi_tid_write_resp) = (struct vhfi_tid_write_resp) {
+		.kdeth = vhfi_make_kdeth(offset),
+		.aeth = in->after_gap ? vhfi_make_nak(qp, VHFI_SYN_SEQUENCE) : rvt_compute_aeth(qp),
+		.flow_psn = cpu_to_be32(flow_psn),
+		.flow_qp = cpu_to_be32(vhfi_flow_qp(&in->flow)),
+		.verbs_qp = cpu_to_be32(qp->remote_qpn),
+	};
+	vhfi_tid_push_entry(tx, segment);
+	if (segment->requested)
+		trace_vhfi_tid_write_regrant(qp, psn, flow_psn, segment->slot,
+					     segment->length - offset);
+	else
+		trace_vhfi_tid_write_grant(qp, psn, flow_psn, segment->slot, segment->length);
+	vhfi_tx_post(qp, tx);
+
+	segment->requested = true;
+	segment->grant_due = false;
+	in->after_gap = false;
+	return true;
+}
+
+/* Returns NULL if all is granted, or if the QP has to wait. */
+static struct vhfi_segment *vhfi_add_segment(struct rvt_qp *qp, struct vhfi_inbound_writes *in)
+{
+	struct vhfi_segment *segment;
+	struct rvt_ack_entry *write;
+	struct vhfi_span span;
+	unsigned int i = 0;
+
+	do {
+		if (i == in->count)
+			return NULL;
+		write = vhfi_write_at(qp, i++);
+	} while (vhfi_psn_diff(in->next_psn, write->lpsn) > 0);
+
+	span.sges = &write->rdma_sge;
+	span.offset = (u32)vhfi_psn_diff(in->next_psn, write->psn) << qp->log_pmtu;
+	span.length = min(write->rdma_sge.sge_length - span.offset, vhfi_opfn_own_segment(qp));
+	segment = vhfi_segment_create(qp, &in->flow, in->next_psn, span);
+	if (IS_ERR_OR_NULL(segment))
+		return segment;
+
+	segment->grant_due = true;
+	in->next_psn = vhfi_psn_add(in->next_psn, vhfi_packets(qp, segment->length));
+	trace_vhfi_tid_write_map(qp, segment->psn, segment->flow_psn, segment->slot,
+				 segment->length);
+	return segment;
+}
+
+/* Sends every grant that it can.  Only an engine run may call this. */
+enum vhfi_grant_outcome vhfi_tid_write_grant(struct rvt_qp *qp)
+{
+	struct vhfi_inbound_writes *in = vhfi_inbound_writes(qp);
+	unsigned int i;
+
+	for (i = 0; i < VHFI_MAX_GRANTS; i++) {
+		struct vhfi_segment *segment = i < in->flow.count ? vhfi_segment_at(&in->flow, i) :
+								    vhfi_add_segment(qp, in);
+
+		if (IS_ERR(segment))
+			return VHFI_GRANT_UNMAPPABLE;
+		if (!segment || (segment->grant_due && !vhfi_send_grant(qp, segment)))
+			break;
+	}
+	return in->flow.count ? VHFI_GRANT_OPEN : VHFI_GRANT_STARVED;
+}
+
+void vhfi_tid_write_build_ack(struct rvt_qp *qp, struct vhfi_tx *tx, u32 psn)
+{
+	vhfi_tid_to_peer(qp, tx, VHFI_OP_TID_ACK, psn);
+	*vhfi_tx_push_common(tx, struct vhfi_tid_write_resp) = (struct vhfi_tid_write_resp) {
+		.kdeth = vhfi_make_kdeth(0),
+		.aeth = rvt_compute_aeth(qp),
+		.verbs_qp = cpu_to_be32(qp->remote_qpn),
+	};
+}
+
+/* On return no WRITE is open, and the device writes to none of their memory. */
+void vhfi_tid_write_stop(struct rvt_qp *qp)
+{
+	struct vhfi_inbound_writes *in = vhfi_inbound_writes(qp);
+
+	vhfi_flow_stop(qp, &in->flow);
+	while (in->count)
+		vhfi_close_oldest(qp);
+	in->after_gap = false;
+}
