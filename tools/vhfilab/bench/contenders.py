@@ -27,12 +27,12 @@ class Packets(NamedTuple):
 class Vhfi:
     device = "vhfi_0"
     server = "node1-ib"
-    # Guesses, which only size a first run.
+    # The speeds are guesses, which only size a first run.
     messages_per_second = 15000
-    mib_per_second = 1500
 
     def __init__(self, name: str, tid: bool) -> None:
         self.name = name
+        self.mib_per_second = 1500 if tid else 400
         self._tid = tid
 
     def prepare(self, lab: Lab) -> None:

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """One run of stock perftest, and what its report says."""
 
+import math
 import re
 from typing import NamedTuple
 
@@ -69,6 +70,6 @@ class Test(NamedTuple):
             mib, millions = values[1:3]
             report = Report(messages, mib * MIB / self.size if mib * 1e2 > millions * 1e6
                             else millions * 1e6)
-        if not report.per_second > 0:
+        if not 0 < report.per_second < math.inf:
             raise ClockUnfit("perftest could not calibrate its clock; the host is too busy")
         return report
