@@ -11,6 +11,7 @@
 #include <unistd.h>
 #include "link/cable.h"
 #include "link/socket.h"
+#include "link/warning.h"
 
 #define RETRY_US            (50 * G_TIME_SPAN_MILLISECOND)
 /* A thread too busy to sleep looks at the socket this often. */
@@ -34,10 +35,14 @@ struct VhfiCable {
     VhfiRing *tx;
     VhfiRing *rx;
     uint32_t link_changes;
+    int64_t now;
     int64_t service_at;
     int64_t greeting_deadline;
-    /* Retries would repeat a warning many times a second. */
-    bool warned;
+    /* The caller is still there, so waiting for one would not wait at all. */
+    bool accept_failed;
+    /* Why the link last failed.  Retries do not repeat it. */
+    const char *last_warning;
+    VhfiWarnings warnings;
 };
 
 typedef union FdMessage {
@@ -75,9 +80,10 @@ static void disconnect(VhfiCable *cable)
 
 static void reject(VhfiCable *cable, const char *why)
 {
-    if (!cable->warned) {
-        g_warning("vhfi: cable %s: %s", cable->address.sun_path, why);
-        cable->warned = true;
+    if (why != cable->last_warning) {
+        vhfi_warn(&cable->warnings, cable->now, "cable %s: %s",
+                  cable->address.sun_path, why);
+        cable->last_warning = why;
     }
     disconnect(cable);
 }
@@ -155,13 +161,17 @@ static ssize_t receive_hello(int peer, struct vhfi_link_hello *hello,
     return length;
 }
 
-static void service_searching(VhfiCable *cable, int64_t now)
+static void service_searching(VhfiCable *cable)
 {
     int memfd = -1;
 
     cable->peer = listens(cable) ?
                   accept4(cable->listener, NULL, NULL, VHFI_SOCKET_FLAGS) :
                   vhfi_socket_connect(&cable->address, SOCK_SEQPACKET);
+    cable->accept_failed = listens(cable) && cable->peer < 0 && errno != EAGAIN;
+    if (cable->accept_failed) {
+        reject(cable, "no descriptor or memory is left to accept a peer");
+    }
     if (cable->peer < 0) {
         return;
     }
@@ -175,7 +185,7 @@ static void service_searching(VhfiCable *cable, int64_t now)
     if (send_hello(cable->peer, memfd)) {
         cable->state = CABLE_GREETING;
         /* A caller waits in the backlog for as long as it takes. */
-        cable->greeting_deadline = listens(cable) ? now + GREETING_US
+        cable->greeting_deadline = listens(cable) ? cable->now + GREETING_US
                                                   : VHFI_NEVER;
     } else {
         disconnect(cable);
@@ -192,17 +202,17 @@ static void bring_up(VhfiCable *cable)
     vhfi_ring_init_consumer(cable->rx, listens(cable) ? to : from);
     cable->state = CABLE_UP;
     cable->link_changes++;
-    cable->warned = false;
+    cable->last_warning = NULL;
 }
 
-static void service_greeting(VhfiCable *cable, int64_t now)
+static void service_greeting(VhfiCable *cable)
 {
     struct vhfi_link_hello hello;
     int memfd;
     ssize_t length = receive_hello(cable->peer, &hello, &memfd);
 
     if (length < 0 && errno == EAGAIN) {
-        if (now >= cable->greeting_deadline) {
+        if (cable->now >= cable->greeting_deadline) {
             reject(cable, "the peer sent no greeting");
         }
     } else if (length <= 0) {
@@ -236,6 +246,7 @@ static bool is_broken(const VhfiCable *cable)
 
 void vhfi_cable_service(VhfiCable *cable, int64_t now)
 {
+    cable->now = now;
     if (is_broken(cable)) {
         reject(cable, "the peer published an impossible ring count");
     }
@@ -246,10 +257,10 @@ void vhfi_cable_service(VhfiCable *cable, int64_t now)
     case CABLE_UNPLUGGED:
         break;
     case CABLE_SEARCHING:
-        service_searching(cable, now);
+        service_searching(cable);
         break;
     case CABLE_GREETING:
-        service_greeting(cable, now);
+        service_greeting(cable);
         break;
     case CABLE_UP:
         service_up(cable);
@@ -276,7 +287,7 @@ void vhfi_cable_prepare_wait(VhfiCable *cable, VhfiWait *wait)
     case CABLE_UNPLUGGED:
         break;
     case CABLE_SEARCHING:
-        if (listens(cable)) {
+        if (listens(cable) && !cable->accept_failed) {
             vhfi_wait_for_fd(wait, cable->listener);
         } else {
             vhfi_wait_until(wait, cable->service_at);

@@ -15,6 +15,7 @@
 #include "link/fault.h"
 #include "link/output.h"
 #include "link/port.h"
+#include "link/warning.h"
 
 #define LIFETIME_US (VHFI_PACKET_LIFETIME_MS * G_TIME_SPAN_MILLISECOND)
 
@@ -43,6 +44,7 @@ struct VhfiPort {
     VhfiPacket received;
     VhfiPacket *received_from_detour;
 
+    VhfiWarnings warnings;
     VhfiRecord record;
 };
 
@@ -212,6 +214,9 @@ static bool open_frame(VhfiPort *port, const struct vhfi_link_frame *frame)
     uint32_t length = __atomic_load_n(&frame->length, __ATOMIC_RELAXED);
 
     if (length > VHFI_MAX_PACKET) {
+        vhfi_warn(&port->warnings, port->now,
+                  "the cable's peer sent a frame of %u bytes; the most is %u",
+                  length, VHFI_MAX_PACKET);
         vhfi_packet_init(&port->received, frame->packet, VHFI_MAX_HEADER);
         vhfi_drop(&port->record, drop_malformed, VHFI_RX, &port->received);
         return false;

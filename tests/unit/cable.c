@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Pulling and plugging, and a peer that breaks the rules. */
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 #include "link/cable.h"
+#include "link/warning.h"
 #include "rig.h"
 
 static VhfiRing raw_tx, raw_rx;
@@ -113,29 +115,57 @@ static void plug_b(bool plugged)
     wait_for_link(a, plugged);
 }
 
-static void greet_listener(const void *hello, size_t length, const char *why)
+static int call_listener(void)
 {
     struct sockaddr_un address = address_of("cable");
     int fd = socket(AF_UNIX, SOCK_SEQPACKET, 0);
 
-    plug_b(false);
     g_assert_no_errno(connect(fd, (void *)&address, sizeof(address)));
+    return fd;
+}
+
+static void greet_listener(const void *hello, size_t length, const char *why)
+{
+    int fd = call_listener();
+
     if (length) {
         g_assert_no_errno(send(fd, hello, length, 0));
     }
     expect_rejection(why);
     close(fd);
-    plug_b(true);
 }
 
 TEST(cable, bad_greetings)
 {
     struct vhfi_link_hello future = { VHFI_LINK_MAGIC, VHFI_LINK_VERSION + 1 };
 
+    plug_b(false);
     greet_listener(&future, sizeof(future), "*another version*");
     greet_listener("GET / HTTP", 10, "*not a vhfi port*");
     greet_listener(NULL, 0, "*no greeting*");
-    g_assert_cmpuint(status(a).link_changes, ==, 7);
+    plug_b(true);
+    g_assert_cmpuint(status(a).link_changes, ==, 3);
+}
+
+TEST(cable, listener_without_descriptors_sleeps)
+{
+    struct rlimit usual;
+    VhfiWait wait;
+    int fd;
+
+    plug_b(false);
+    fd = call_listener();
+    g_assert_no_errno(getrlimit(RLIMIT_NOFILE, &usual));
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit) { 0, usual.rlim_max });
+    expect_rejection("*no descriptor*");
+    setrlimit(RLIMIT_NOFILE, &usual);
+
+    vhfi_wait_init(&wait);
+    vhfi_port_prepare_wait(a->port, &wait);
+    g_assert_cmpint(poll(wait.fds, wait.num_fds, 0), ==, 0);
+    g_assert_cmpint(wait.deadline, !=, VHFI_NEVER);
+    close(fd);
+    plug_b(true);
 }
 
 TEST(cable, listener_without_memory)
@@ -189,9 +219,12 @@ TEST(cable, bad_frames_are_counted)
     VhfiCable *cable = connect_raw();
 
     header->lrh.words = htobe16(6);
+    g_test_expect_message(NULL, G_LOG_LEVEL_WARNING, "*frame of 4197 bytes*");
+    g_test_expect_message(NULL, G_LOG_LEVEL_WARNING, "*of 4294967295 bytes*");
     for (size_t i = 0; i < G_N_ELEMENTS(lengths); i++) {
         send_raw(cable, header, lengths[i]);
     }
+    g_test_assert_expected_messages();
     send_raw(cable, header, 24);
     header->lrh.flags = htobe16(VHFI_LRH_NEXT_GRH);
     send_raw(cable, header, 24);
@@ -199,6 +232,27 @@ TEST(cable, bad_frames_are_counted)
     send_raw(cable, header, 24);
     assert_counter(a, drop_malformed, G_N_ELEMENTS(lengths) + 2);
     assert_arrivals(a, "5");
+    vhfi_cable_free(cable);
+}
+
+/* A warning that is not expected fails a test. */
+TEST(cable, warnings_are_bounded)
+{
+    const VhfiHeader header = { 0 };
+    VhfiCable *cable = connect_raw();
+
+    for (unsigned i = 0; i < VHFI_WARNING_BURST; i++) {
+        g_test_expect_message(NULL, G_LOG_LEVEL_WARNING, "*the most is 4196");
+    }
+    for (unsigned i = 0; i < VHFI_WARNING_BURST + 500; i++) {
+        send_raw(cable, &header, UINT32_MAX);
+    }
+    advance(VHFI_WARNING_INTERVAL_US);
+    g_test_expect_message(NULL, G_LOG_LEVEL_WARNING, "*and 500 earlier*");
+    send_raw(cable, &header, UINT32_MAX);
+    send_raw(cable, &header, UINT32_MAX);
+    g_test_assert_expected_messages();
+    assert_counter(a, drop_malformed, VHFI_WARNING_BURST + 502);
     vhfi_cable_free(cable);
 }
 
