@@ -38,7 +38,7 @@ vhfi_model = static_library('vhfi-model',
 
 # QEMU's own headers need the exceptions.
 vhfi_glue = static_library('vhfi-glue',
-  files('controls.c', 'pci.c', 'thread.c') + genh,
+  files('controls.c', 'dma.c', 'pci.c', 'thread.c') + genh,
   c_args: vhfi_warnings + ['-Wno-unused-parameter', '-Wno-sign-compare'],
   include_directories: vhfi_includes,
   dependencies: glib,

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The PCI Express function: configuration, BARs, DMA, MSI-X and reset. */
+/* The PCI Express function: configuration, BARs, MSI-X and reset. */
 #include "qemu/osdep.h"
 #include "hw/pci/msix.h"
 #include "hw/pci/pcie.h"
@@ -14,22 +14,6 @@
 #include "vhfi.h"
 
 #define VHFI_VECTOR         0
-
-static const MemTxAttrs ram_only = { .memory = true };
-
-static bool vhfi_host_read(void *opaque, uint64_t addr, void *data,
-                           size_t length)
-{
-    return address_space_read(pci_get_address_space(opaque), addr, ram_only,
-                              data, length) == MEMTX_OK;
-}
-
-static bool vhfi_host_write(void *opaque, uint64_t addr, const void *data,
-                            size_t length)
-{
-    return address_space_write(pci_get_address_space(opaque), addr, ram_only,
-                               data, length) == MEMTX_OK;
-}
 
 /* Taking the big lock here is quicker than a trip through the main loop. */
 static void vhfi_host_interrupt(void *opaque)
@@ -116,8 +100,8 @@ static bool vhfi_create_model(VhfiState *s, Error **errp)
 {
     const VhfiHost host = {
         .opaque = PCI_DEVICE(s),
-        .read = vhfi_host_read,
-        .write = vhfi_host_write,
+        .read = vhfi_dma_from_guest,
+        .write = vhfi_dma_to_guest,
         .interrupt = vhfi_host_interrupt,
         .guest_error = vhfi_host_guest_error,
     };

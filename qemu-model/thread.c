@@ -5,21 +5,78 @@
 #include "qemu/rcu.h"
 #include "vhfi.h"
 
+/* How long to look for more work before sleeping: about one round trip. */
+#define POLL_US             100
+/*
+ * A yield this long went to a thread that does not give way, such as a spinning
+ * virtual CPU.  A sleeper would have preempted it, so polling pauses.
+ */
+#define SLOW_YIELD_US       500
+#define PAUSE_PER_SLOW_US   10
+
+typedef struct Poll {
+    int64_t until;
+    int64_t paused_until;
+} Poll;
+
+/* A stream gains more from the batches that build up during a sleep. */
+static void extend_poll(VhfiState *s, Poll *poll)
+{
+    int64_t now = g_get_monotonic_time();
+    bool helps = now >= poll->paused_until &&
+                 !vhfi_adapter_is_streaming(s->adapter);
+
+    poll->until = helps ? now + POLL_US : 0;
+}
+
+static void give_way(Poll *poll)
+{
+    int64_t before = g_get_monotonic_time();
+    int64_t now;
+
+    g_thread_yield();
+    now = g_get_monotonic_time();
+    if (now - before > SLOW_YIELD_US) {
+        poll->paused_until = now + MIN((now - before) * PAUSE_PER_SLOW_US,
+                                       G_USEC_PER_SEC);
+    }
+    if (now >= poll->until) {
+        poll->until = 0;
+    }
+}
+
+static void take_turn(VhfiState *s, Poll *poll)
+{
+    VhfiWait wait;
+    bool worked;
+
+    worked = poll->until ? vhfi_adapter_step(s->adapter, g_get_monotonic_time())
+                         : vhfi_adapter_work(s->adapter, &wait);
+    vhfi_dma_close_windows(s);
+    if (worked) {
+        extend_poll(s, poll);
+    } else if (poll->until) {
+        give_way(poll);
+    } else {
+        qemu_mutex_unlock(&s->lock);
+        vhfi_wait_sleep(&wait);
+        qemu_mutex_lock(&s->lock);
+        vhfi_adapter_finish_wait(s->adapter, &wait);
+    }
+}
+
 static void *vhfi_thread(void *opaque)
 {
     VhfiState *s = opaque;
-    VhfiWait wait;
+    Poll poll = { 0 };
 
     rcu_register_thread();
     qemu_mutex_lock(&s->lock);
     while (!s->quit) {
         if (qatomic_read(&s->claimants)) {
             qemu_cond_wait(&s->released, &s->lock);
-        } else if (!vhfi_adapter_work(s->adapter, &wait)) {
-            qemu_mutex_unlock(&s->lock);
-            vhfi_wait_sleep(&wait);
-            qemu_mutex_lock(&s->lock);
-            vhfi_adapter_finish_wait(s->adapter, &wait);
+        } else {
+            take_turn(s, &poll);
         }
     }
     qemu_mutex_unlock(&s->lock);

@@ -11,6 +11,13 @@
 #define TYPE_VHFI "vhfi"
 OBJECT_DECLARE_SIMPLE_TYPE(VhfiState, VHFI)
 
+typedef struct VhfiWindow {
+    MemoryRegionCache cache;
+    uint64_t addr;
+    /* Opening it has failed once in this step. */
+    bool useless;
+} VhfiWindow;
+
 struct VhfiState {
     PCIDevice parent_obj;
 
@@ -34,6 +41,8 @@ struct VhfiState {
     unsigned claimants;
     QemuCond released;
     bool quit;
+    /* The thread's: for reading, and for writing. */
+    VhfiWindow windows[2];
 };
 
 /* All of these are called with the big lock, and may drop it for a while. */
@@ -42,6 +51,12 @@ void vhfi_thread_stop(VhfiState *s);
 /* Takes the adapter from the thread.  False if the device is not realized. */
 bool vhfi_claim(VhfiState *s);
 void vhfi_release(VhfiState *s);
+
+bool vhfi_dma_from_guest(void *opaque, uint64_t addr, void *data,
+                         size_t length);
+bool vhfi_dma_to_guest(void *opaque, uint64_t addr, const void *data,
+                       size_t length);
+void vhfi_dma_close_windows(VhfiState *s);
 
 void vhfi_add_controls(ObjectClass *class);
 /* Frees @error. */

@@ -29,6 +29,13 @@
 #define VHFI_MAX_RUN_BYTES	VHFI_TID_MAX_SEGMENT
 /* A descriptor without VHFI_DESC_IRQ interrupts this long after it retires. */
 #define VHFI_LAZY_IRQ_US	1000
+/*
+ * Once an interrupt has brought VHFI_STREAM_ENTRIES receive entries, the next
+ * keeps VHFI_COALESCE_US behind it, unless VHFI_COALESCE_ENTRIES are waiting.
+ */
+#define VHFI_STREAM_ENTRIES	3
+#define VHFI_COALESCE_ENTRIES	8
+#define VHFI_COALESCE_US	200
 /* An output that has not moved for this long discards until it does. */
 #define VHFI_PACKET_LIFETIME_MS	500
 

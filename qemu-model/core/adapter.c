@@ -176,6 +176,11 @@ void vhfi_adapter_wake(VhfiAdapter *adapter)
     }
 }
 
+bool vhfi_adapter_is_streaming(const VhfiAdapter *adapter)
+{
+    return adapter->interrupt.streaming;
+}
+
 void vhfi_adapter_set_frozen(VhfiAdapter *adapter, bool frozen)
 {
     adapter->frozen = frozen;

@@ -32,6 +32,9 @@ void vhfi_adapter_reset(VhfiAdapter *adapter);
 /* A frozen adapter tends its cable, and leaves the guest alone. */
 void vhfi_adapter_set_frozen(VhfiAdapter *adapter, bool frozen);
 
+/* Whether packets come in bursts, and not one question at a time. */
+bool vhfi_adapter_is_streaming(const VhfiAdapter *adapter);
+
 /* Does one bounded batch of work.  Returns whether there was any. */
 bool vhfi_adapter_step(VhfiAdapter *adapter, int64_t now);
 /*

@@ -2,6 +2,8 @@
 /* Telling the driver: the status block and the interrupt. */
 #include "core/state.h"
 
+#define SMALL_BATCHES_TO_END_STREAM 2
+
 static void halt_for_status(VhfiAdapter *adapter)
 {
     vhfi_halt(adapter, VHFI_ERROR_RING_DMA, "cannot write the status block");
@@ -97,21 +99,51 @@ static int64_t send_deadline(const VhfiAdapter *adapter, uint16_t reaped)
     return irq->retired_at[oldest & (send->entries - 1)] + VHFI_LAZY_IRQ_US;
 }
 
+/* When the receive entries beyond @consumed call for one. */
+static int64_t receive_deadline(const VhfiAdapter *adapter, uint16_t consumed)
+{
+    const VhfiInterrupt *irq = &adapter->interrupt;
+    uint16_t unread = adapter->receive.posted - consumed;
+
+    if (!unread) {
+        return VHFI_NEVER;
+    }
+    if (!irq->streaming || unread >= VHFI_COALESCE_ENTRIES) {
+        return 0;
+    }
+    return irq->fired_at + VHFI_COALESCE_US;
+}
+
 static int64_t next_interrupt(const VhfiAdapter *adapter, uint64_t level)
 {
     uint32_t consumed = adapter->regs.consumed;
+    uint16_t read = VHFI_FIELD_GET(VHFI_CONSUMED_RECV, consumed);
+    uint16_t reaped = VHFI_FIELD_GET(VHFI_CONSUMED_SEND, consumed);
 
-    if (level == VHFI_NEVER_CAUGHT_UP ||
-        ((level ^ consumed) & VHFI_CONSUMED_RECV)) {
+    if (level == VHFI_NEVER_CAUGHT_UP) {
         return 0;
     }
-    return send_deadline(adapter, VHFI_FIELD_GET(VHFI_CONSUMED_SEND, consumed));
+    return MIN(receive_deadline(adapter, read), send_deadline(adapter, reaped));
+}
+
+static void note_batch(VhfiInterrupt *irq, uint32_t posted)
+{
+    uint32_t batch = posted - irq->announced;
+
+    irq->announced = posted;
+    if (batch >= VHFI_STREAM_ENTRIES) {
+        irq->streaming = SMALL_BATCHES_TO_END_STREAM;
+    } else if (batch && irq->streaming) {
+        irq->streaming--;
+    }
 }
 
 static void fire(VhfiAdapter *adapter)
 {
     VhfiInterrupt *irq = &adapter->interrupt;
 
+    note_batch(irq, adapter->receive.posted);
+    irq->fired_at = adapter->now;
     adapter->regs.armed = false;
     irq->deadline = VHFI_NEVER;
     irq->link_changes_announced = vhfi_port_link_changes(adapter->port);

@@ -59,7 +59,12 @@ typedef struct VhfiInterrupt {
     uint64_t urgent_below;
     /* When each entry of the send ring last retired. */
     int64_t *retired_at;
-    /* When the next lazy interrupt is due. */
+    /* When the last interrupt fired, and the receive entries until then. */
+    int64_t fired_at;
+    uint32_t announced;
+    /* Counts down the small batches that it takes to end coalescing. */
+    unsigned streaming;
+    /* When the next lazy or coalesced interrupt is due. */
     int64_t deadline;
 } VhfiInterrupt;
 

@@ -235,6 +235,31 @@ TEST(interrupt, lazy_from_the_oldest_unreaped)
     g_assert_cmpuint(a->interrupts, ==, 1);
 }
 
+/* Delivers @count packets to an armed b.  Returns whether it interrupted. */
+static bool burst_interrupts(unsigned count)
+{
+    unsigned before = b->interrupts;
+
+    g_free(drain(b));
+    arm(b);
+    send_packets(0, count);
+    return b->interrupts != before;
+}
+
+TEST(interrupt, coalesced_only_while_streaming)
+{
+    g_assert_true(burst_interrupts(VHFI_STREAM_ENTRIES));
+    g_assert_true(burst_interrupts(VHFI_COALESCE_ENTRIES));
+    for (unsigned small = 0; small < 2; small++) {
+        g_assert_false(burst_interrupts(1));
+        advance(VHFI_COALESCE_US - 1);
+        g_assert_cmpuint(b->interrupts, ==, 2 + small);
+        advance(1);
+        g_assert_cmpuint(b->interrupts, ==, 3 + small);
+    }
+    g_assert_true(burst_interrupts(1));
+}
+
 TEST(interrupt, link_change)
 {
     vhfi_port_set_plugged(a->port, false, NULL);
