@@ -1,0 +1,65 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# Installs vhfi into $DESTDIR$PREFIX, in place of any earlier installation.
+# Its links are relative, so the prefix can be moved.
+
+# shellcheck source=tools/build/lib.sh
+. "$(dirname "$0")/../build/lib.sh"
+# shellcheck source=tools/build/kbuild.sh
+. "$scripts/kbuild.sh"
+# shellcheck source=tools/package/layout.sh
+. "$top/tools/package/layout.sh"
+
+# qemu-model is here as the source of the two programs that come built.
+contents=(VERSION LICENSE README.md docs examples qemu-model tools "${module_inputs[@]}")
+
+# After `make`, `sudo make install` should find QEMU in the user's own cache.
+product() {
+	if ((EUID == 0)) && [[ ${SUDO_UID-} == "$(stat -c %u "$top")" ]]; then
+		runuser -u "$SUDO_USER" -- "$scripts/$1.sh"
+	else
+		"$scripts/$1.sh"
+	fi
+}
+
+install_tree() {
+	mkdir -p "$tree" "$programs"
+	ln -sr "$programs" "$tree/prebuilt"
+	sources "$top" "${contents[@]}" | grep -Ezv '^tools/(check|package)/|/__pycache__/' |
+		tar -c -C "$top" --null -T - --mode=u+w,go=u-w | tar -x -C "$tree" --no-same-owner
+	# Its users cannot write here, and would compile the command at every start.
+	python3 -m compileall -q -s "${DESTDIR-}" -p / "$tree/tools/vhfilab"
+	install "$qemu/qemu-system-x86_64" "$switch/vhfi-switch" "$programs"
+	mkdir -p "$(dirname "$command")"
+	ln -sr "$tree/tools/vhfi" "$command"
+}
+
+# describe GENERATOR FILE
+describe() {
+	mkdir -p "$(dirname "$2")"
+	PYTHONPATH=$top/tools python3 -B "$top/tools/package/$1.py" >"$2"
+}
+
+install_notices() {
+	local version
+
+	version=$(dpkg-parsechangelog -l "$qemu_source/debian/changelog" -S Version)
+	mkdir -p "$notices"
+	ln -sr "$tree/docs" "$notices/manual"
+	install -m644 "$top/debian/copyright" "$notices/copyright"
+	install -m644 "$qemu_source/debian/copyright" "$notices/qemu-copyright"
+	sed "1,2d; s/@VERSION@/$version/" "$top/tools/package/qemu-source.in" >"$notices/qemu-source"
+}
+
+check_destination
+qemu=$(product qemu)
+qemu_source=$(product qemu-base)/source
+switch=$(product switch)
+
+rm -rf -- "${installed[@]}"
+install_tree
+describe manual "$manual"
+describe completion "$completion"
+install_notices
+say "installed $command"

@@ -1,0 +1,27 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# shellcheck shell=bash disable=SC2034
+#
+# Where an installation lies. Source it after lib.sh.
+
+[[ ${PREFIX-} == /* ]] || die "PREFIX must be an absolute path, and is '${PREFIX-}'"
+root=${DESTDIR-}${PREFIX%/}
+
+tree=$root/share/vhfi
+programs=$root/lib/vhfi
+notices=$root/share/doc/vhfi
+command=$root/bin/vhfi
+manual=$root/share/man/man1/vhfi.1
+completion=$root/share/bash-completion/completions/vhfi
+installed=("$command" "$manual" "$completion" "$notices" "$programs" "$tree")
+
+# Refuses what would fail half-way, or would remove somebody's checkout.
+check_destination() {
+	local path
+
+	[[ ! -e $tree || -L $tree/prebuilt ]] ||
+		die "'$tree' is not an installation of vhfi; move it, or choose another PREFIX"
+	for path in "${installed[@]}"; do
+		until path=$(dirname -- "$path") && [[ -e $path ]]; do :; done
+		[[ -d $path && -w $path ]] || die "cannot write in '$path'; use sudo, or another PREFIX"
+	done
+}
