@@ -8,17 +8,21 @@
 # shellcheck source=tools/build/kbuild.sh
 . "$scripts/kbuild.sh"
 
-checks=(kernel_style qemu_style sparse host_c flake8 mypy shellcheck)
+checks=(kernel_style qemu_style sparse host_c flake8 mypy shellcheck luacheck)
+# Files are found by their kind, so that a new directory cannot escape the checks.
+kernel_c='^(drivers|include|trace)/'
+qemu_c='^(qemu-model|tests/(unit|fuzz))/'
+# These compile only within the kernel or QEMU.
+embedded_c="$kernel_c|^tests/guest/kernel/|^qemu-model/[^/]*$"
 
-# each_c_file PATH... -- COMMAND...
-each_c_file() {
-	local paths=()
+# files PATTERN [EXCEPTION]: the checkout's files whose paths match.
+files() {
+	sources "$top" .ci [!.]* | grep -Ez "$1" | grep -Ezv "^build/|${2:-^$}"
+}
 
-	while [[ $1 != -- ]]; do
-		paths+=("$1")
-		shift
-	done
-	sources "$top" "${paths[@]}" | grep -z '\.[ch]$' | xargs -0 -n 8 -P "$(nproc)" "${@:2}"
+# in_parallel COUNT COMMAND...: run it on the files that are its input, COUNT at a time.
+in_parallel() {
+	xargs -0 -P "$(nproc)" -n "$@"
 }
 
 check_kernel_style() {
@@ -27,17 +31,17 @@ check_kernel_style() {
 	# Lists that expand into both an enum and its names cannot obey the two ignored.
 	checkpatch=("$("$scripts/checkpatch.sh")/checkpatch.pl" --no-tree --terse --no-summary
 		--show-types --ignore 'COMPLEX_MACRO,MACRO_ARG_UNUSED' --file)
-	each_c_file drivers include trace -- "${checkpatch[@]}" || status=1
+	files "$kernel_c.*\.[ch]$" | in_parallel 8 "${checkpatch[@]}" || status=1
 	# In user space an errno is positive.
-	each_c_file tests/guest tools/guest -- "${checkpatch[@]}" --ignore USE_NEGATIVE_ERRNO ||
-		status=1
+	files '\.[ch]$' "$kernel_c|$qemu_c" |
+		in_parallel 8 "${checkpatch[@]}" --ignore USE_NEGATIVE_ERRNO || status=1
 	return "$status"
 }
 
 check_qemu_style() {
-	each_c_file qemu-model tests/unit -- \
-		perl "$("$scripts/qemu-base.sh")/source/scripts/checkpatch.pl" \
-		--no-tree --terse --no-summary --quiet --file
+	files "$qemu_c.*\.[ch]$" |
+		in_parallel 8 perl "$("$scripts/qemu-base.sh")/source/scripts/checkpatch.pl" \
+			--no-tree --terse --no-summary --quiet --file
 }
 
 check_sparse() {
@@ -54,22 +58,31 @@ check_sparse() {
 }
 
 check_host_c() {
-	sources "$top" qemu-model/{core,link,switch} tests/unit tests/guest tools/guest |
-		grep -z '\.c$' | grep -zv '^tests/guest/kernel/' |
-		xargs -0 -n 1 -P "$(nproc)" gcc -O2 -S -o /dev/null \
-		-Wall -Wextra -Werror -D_GNU_SOURCE= -Iinclude -Iqemu-model -Itests/guest
+	local glib
+
+	read -ra glib < <(pkg-config --cflags glib-2.0)
+	files '\.c$' "$embedded_c" | in_parallel 1 gcc -O2 -S -o /dev/null -Wall -Wextra -Werror \
+		-D_GNU_SOURCE= -Iinclude -Iqemu-model -Itests/guest -Itests/unit "${glib[@]}"
 }
 
 check_flake8() {
-	flake8 tools tools/vhfi tests examples
+	files '\.py$|^tools/vhfi$' | xargs -0 flake8
 }
 
 check_mypy() {
-	mypy --no-error-summary tools/vhfi tools/vhfilab
+	files '^tools/(.*\.py|vhfi)$' | xargs -0 mypy --no-error-summary
 }
 
 check_shellcheck() {
-	sources "$top" tools tests examples | grep -z '\.sh$' | xargs -0 shellcheck -x .ci/run
+	files '\.(ba)?sh$|^\.ci/run$|^debian/.*(pre|post)(inst|rm)$' | in_parallel 8 shellcheck -x ||
+		return
+	# DKMS sources its configuration, and reads the variables.
+	files '\.dkms$' | xargs -0 shellcheck --shell=bash --exclude=SC2034
+}
+
+check_luacheck() {
+	files '\.lua$' | xargs -0 luacheck --quiet --no-color --formatter=plain --max-line-length 100 \
+		--read-globals base expert Field Proto ProtoExpert ProtoField register_postdissector --
 }
 
 for check; do
