@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+import manual
 from lab import TOP
 from stock import PATIENCE
 
@@ -65,6 +66,12 @@ def test_the_packaged_ci_job_checks_its_data_with_and_without_loss(made, tmp_pat
     assert output.splitlines()[:2] == 2 * ["read 1048576 bytes from LID 1, all correct"]
     assert re.search(r"^node2: drop,.* hits=[1-9]", output, re.M)
     assert (tmp_path / "ci-output/lab.pcap").stat().st_size > 2 * 256 * 128
+
+
+def test_the_manual_builds_and_runs_the_example_program(prefix, tmp_path):
+    page = (TOP / "docs/own-programs.md").read_text().split("\n## ")[1]
+    steps = manual.steps(page.replace("/usr/share/vhfi", f"'{prefix}/share/vhfi'"))
+    manual.follow(steps, tmp_path, {**ENVIRONMENT, "PATH": f"{prefix}/bin:{os.environ['PATH']}"})
 
 
 def test_lintian_finds_no_error(made):
