@@ -7,9 +7,8 @@
 . "$(dirname "$0")/lib.sh"
 
 finish_if_prebuilt
-shopt -s extglob
 cd "$top"
-inputs=(qemu-model/!(switch) include/vhfi)
+inputs=(qemu-model/{*.[ch],meson.build,core,link} include/vhfi)
 tree=$("$scripts/qemu-base.sh")
 
 # product DIR: the binary's name, for the sources in DIR.
