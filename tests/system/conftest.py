@@ -4,6 +4,7 @@
 To use a lab that is already up, name its directory in VHFI_TEST_LAB. The
 guest programs are then copied into its /share. Scenarios need that lab to
 have a capture. VHFI_TEST_CLUSTER does the same for the `cluster` fixture.
+VHFI_TEST_KERNEL is what the labs get as --kernel; give a tree by its absolute path.
 """
 
 import os
@@ -14,7 +15,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from lab import KERNEL_TROUBLE, TOP, Lab, wait_until
+from lab import KERNEL, KERNEL_TROUBLE, TOP, Lab, wait_until
 from vhfilab import products
 
 pytest.register_assert_rewrite("host", "memory", "queue_pair", "rig", "stock", "traffic")
@@ -24,7 +25,7 @@ from rig import SNAPLEN, Rig  # noqa: E402
 @pytest.fixture(scope="session")
 def built():
     """Builds first, so that no test's time limit has to allow for it."""
-    products.build()
+    products.build(KERNEL)
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,7 @@
 """The vhfi command, as a user meets it."""
 
 import fcntl
+import json
 import os
 import pty
 import random
@@ -18,15 +19,8 @@ from pathlib import Path
 
 import pytest
 
-from lab import TOP, wait_until
+from lab import TOP, assert_one_line, wait_until
 from vhfilab.node import PORTS
-
-
-def assert_one_line(result, *words):
-    assert result.returncode != 0
-    assert result.stderr.startswith("vhfi: ") and result.stderr.count("\n") == 1, result.stderr
-    for word in words:
-        assert word in result.stderr
 
 
 def processes_of(lab):
@@ -58,6 +52,17 @@ def is_running(node, pattern):
     (["up", "--snaplen", "64"], "--capture"),
     (["up", "--fault", "node3:drop"], "node1, node2"),
     (["up", "--fault", "drop", "--fault", "node2:explode"], "explode"),
+    (["up", "--kernel", "5.10"], "6.12, 6.1, debug"),
+    (["up", "--kernel", "/usr"], "not a configured kernel tree"),
+    (["up", "--memory", "100M"], "from 256M to 256G"),
+    (["up", "--memory", "257G"], "from 256M to 256G"),
+    (["up", "--param", "tid_rdma"], "tid_rdma=0"),
+    (["up", "--param", "tid_rdma=0 init=/bin/sh"], "tid_rdma=0"),
+    (["up", "--param", "node3:tid_rdma=0"], "node1, node2"),
+    (["up", "--param", "speed=11"], "tid_threshold"),
+    (["up", *["--param", "tid_rdma=0"] * 17], "at most 16"),
+    (["up", "--package", "bash-"], "'bash-'"),
+    (["up", "--package", "?installed"], "'?installed'"),
     (["exec", "node1"], "needs a command"),
     (["exec", "node1", "--", "true"], "vhfi up"),
     (["status"], "no lab is up"),
@@ -79,6 +84,24 @@ def test_bad_rule_spares_an_earlier_capture(spare_lab, tmp_path):
 def test_status(lab):
     assert re.fullmatch("".join(f"{node}: running, pid {node.pid()}, port ACTIVE\n"
                                 for node in lab.nodes), lab.vhfi("status").stdout)
+
+
+def test_status_as_json(lab):
+    found = json.loads(lab.vhfi("status", "--json").stdout)
+    assert found["switch"] is None
+    assert found["nodes"] == [dict(name=node.name, state="running", pid=node.pid(), port="ACTIVE",
+                                   cable="plugged", log=str(node.console_log))
+                              for node in lab.nodes]
+
+
+def test_version_and_help(spare_lab):
+    assert spare_lab.vhfi("--version").stdout == f"vhfi {(TOP / 'VERSION').read_text()}"
+    commands = re.findall(r"^    (\w+) ", spare_lab.vhfi("--help").stdout, re.M)
+    assert {"up", "exec", "doctor"} <= set(commands)
+    manual = (TOP / "docs" / "command.md").read_text()
+    options = re.findall(r"^  (--[\w-]+)", spare_lab.vhfi("up", "--help").stdout, re.M)
+    assert "--kernel" in options
+    assert not [name for name in commands + options if f"| `{name}" not in manual]
 
 
 def test_second_up_is_refused_and_harmless(lab):
@@ -144,7 +167,9 @@ def test_port_is_clean_after_a_client_dies_in_mid_stream(lab):
 
 
 def test_ctrl_c_reaches_the_command(lab):
-    client = lab.node1.popen("bash", "-c", "trap 'echo caught; exit 5' INT; echo ready; read")
+    # Unlike bash's `read`, dash's `wait` cannot miss a signal that comes as it begins.
+    client = lab.node1.popen("dash", "-c", "trap 'echo caught; kill $!; exit 5' INT;"
+                                           " sleep infinity & echo ready; wait")
     assert client.stdout.readline() == "ready\n"
     client.send_signal(signal.SIGINT)
     assert (client.wait(60), client.stdout.read()) == (5, "caught\n")

@@ -1,19 +1,19 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 #
-# The initrd. It carries all that is ours into a guest: init, and an archive
+# initrd.sh [KERNEL]: it carries all that is ours into a guest: init, and an archive
 # with the agent, the boot script and vhfi.ko that is unpacked over the root.
 
 # shellcheck source=tools/build/lib.sh
 . "$(dirname "$0")/lib.sh"
 
 inputs=(tools/guest tools/build/initrd.sh)
-kernel=$("$scripts/kernel.sh")
-module=$("$scripts/module.sh")
+kernel=$("$scripts/kernel.sh" "${1-}")
+module=$("$scripts/module.sh" "${1-}")
 
 # product DIR: the initrd's name, for the sources in DIR.
 product() {
-	echo "$cache/initrd/$(key "$module" "$(digest "$1" "${inputs[@]}")").cpio"
+	echo "$cache/initrd/$(key "$kernel" "$module" "$(digest "$1" "${inputs[@]}")").cpio"
 }
 
 # depmod runs here because it would take the guest seconds.
@@ -37,6 +37,8 @@ assemble() {
 	mkdir -p initrd/{dev,root} overlay/usr/sbin
 	"${cc[@]}" -static -o initrd/init tools/guest/init.c
 	"${cc[@]}" -o overlay/usr/sbin/vhfi-agent tools/guest/{agent,command,port}.c
+	"${cc[@]}" -o overlay/usr/sbin/reboot tools/guest/power.c
+	ln overlay/usr/sbin/{reboot,poweroff}
 	for script in boot ipoib listening opensm record trace; do
 		install "tools/guest/$script.sh" "overlay/usr/sbin/vhfi-$script"
 	done

@@ -5,23 +5,21 @@
 
 module_inputs=(Kbuild drivers include trace)
 
-# select_kernel KDIR: build against KDIR, or the guests' kernel if it is empty.
+# select_kernel KERNEL: build against it. It is as for kernel.sh, or headers.
 select_kernel() {
 	local kernel headers common
 
-	if [[ $1 ]]; then
-		[[ -f $1/Makefile && -f $1/.config ]] ||
-			die "'$1' is not a configured kernel tree or a kernel's headers"
-		headers=$(realpath "$1")
-	else
-		kernel=$("$scripts/kernel.sh")
+	headers=$(kernel_tree "$1")
+	if [[ ! $headers ]]; then
+		kernel=$("$scripts/kernel.sh" "$1")
 		headers=$kernel/packages/usr/src/linux-headers-$(<"$kernel/release")
 	fi
 	kernel_make=(-C "$headers")
 	# Debian's headers include this one from /usr/src, wherever they are unpacked.
 	common=${headers%-amd64}-common/Makefile
 	[[ ! -f $common ]] || kernel_make+=(-f "$common")
-	kernel_key=$(key "$headers" "$(digest "$headers" Module.symvers include/generated/autoconf.h)")
+	kernel_key=$(key "$headers" "$(digest "$headers" Module.symvers \
+		include/generated/autoconf.h include/rdma arch/x86/boot/bzImage)")
 }
 
 # kbuild DIR [VARIABLE=VALUE...]: build the copy of the driver in DIR.

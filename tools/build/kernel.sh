@@ -1,11 +1,13 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 #
-# Debian's kernel, unpacked and never installed. The product is a directory:
+# kernel.sh [KERNEL [OPTION...]]: a kernel that the guests can boot. KERNEL is
+# one of Debian's series, "debug" or a built tree, which must also have these
+# configuration options. The product is a directory:
 #
 #   release        what uname -r says
-#   vmlinux        uncompressed, for QEMU's PVH entry
-#   packages/      the headers and kbuild
+#   vmlinux        uncompressed, for QEMU's PVH entry; a tree gives bzImage
+#   packages/      the headers and kbuild, of Debian's kernels
 #   lib/modules/   the modules that the guests get
 #   modules.ext4   the same as a disk
 #   early/         the modules that reach the root disk, named in load order
@@ -13,99 +15,6 @@
 # shellcheck source=tools/build/lib.sh
 . "$(dirname "$0")/lib.sh"
 
-series=6.12
-early=(virtio_pci virtio_blk crc32c_generic ext4)
-modules=(virtio_console virtio_net 9p 9pnet_virtio
-	rdmavt ib_uverbs ib_umad rdma_ucm ib_ipoib rdma_rxe crc32_generic
-	tcp_diag udp_diag unix_diag loop brd sch_netem
-	rpcrdma nfsd nfsv3 nfsv4 nvme_rdma nvmet_rdma
-	crct10dif_generic crc64_rocksoft_generic)
-product=$cache/kernel/$(key "$suite" "$series" "${early[*]}" "${modules[*]}")
-
-# dependency PACKAGE PREFIX: what PACKAGE depends on whose name starts so.
-dependency() {
-	apt-cache "${apt_options[@]}" depends "$1" | sed -n "s/^ *Depends: \($2.*\)/\1/p"
-}
-
-fetch() {
-	local image headers common kbuild deb
-
-	cd "$work"
-	private_apt "$work/apt" deb
-	image=$(dependency "linux-image-$series-amd64" linux-image-)
-	headers=linux-headers-${image#linux-image-}
-	common=$(dependency "$headers" linux-headers-)
-	kbuild=$(dependency "$headers" linux-kbuild-)
-	apt-get "${apt_options[@]}" download "$image" "$headers" "$common" "$kbuild"
-	mkdir out
-	echo "${image#linux-image-}" >out/release
-	dpkg-deb -x linux-image-*.deb image
-	for deb in linux-headers-*.deb linux-kbuild-*.deb; do
-		dpkg-deb -x "$deb" out/packages
-	done
-}
-
-# The x86 boot protocol gives the place and size of the compressed kernel,
-# which is followed by four bytes of length.
-unpack_vmlinux() {
-	local file=image/boot/vmlinuz-$release sectors offset length
-
-	sectors=$(od -An -tu1 -j $((0x1f1)) -N1 "$file")
-	read -r offset length < <(od -An -tu4 -j $((0x248)) -N8 "$file")
-	dd if="$file" iflag=skip_bytes,count_bytes bs=1M status=none \
-		skip=$(((sectors + 1) * 512 + offset)) count=$((length - 4)) |
-		zstd -d >out/vmlinux
-}
-
-# keep MODULE: add it to the list "kept", after what it depends on. It loses
-# its compression, signature and BTF, which take an emulated CPU long to load.
-keep() {
-	local pattern=${1//[-_]/[-_]}.ko packed file needs
-
-	! grep -q "/$pattern\$" "$from/modules.builtin" || return 0
-	packed=$(find "$from" -name "$pattern.xz" -printf %P)
-	[[ $packed ]] || die "Linux $release has no module $1"
-	file=$to/${packed%.xz}
-	[[ ! -e $file ]] || return 0
-	mkdir -p "$(dirname "$file")"
-	xz -dc "$from/$packed" >"$file"
-	objcopy --strip-debug --remove-section=.BTF "$file"
-	for needs in $(modinfo -F depends "$file" | tr , ' '); do
-		keep "$needs"
-	done
-	kept+=("$file")
-}
-
-arrange() {
-	local release from to kept=() name index
-
-	cd "$work"
-	release=$(<out/release)
-	from=$(find image -type d -path "*/lib/modules/$release")
-	to=out/lib/modules/$release
-	unpack_vmlinux
-
-	for name in "${early[@]}"; do
-		keep "$name"
-	done
-	mkdir out/early
-	for index in "${!kept[@]}"; do
-		ln "${kept[index]}" "out/early/$((index + 10))-${kept[index]##*/}"
-	done
-	for name in "${modules[@]}"; do
-		keep "$name"
-	done
-	cp "$from"/modules.{builtin,builtin.modinfo,order} "$to"
-	fakeroot mke2fs -q -t ext4 -O ^has_journal,^metadata_csum \
-		-d out/lib/modules out/modules.ext4 256M
-	rm -rf apt image ./*.deb
-}
-
-finish_if_built "$product"
-lock kernel
-finish_if_built "$product"
-"$scripts/packages.sh" run
-work=$(scratch kernel)
-step kernel-fetch "fetching Debian's Linux $series (once; about a minute)" fetch
-step kernel-arrange "unpacking the kernel and its modules" arrange
-publish "$work/out" "$product"
+tree=$(kernel_tree "${1-}")
+[[ $tree ]] || exec "$scripts/debian-kernel.sh" "${1:-$default_series}"
+exec "$scripts/tree-kernel.sh" "$tree" "${@:2}"

@@ -163,6 +163,21 @@ prune() {
 		tail -n +9 | cut -d' ' -f2- | xargs -rd '\n' rm -rf
 }
 
+# kernel_tree KERNEL: the tree that KERNEL names, or nothing for one of Debian's.
+kernel_tree() {
+	case $1 in
+	'' | "$default_series" | 6.1) ;;
+	debug) "$scripts/debug-kernel.sh" ;;
+	*)
+		[[ -f $1/Makefile && -f $1/.config ]] ||
+			die "'$1' is not a configured kernel tree or a kernel's headers"
+		[[ $(realpath -- "$1") != *[[:space:]:]* ]] ||
+			die "the kernel cannot build in '$1': its path has a space or a colon"
+		realpath -- "$1"
+		;;
+	esac
+}
+
 # debian_sources TYPE: the host's own Debian sources, as deb or deb-src lines.
 debian_sources() {
 	local options='[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]'

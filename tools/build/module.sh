@@ -1,7 +1,11 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 #
-# module.sh [KDIR]: vhfi.ko, for the guests' kernel or for the tree KDIR.
+# module.sh [KERNEL]: a directory with vhfi.ko. If the kernel has gcov, the
+# module is instrumented, and the directory also holds:
+#
+#   gcov/                the notes files, beside the sources they were made from
+#   built-in-directory   the path under /sys/kernel/debug/gcov that has the counts
 
 # shellcheck source=tools/build/lib.sh
 . "$(dirname "$0")/lib.sh"
@@ -17,8 +21,14 @@ product() {
 
 compile() {
 	mirror "$work" "$objects"
-	kbuild "$objects"
+	kbuild "$objects" GCOV_PROFILE=y
 	install -Dm644 "$objects/drivers/infiniband/hw/vhfi/vhfi.ko" "$work/out/vhfi.ko"
+	cd "$objects"
+	[[ $(find . -name '*.gcno') ]] || return 0
+	mkdir "$work/out/gcov"
+	find . \( -name '*.gcno' -o -name '*.[ch]' \) ! -name '*.mod.*' ! -name '.module-common.*' \
+		-exec cp --parents -t "$work/out/gcov" {} +
+	echo "$objects" >"$work/out/built-in-directory"
 }
 
 finish_if_built "$(product "$top")"

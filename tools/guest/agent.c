@@ -22,6 +22,8 @@
 static struct port port;
 static struct command command = { .fd = { -1, -1, -1 } };
 static int signals;
+/* Whether a client that outlived the last boot has been told of this one. */
+static bool announced;
 
 /* The input frame that the command has yet to take. */
 static uint8_t input[FRAME_DATA_MAX];
@@ -39,9 +41,15 @@ static void end_session(void)
 static void start_session(const struct frame *frame)
 {
 	const struct start *start = (const void *)frame->payload;
+	static uint8_t last_nonce[sizeof(start->nonce)];
 
 	if (frame->length <= sizeof(*start) || frame->payload[frame->length - 1])
 		return;
+	/* FRAME_FRESH makes a client repeat a start that may not have been lost. */
+	if (!memcmp(last_nonce, start->nonce, sizeof(last_nonce)))
+		return;
+	memcpy(last_nonce, start->nonce, sizeof(last_nonce));
+	announced = true;
 	end_session();
 	port_discard_output(&port);
 	port_send(&port, FRAME_STARTED, start->nonce, sizeof(start->nonce));
@@ -177,6 +185,9 @@ static void serve(unsigned int number)
 			wait_for_client();
 			continue;
 		}
+		if (!announced)
+			port_send(&port, FRAME_FRESH, NULL, 0);
+		announced = true;
 		port_flush(&port);
 		forward_output(STDERR_FILENO, FRAME_STDERR);
 		forward_output(STDOUT_FILENO, FRAME_STDOUT);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * The initrd's only program: reach the root disk and hand over to vhfi-boot.
- * If it exits the kernel panics, which ends QEMU and so fails the boot.
+ * If it exits the kernel panics, which fails the boot.
  */
 #include <err.h>
 #include <fcntl.h>
@@ -15,8 +15,9 @@ static void load_modules(void)
 {
 	glob_t found;
 
+	/* A kernel may have them all built in. */
 	if (glob("/modules/*.ko", 0, NULL, &found))
-		errx(1, "the initrd has no modules");
+		return;
 	for (char **path = found.gl_pathv; *path; path++) {
 		int fd = open(*path, O_RDONLY);
 

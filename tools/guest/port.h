@@ -24,6 +24,7 @@ enum frame_type {
 	FRAME_RESIZE	= 'W',	/* struct window */
 	FRAME_SIGNAL	= 'K',	/* one byte: the signal's number */
 	/* To the host */
+	FRAME_FRESH	= 'f',	/* a new server, which knows of no command */
 	FRAME_STARTED	= 's',	/* the nonce; earlier frames are stale */
 	FRAME_TAKEN	= 'i',	/* the host may send one more FRAME_INPUT */
 	FRAME_STDOUT	= 'o',

@@ -6,11 +6,10 @@ import signal
 import sys
 from argparse import Namespace
 
-from . import arguments, boot, explain, hostrun, perftest, qmp, terminal
+from . import arguments, boot, doctor, explain, hostrun, perftest, qmp, status, terminal
 from .bench import command as bench
-from .errors import LabError, Stopped, Timeout, say
+from .errors import LabError, Rebooted, Stopped, say
 from .lab import STOP_SIGNALS, Lab, default_directory
-from .node import Node
 from .products import BuildFailed
 from .tracing import command as trace
 
@@ -50,16 +49,18 @@ def _dispatch(given: Namespace) -> int:
         return trace.run(given)
     if given.name == "bench":
         return bench.run(given)
+    if given.name == "doctor":
+        return _doctor()
     lab = Lab(default_directory())
     match given.name:
         case "up":
-            boot.up(lab, arguments.settings(given))
+            _up(lab, given)
         case "exec":
-            return terminal.execute(lab.node(given.node), given.command)
+            return _enter(lab, given.node, given.command)
         case "shell":
-            return terminal.shell(lab.node(given.node))
+            return _enter(lab, given.node, None)
         case "status":
-            return _status(lab)
+            return _status(lab, given.json)
         case "restart":
             boot.restart(lab, given.node)
         case "down":
@@ -79,28 +80,38 @@ def _print(line: str) -> None:
     terminal.writer(1)(os.fsencode(line + "\n"))
 
 
-def _status(lab: Lab) -> int:
-    healthy = [_print_state(node) for node in lab.select(None)]
-    if lab.has_switch():
-        pid = lab.switch.pid()
-        _print(f"switch: running, pid {pid}" if pid else f"switch: stopped; see {lab.switch.log}")
-        healthy.append(bool(pid))
-    lab.report_capture_errors()
-    return 0 if all(healthy) else 1
+def _up(lab: Lab, given: Namespace) -> None:
+    settings = arguments.settings(given)
+    if given.dry_run:
+        _print("\n".join(boot.script(lab, settings)))
+    else:
+        boot.up(lab, settings)
 
 
-def _print_state(node: Node) -> bool:
+def _enter(lab: Lab, name: str, command: list[str] | None) -> int:
+    """Run the command, or a shell. For `reboot`, success is to see the node come back."""
+    node = lab.node(name)
     try:
-        port = boot.port_state(node, timeout=10)
-        cable = "" if qmp.qom_get(node, "plugged") else ", cable pulled"
-    except Timeout:
-        _print(f"{node.name}: not answering, pid {node.pid()}; see {node.console_log}")
-        return False
-    except LabError:
-        _print(f"{node.name}: stopped; see {node.console_log}")
-        return False
-    _print(f"{node.name}: running, pid {node.pid()}, port {port}{cable}")
-    return True
+        return terminal.execute(node, command) if command else terminal.shell(node)
+    except Rebooted:
+        if command and os.path.basename(command[0]) != "reboot":
+            raise
+    boot.complete_reboot(lab, node)
+    say(f"{node.name} has rebooted")
+    return 0
+
+
+def _status(lab: Lab, as_json: bool) -> int:
+    found = status.report(lab)
+    _print(status.as_json(found) if as_json else status.as_text(found))
+    lab.report_capture_errors()
+    return 0 if status.is_healthy(found) else 1
+
+
+def _doctor() -> int:
+    findings = doctor.examine()
+    _print(doctor.as_text(findings))
+    return 1 if any(finding.fix for finding in findings) else 0
 
 
 def _fault(lab: Lab, given: Namespace) -> None:

@@ -12,6 +12,10 @@ class Timeout(LabError):
     """A guest or its QEMU did not answer in time."""
 
 
+class Rebooted(LabError):
+    """A guest rebooted under a command, and has started again."""
+
+
 class Stopped(BaseException):
     """A signal asked the command to clean up and end."""
 

@@ -2,7 +2,7 @@
 """The agent's framing, which tools/guest/port.h describes."""
 
 START, INPUT, RESIZE, SIGNAL = b"S", b"I", b"W", b"K"
-STARTED, TAKEN, STDOUT, STDERR, EXIT = b"s", b"i", b"o", b"e", b"x"
+FRESH, STARTED, TAKEN, STDOUT, STDERR, EXIT = b"f", b"s", b"i", b"o", b"e", b"x"
 
 DATA_MAX = 65536
 FRAME_MAX = 2 << 20

@@ -7,15 +7,17 @@ from pathlib import Path
 
 from .node import PORTS, Node
 from .products import Products
+from .qmp import ADAPTER_ID
 from .settings import Settings
 
 ETHERNET_SOCKET = "ethernet.sock"
 
 _CABLE_SOCKET = "cable.sock"
+_ROOT_PORT = "adapter-slot"
 _KVM_CREATE_VM = 0xAE01
 _GUID_BASE = 0x0276686669000000  # locally administered, then "vhfi"
 _KERNEL_ARGUMENTS = [
-    "console=ttyS0", "loglevel=5", "panic=-1", "printk.devkmsg=on",
+    "console=ttyS0", "loglevel=5", "printk.devkmsg=on",
     # Each of these saves an emulated CPU time, at boot or on the data path.
     "cryptomgr.notests", "tsc=reliable", "no_timer_check", "preempt=full", "init_on_alloc=0",
     "mitigations=off",
@@ -31,11 +33,13 @@ def bare_command(products: Products) -> list[str]:
 def command(node: Node, settings: Settings, products: Products) -> list[str]:
     """Run it in the lab's socket directory: whole paths could be too long for sockets."""
     return [*bare_command(products), "-name", f"vhfi-{node.name},debug-threads=on",
-            *_processor(), "-smp", str(settings.cpus), "-m", "1G", "-no-reboot",
-            *_kernel(node, settings, products),
-            *_disk("root", products.image), *_disk("modules", products.modules),
+            *_processor(), "-smp", str(settings.cpus), "-m", f"{settings.memory_mib}M",
+            *_kernel(node, settings, products), *_iommu(settings),
+            *_disk("root", products.image, products.image_is_writable),
+            *_disk("modules", products.modules),
             *_ethernet(node, settings), *_share(settings), *_agent_ports(node),
-            "-device", _adapter(node, settings),
+            "-device", _options("pcie-root-port,io-reserve=0", id=_ROOT_PORT, chassis=1),
+            "-device", _options("vhfi", **adapter(node, settings)), *_gdb(node, settings),
             "-chardev", _options("file", id="console", path=node.console_log),
             "-serial", "chardev:console",
             *_listener(node, "qmp"), "-mon", "chardev=qmp,mode=control"]
@@ -54,8 +58,15 @@ def listens(node: Node, settings: Settings) -> bool:
     return node.number == 1 and settings.nodes > 1 and not settings.switch
 
 
-def device_identity(number: int) -> str:
-    return _options("vhfi", id="vhfi", lid=number, guid=hex(_GUID_BASE + number))
+def adapter(node: Node, settings: Settings) -> dict[str, object]:
+    """The device's properties."""
+    cable = f"port{node.number}.sock" if settings.switch else _CABLE_SOCKET
+    rules = [fault.rule for fault in settings.faults if fault.node in (None, node.number)]
+    properties = dict(id=ADAPTER_ID, bus=_ROOT_PORT, lid=node.number,
+                      guid=hex(_GUID_BASE + node.number), cable=settings.cabled and cable,
+                      listen=listens(node, settings), fault=";".join(rules),
+                      capture=settings.capture and str(settings.capture), snaplen=settings.snaplen)
+    return {name: value for name, value in properties.items() if value}
 
 
 def _options(head: str, **values: object) -> str:
@@ -68,7 +79,7 @@ def _options(head: str, **values: object) -> str:
                               if value is not None])
 
 
-def _kvm_works() -> bool:
+def kvm_works() -> bool:
     # Some virtual machines have a /dev/kvm and no processor support behind it.
     if {"vmx", "svm"}.isdisjoint(Path("/proc/cpuinfo").read_text().split()):
         return False
@@ -81,7 +92,7 @@ def _kvm_works() -> bool:
 
 
 def _processor() -> list[str]:
-    if _kvm_works():
+    if kvm_works():
         return ["-accel", "kvm", "-cpu", "host"]
     return ["-accel", "tcg", "-cpu", "Westmere"]
 
@@ -90,12 +101,28 @@ def _kernel(node: Node, settings: Settings, products: Products) -> list[str]:
     arguments = [*_KERNEL_ARGUMENTS, f"vhfi_node={node.number}", f"vhfi_nodes={settings.nodes}"]
     if settings.share:
         arguments.append("vhfi_share=1")
+    if settings.iommu:
+        arguments += ["intel_iommu=on", "iommu.strict=1"]
+    if settings.gdb:
+        arguments.append("nokaslr")
+    # modprobe reads these, so they also apply when the driver is loaded again.
+    arguments += [f"vhfi.{parameter.name}={parameter.value}" for parameter in settings.parameters
+                  if parameter.node in (None, node.number)]
     return ["-kernel", str(products.kernel), "-initrd", str(products.initrd),
             "-append", " ".join(arguments)]
 
 
-def _disk(name: str, image: Path) -> list[str]:
-    return ["-drive", _options("if=none", id=name, file=image, format="raw", snapshot=True),
+def _iommu(settings: Settings) -> list[str]:
+    """It has to come before every PCI device."""
+    return ["-device", "intel-iommu,intremap=off,aw-bits=48"] if settings.iommu else []
+
+
+def _gdb(node: Node, settings: Settings) -> list[str]:
+    return [*_listener(node, "gdb"), "-gdb", "chardev:gdb"] if settings.gdb else []
+
+
+def _disk(name: str, image: Path, writable: bool = False) -> list[str]:
+    return ["-drive", _options("if=none", id=name, file=image, format="raw", snapshot=not writable),
             "-device", _options("virtio-blk-pci", drive=name)]
 
 
@@ -128,13 +155,3 @@ def _agent_ports(node: Node) -> list[str]:
         argv += _listener(node, f"port{port}")
         argv += ["-device", f"virtserialport,nr={port},chardev=port{port}"]
     return argv
-
-
-def _adapter(node: Node, settings: Settings) -> str:
-    cable = f"port{node.number}.sock" if settings.switch else _CABLE_SOCKET
-    rules = [fault.rule for fault in settings.faults if fault.node in (None, node.number)]
-    return _options(device_identity(node.number),
-                    cable=cable if settings.cabled else None,
-                    listen=listens(node, settings) or None,
-                    fault=";".join(rules) or None,
-                    capture=settings.capture, snaplen=settings.snaplen)

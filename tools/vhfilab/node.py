@@ -6,6 +6,7 @@ import os
 import socket
 import struct
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,6 +16,8 @@ from .process import Process, try_lock
 PORTS = 30  # as in tools/guest/agent.c
 POLL_SECONDS = 0.02
 _CONNECT_SECONDS = 30
+_PANIC = b"---[ end Kernel panic"
+_PANIC_TAIL_BYTES = 4096
 
 
 class Node(Process):
@@ -28,6 +31,15 @@ class Node(Process):
 
     def died(self) -> LabError:
         return LabError(f"{self.name} has stopped; see {self.console_log} and {self.log}")
+
+    def stop_if_panicked(self) -> None:
+        """A kernel that has panicked spins for ever, and only its console says so."""
+        with suppress(FileNotFoundError), self.console_log.open("rb") as console:
+            console.seek(max(console.seek(0, os.SEEK_END) - _PANIC_TAIL_BYTES, 0))
+            if _PANIC in console.read():
+                self.stop()
+                raise LabError(f"{self.name} has stopped with a kernel panic; "
+                               f"see {self.console_log}")
 
     def connect(self, purpose: str) -> socket.socket:
         connection = socket.socket(socket.AF_UNIX)

@@ -1,20 +1,24 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The device's run-time properties, through QEMU's monitor."""
+"""A node's QEMU and its adapter, through the monitor."""
 
 import json
 import socket
-from typing import Any
+import time
+from typing import Any, Mapping
 
 from .errors import LabError, Timeout
-from .node import Node
+from .node import POLL_SECONDS, Node
 
-_DEVICE = "/machine/peripheral/vhfi"
+ADAPTER_ID = "vhfi"
+
+_DEVICES = "/machine/peripheral"
+ADAPTER_PATH = f"{_DEVICES}/{ADAPTER_ID}"
 _ANSWER_SECONDS = 30
+_UNPLUG_SECONDS = 120
 
 
 def request(connection: socket.socket, command: str, **arguments: object) -> Any:
-    """Run one command on a new connection, about the device."""
-    arguments["path"] = _DEVICE
+    """Run one command on a new connection."""
     messages = [{"execute": "qmp_capabilities"},
                 {"execute": command, "arguments": arguments, "id": 1}]
     with connection, connection.makefile("rb") as replies:
@@ -28,7 +32,7 @@ def request(connection: socket.socket, command: str, **arguments: object) -> Any
     raise ConnectionResetError
 
 
-def _ask(node: Node, timeout: float, command: str, **arguments: object) -> Any:
+def ask(node: Node, command: str, timeout: float = _ANSWER_SECONDS, /, **arguments: object) -> Any:
     connection = node.connect("qmp")
     connection.settimeout(timeout)
     try:
@@ -40,8 +44,27 @@ def _ask(node: Node, timeout: float, command: str, **arguments: object) -> Any:
 
 
 def qom_get(node: Node, name: str, timeout: float = _ANSWER_SECONDS) -> Any:
-    return _ask(node, timeout, "qom-get", property=name)
+    return ask(node, "qom-get", timeout, path=ADAPTER_PATH, property=name)
 
 
 def qom_set(node: Node, name: str, value: object) -> None:
-    _ask(node, _ANSWER_SECONDS, "qom-set", property=name, value=value)
+    ask(node, "qom-set", path=ADAPTER_PATH, property=name, value=value)
+
+
+def has_adapter(node: Node) -> bool:
+    return any(child["name"] == ADAPTER_ID for child in ask(node, "qom-list", path=_DEVICES))
+
+
+def unplug(node: Node, timeout: float = _UNPLUG_SECONDS) -> None:
+    """Ask the guest to give the adapter up, and return once it is gone."""
+    deadline = time.monotonic() + timeout
+    ask(node, "device_del", id=ADAPTER_ID)
+    while has_adapter(node):
+        if time.monotonic() > deadline:
+            raise Timeout(f"{node.name} did not release its adapter within {timeout:.0f} s")
+        time.sleep(POLL_SECONDS)
+
+
+def plug(node: Node, properties: Mapping[str, object]) -> None:
+    """The properties are those of machine.adapter(). The guest probes it afterwards."""
+    ask(node, "device_add", driver="vhfi", **properties)

@@ -14,11 +14,13 @@ from contextlib import ExitStack, suppress
 from typing import Callable, NamedTuple, Sequence
 
 from . import frames
-from .errors import LabError, Timeout
+from .errors import LabError, Rebooted, Timeout
 from .node import Node
 
 Sink = Callable[[bytes], object]
 Window = tuple[int, int]
+
+_PANIC_POLL_SECONDS = 0.5
 
 
 class Result(NamedTuple):
@@ -39,12 +41,12 @@ class Session:
         self._outbox: deque[bytes] = deque()
         self._sending = threading.Lock()
 
-        start = self._nonce + struct.pack("<HH", *window)
-        start += b"".join(os.fsencode(word) + b"\0" for word in argv)
-        if len(start) > frames.FRAME_MAX:
+        self._start = self._nonce + struct.pack("<HH", *window)
+        self._start += b"".join(os.fsencode(word) + b"\0" for word in argv)
+        if len(self._start) > frames.FRAME_MAX:
             raise LabError("the command line is too long")
         self._port, self._socket = node.take_port(self._deadline)
-        self._send(frames.START, start)
+        self._send(frames.START, self._start)
 
     def __enter__(self) -> "Session":
         return self
@@ -66,8 +68,6 @@ class Session:
         """Relay the streams until the command exits, and return its status."""
         decoder = frames.Decoder()
         started = wants_input = False
-        if stdin is None:
-            self._send(frames.INPUT, b"")
         while True:
             ready = self._select(stdin if wants_input else None)
             if stdin is not None and stdin in ready:
@@ -77,7 +77,11 @@ class Session:
                 continue
             for kind, payload in decoder.feed(self._receive()):
                 if not started:
-                    started = wants_input = (kind, payload) == (frames.STARTED, self._nonce)
+                    started = wants_input = self._confirms_start(kind, payload)
+                    if started and stdin is None:
+                        self._send(frames.INPUT, b"")
+                elif kind == frames.FRESH:
+                    raise Rebooted(f"{self._node.name} rebooted while the command ran")
                 elif kind == frames.TAKEN:
                     wants_input = True
                 elif kind == frames.STDOUT:
@@ -92,12 +96,21 @@ class Session:
         status = self.wait(stdin, stdout.extend, stderr.extend)
         return Result(status, bytes(stdout), bytes(stderr))
 
+    def _confirms_start(self, kind: bytes, payload: bytes) -> bool:
+        if kind == frames.FRESH:
+            # A guest on its way down may have swallowed it.
+            self._send(frames.START, self._start)
+        return (kind, payload) == (frames.STARTED, self._nonce)
+
     def _select(self, stdin: int | None) -> list[int]:
         left = self._deadline - time.monotonic()
         if left <= 0:
             raise Timeout(self._overdue)
         watched = [self._socket.fileno()] + ([] if stdin is None else [stdin])
-        return select.select(watched, [], [], min(left, 3600))[0]
+        ready = select.select(watched, [], [], min(left, _PANIC_POLL_SECONDS))[0]
+        if not ready:
+            self._node.stop_if_panicked()
+        return ready
 
     def _receive(self) -> bytes:
         with suppress(ConnectionError):
@@ -136,7 +149,7 @@ def outputs_of(nodes: Sequence[Node], *argv: str, timeout: float = 60) -> list[s
                 reason = result.stderr.decode(errors="replace").strip().rpartition("\n")[2]
                 raise LabError(f"{argv[0]} failed on {node.name}: {reason}")
             outputs.append(result.stdout.decode(errors="replace"))
-        return outputs
+    return outputs
 
 
 def output_of(node: Node, *argv: str, timeout: float = 60) -> str:

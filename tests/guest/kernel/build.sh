@@ -1,14 +1,14 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 #
-# Builds vhfi_test_client.ko for the guests' kernel and prints its directory.
+# Builds vhfi_test_client.ko for the tests' kernel and prints its directory.
 
 # shellcheck source=tools/build/lib.sh
 . "$(dirname "$0")/../../../tools/build/lib.sh"
 # shellcheck source=tools/build/kbuild.sh
 . "$scripts/kbuild.sh"
 
-select_kernel ""
+select_kernel "${VHFI_TEST_KERNEL-}"
 directory=tests/guest/kernel
 product=$cache/test-client/$(key "$kernel_key" "$(digest "$top" "$directory")")
 

@@ -5,6 +5,7 @@ import tempfile
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from contextlib import closing
 from pathlib import Path
+from typing import Callable
 
 from ..errors import LabError
 from ..terminal import writer
@@ -12,19 +13,20 @@ from . import plot, report, suite
 from .figures import Row
 from .plan import ORDINARY, SHORT, Plan
 
-_MAX_ROUNDS = 100
+MAX_ROUNDS = 100
 
 
-def add_options(parser: ArgumentParser) -> None:
+def add_options(parser: ArgumentParser, path: Callable[[str], Path],
+                rounds: Callable[[str], int]) -> None:
     add = parser.add_argument
     add("--short", action="store_true", help="fewer rows and shorter runs: under three minutes")
     add("--only", type=_names, action="extend", metavar="NAME,...",
         help=f"measure these rows: {', '.join(suite.NAMES)}")
-    add("--rounds", type=_rounds, metavar="N",
+    add("--rounds", type=rounds, metavar="N",
         help=f"runs for each figure (default {ORDINARY.rounds}, "
              f"and {ORDINARY.slow_rounds} of the slowest)")
     add("--json", action="store_true", help="print JSON in place of the table")
-    add("--output", type=_directory, metavar="DIR",
+    add("--output", type=path, metavar="DIR",
         help="also write bench.txt, bench.json and bandwidth.svg there")
 
 
@@ -58,18 +60,6 @@ def _names(text: str) -> list[str]:
         if name not in suite.NAMES:
             raise ArgumentTypeError(f"no row {name!r}; choose from {', '.join(suite.NAMES)}")
     return names
-
-
-def _rounds(text: str) -> int:
-    if not text.strip().isdecimal() or not 1 <= int(text) <= _MAX_ROUNDS:
-        raise ArgumentTypeError(f"{text!r} is not a number from 1 to {_MAX_ROUNDS}")
-    return int(text)
-
-
-def _directory(text: str) -> Path:
-    if not text:
-        raise ArgumentTypeError("the path is empty")
-    return Path(text)
 
 
 def _check_writable(directory: Path) -> None:

@@ -59,7 +59,7 @@ def of_qemu(pid: int) -> int:
 def of_device_at_rest() -> int:
     """The difference between two QEMUs that have no guest."""
     bare = [*machine.bare_command(products.build()), "-m", "1G", "-S", "-qmp", "stdio"]
-    return _of_paused([*bare, "-device", machine.device_identity(1)]) - _of_paused(bare)
+    return _of_paused([*bare, "-device", "vhfi"]) - _of_paused(bare)
 
 
 def _of_paused(argv: list[str]) -> int:

@@ -30,7 +30,7 @@ class Host(NamedTuple):
     def this() -> "Host":
         model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.M)
         return Host(model[1] if model else platform.machine(), len(os.sched_getaffinity(0)),
-                    platform.release(), "kvm" if machine._kvm_works() else "tcg",
+                    platform.release(), "kvm" if machine.kvm_works() else "tcg",
                     round(os.getloadavg()[0], 2))
 
     def __str__(self) -> str:

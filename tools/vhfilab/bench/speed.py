@@ -123,7 +123,7 @@ class Speed:
 
     @cached_property
     def _memcpy_program(self) -> Path:
-        return products._product("memcpy")
+        return products.product("memcpy")
 
     def _memcpy(self, size: int, name: str) -> Trial:
         argv = self._memcpy_program, str(size), str(_MEMCPY_SECONDS)
