@@ -8,7 +8,7 @@ from pathlib import Path
 from .. import products
 from ..lab import Lab
 from ..node import Node
-from ..session import output_of
+from ..session import output_of, outputs_of
 from . import labs, memory
 from .contenders import TID_ON
 from .figures import Figure, Row, Trial, compare, interleave
@@ -51,8 +51,9 @@ def device_memory(plan: Plan) -> Row:
     def run() -> list[float]:
         with labs.booted() as lab:
             pids = [memory.pid_of(node) for node in lab.nodes()]
+            runners = _traffic(lab, plan.seconds / 4)[:3]
             before = [memory.of_qemu(pid) for pid in pids]
-            for runner in _traffic(lab, plan.seconds / 4)[:3]:
+            for runner in runners:
                 runner.run()
             parts = [memory.of_device_at_rest(), memory.of_cable(lab.nodes()[0]),
                      max(memory.of_qemu(pid) - used for pid, used in zip(pids, before))]
@@ -106,6 +107,8 @@ def growth(plan: Plan) -> Row:
 
 
 def _traffic(lab: Lab, seconds: float) -> list[Runner]:
+    # QEMU translates a program anew at each new address, and would grow with every run.
+    outputs_of(lab.nodes(), "sysctl", "kernel.randomize_va_space=0")
     return [Runner(lab, TID_ON, test, seconds) for test in _TRAFFIC]
 
 

@@ -12,8 +12,7 @@ from ..node import Node
 from ..session import output_of
 
 # Prints what kernel_use() needs.
-SNAPSHOT = ("sync; echo 3 >/proc/sys/vm/drop_caches; echo 1 >/proc/sys/vm/stat_refresh; "
-            "cat /proc/meminfo /proc/zoneinfo")
+SNAPSHOT = "echo 1 >/proc/sys/vm/stat_refresh; cat /proc/meminfo /proc/zoneinfo"
 
 _PAGE_KIB = 4
 _NOT_THE_KERNELS = ("MemFree", "Buffers", "Cached", "AnonPages", "PageTables", "SReclaimable")
