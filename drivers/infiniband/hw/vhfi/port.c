@@ -37,7 +37,7 @@ static int vhfi_shut_down_port(struct rvt_dev_info *rdi, u32 port_num)
 	return -EOPNOTSUPP;
 }
 
-/* rdmavt has stored the new mask, and the subnet manager finds it on its next sweep. */
+/* rdmavt has stored the new mask, and the subnet manager finds it on its next full sweep. */
 static void vhfi_cap_mask_changed(struct rvt_dev_info *rdi, u32 port_num)
 {
 }

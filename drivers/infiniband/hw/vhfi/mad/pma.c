@@ -52,7 +52,8 @@ static bool vhfi_pma_read(struct vhfi_dev *dev, struct ib_pma_mad *mad, const __
 	const struct ib_pma_portcounters *request = (const void *)mad->data;
 	int i;
 
-	if (request->port_select != VHFI_PORT_NUM && request->port_select != VHFI_PMA_ALL_PORTS)
+	/* perfquery selects port 0 unless it is given one, and means the port that it asks. */
+	if (request->port_select > VHFI_PORT_NUM && request->port_select != VHFI_PMA_ALL_PORTS)
 		return false;
 	vhfi_pma_totals(dev, values);
 	for (i = 0; i < VHFI_PMA_COUNTERS; i++) {
