@@ -5,7 +5,8 @@
 # address, and return once node1-ib answers. The subnet needs a manager.
 
 set -eu
-mode=${1-datagram}
+declare -l mode
+read -r mode <<<"${*:-datagram}"
 interface=/sys/class/net/ib0
 patience=180
 

@@ -2,7 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 #
 # vhfi-opensm [OPTION...]: start opensm with these further options, in place of
-# the one that an earlier call started, and return once the subnet is up.
+# the one that an earlier call started, and return once the subnet is up or it
+# stands by for another node's.
 
 set -eu
 state=/run/vhfi-opensm
@@ -55,7 +56,7 @@ setsid opensm --config $state/opensm.conf "$@" </dev/null >$state/output 2>&1 &
 pid=$!
 echo $pid >$state/pid
 
-until [[ $(<$log) == *"SUBNET UP"* ]]; do
+until [[ $(<$log) =~ "SUBNET UP"|"Entering STANDBY" ]]; do
 	if [[ ! -e /proc/$pid ]]; then
 		cat $state/output >>$log
 		fail "opensm ended before the subnet was up"
