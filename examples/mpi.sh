@@ -12,6 +12,11 @@ PATH=$here/../tools:$PATH
 program=${1:-$here/mpi_exchange.py}
 nodes=(node1 node2 node3 node4)
 
+if ! vhfi exec "${nodes[-1]}" -- test -e /sys/class/net/ib0; then
+	echo "the job needs a lab from 'vhfi up --nodes ${#nodes[@]} --sm'" >&2
+	exit 1
+fi
+
 # mpirun reaches the other nodes by ssh. One key, made in this lab, is every
 # node's host key and root's key.
 vhfi exec node1 -- bash -e <<'END'

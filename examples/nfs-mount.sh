@@ -12,6 +12,11 @@ PATH=$(dirname "$(realpath "$0")")/../tools:$PATH
 address=${1:-node1-ib}
 options=${2:-vers=4.2}
 
+if [[ $address == *-ib ]] && ! vhfi exec node2 -- test -e /sys/class/net/ib0; then
+	echo "NFS over vhfi_0 needs a lab from 'vhfi up --sm'" >&2
+	exit 1
+fi
+
 vhfi exec node1 -- bash -e <<'END'
 if grep -qs '^rdma 20049' /proc/fs/nfsd/portlist; then
 	exit
@@ -35,7 +40,6 @@ case ,$options, in
 *) path=/ ;;
 esac
 
-vhfi exec node2 -- bash -e <<END
-modprobe -a nfsv3 nfsv4 rpcrdma
-mount --mkdir -t nfs -o proto=rdma,port=20049,$options $address:$path /mnt/nfs
-END
+vhfi exec node2 -- modprobe -a nfsv3 nfsv4 rpcrdma
+vhfi exec node2 -- mount --mkdir -t nfs -o "proto=rdma,port=20049,$options" \
+	"$address:$path" /mnt/nfs

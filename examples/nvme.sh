@@ -25,6 +25,11 @@ modprobe -r brd
 END
 }
 
+if ! vhfi exec node2 -- test -e /sys/class/net/ib0; then
+	echo "NVMe over RDMA needs a lab from 'vhfi up --sm'" >&2
+	exit 1
+fi
+
 trap remove_target EXIT
 on node1 <<'END'
 modprobe nvmet_rdma
