@@ -3,7 +3,8 @@
 
 To use a lab that is already up, name its directory in VHFI_TEST_LAB. The
 guest programs are then copied into its /share. Scenarios need that lab to
-have a capture. VHFI_TEST_CLUSTER does the same for the `cluster` fixture.
+have a capture. VHFI_TEST_PAIR and VHFI_TEST_CLUSTER do the same for the `pair`
+and `cluster` fixtures.
 VHFI_TEST_KERNEL is what the labs get as --kernel; give a tree by its absolute path.
 """
 
@@ -70,9 +71,16 @@ def lab(request, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def pair(request):
+    """Two nodes on a cable, with opensm and IPoIB."""
+    with shared_lab(request, "VHFI_TEST_PAIR", "--sm") as it:
+        yield it
+
+
+@pytest.fixture(scope="session")
 def cluster(request):
-    """Four nodes on the switch, with opensm and IPoIB."""
-    with shared_lab(request, "VHFI_TEST_CLUSTER", "--nodes", 4, "--sm") as it:
+    """Eight nodes on the switch, with opensm and IPoIB."""
+    with shared_lab(request, "VHFI_TEST_CLUSTER", "--nodes", 8, "--sm") as it:
         yield it
 
 
@@ -101,7 +109,7 @@ def spare_lab(tmp_path, built):
 @pytest.fixture(autouse=True)
 def tidy_guests(request):
     """Undoes a test's faults, and fails it if a guest's kernel complained."""
-    name = next((name for name in ("lab", "cluster") if name in request.fixturenames), None)
+    name = next((name for name in ("lab", "pair", "cluster") if name in request.fixturenames), None)
     if not name:
         yield
         return

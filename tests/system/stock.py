@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from host import COUNTERS, TRACING
 from lab import TOP, wait_until
 
-# Four emulated guests may be sharing a busy host.
+# Eight emulated guests may be sharing a busy host.
 PATIENCE = 600
 
 

@@ -8,7 +8,7 @@ BYTES_PER_RANK = 3 * (1 + 1000 + 65536 + (1 << 20))
 
 
 def test_example_exchanges_checked_data_among_four_nodes(cluster):
-    before = [counters(node) for node in cluster.nodes]
+    before = [counters(node) for node in cluster.nodes[:4]]
     assert example(cluster, "mpi.sh").splitlines() == [
         *(f"rank {rank} on node{rank + 1} checked {BYTES_PER_RANK} bytes" for rank in range(4)),
         f"4 ranks checked {4 * BYTES_PER_RANK} bytes"]

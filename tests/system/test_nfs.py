@@ -12,7 +12,6 @@ from stock import PATIENCE, counters, example, fault_hits, finish, growth, resou
 
 KIB = 1 << 10
 SIZE = 256 << 20
-VERSIONS = ["3", "4.2"]
 ORIGINAL, ON_CLIENT, ON_SERVER = "/run/original", "/mnt/nfs/file", "/srv/nfs/file"
 WRITE = ["dd", f"if={ORIGINAL}", f"of={ON_CLIENT}", "bs=1M", "conv=fsync"]
 
@@ -31,10 +30,10 @@ def make_original(client, size):
     return checksum(client, ORIGINAL)
 
 
-def assert_stored_and_read_back(cluster, expected):
-    assert checksum(cluster.node1, ON_SERVER) == expected
-    cluster.node2.sh("echo 1 >/proc/sys/vm/drop_caches")
-    assert checksum(cluster.node2, ON_CLIENT) == expected
+def assert_stored_and_read_back(pair, expected):
+    assert checksum(pair.node1, ON_SERVER) == expected
+    pair.node2.sh("echo 1 >/proc/sys/vm/drop_caches")
+    assert checksum(pair.node2, ON_CLIENT) == expected
 
 
 def connections(node):
@@ -42,9 +41,9 @@ def connections(node):
 
 
 @contextmanager
-def mounted(cluster, version, *more):
-    server, client = cluster.nodes[:2]
-    example(cluster, "nfs-mount.sh", "node1-ib", ",".join([f"vers={version}", *more]))
+def mounted(pair, version, *more):
+    server, client = pair.nodes
+    example(pair, "nfs-mount.sh", "node1-ib", ",".join([f"vers={version}", *more]))
     try:
         options = client.run("findmnt", "-no", "OPTIONS", "/mnt/nfs").stdout.split(",")
         assert {f"vers={version}", "proto=rdma", "hard"} <= set(options)
@@ -60,67 +59,58 @@ def mounted(cluster, version, *more):
         wait_until(lambda: not connections(node), f"{node} to free its QP")
 
 
-def test_example(cluster):
-    output = example(cluster, "nfs.sh")
+def test_example(pair):
+    output = example(pair, "nfs.sh")
     assert "proto=rdma" in output and "read back what was written" in output
     assert re.search(r"done [1-9]\d* READs by TID RDMA", output)
 
 
-@pytest.mark.parametrize("version", VERSIONS)
-def test_file_crosses_by_tid_rdma_and_is_traced(cluster, version):
-    server, client = cluster.nodes[:2]
+@pytest.mark.parametrize("version", ["3", "4.2"])
+def test_file_crosses_by_tid_rdma_and_is_traced(pair, version):
+    server, client = pair.nodes
     expected = make_original(client, SIZE)
     on_server = ["svcrdma_wc_read", "svcrdma_decode_rqst", "svcrdma_post_read_chunk",
                  "svcrdma_post_write_chunk"]
     on_client = ["xprtrdma_post_recv", "xprtrdma_wc_receive"]
-    with (mounted(cluster, version), tracing(server, "rpcrdma", *on_server) as server_trace,
+    with (mounted(pair, version), tracing(server, "rpcrdma", *on_server) as server_trace,
           tracing(client, "rpcrdma", *on_client) as client_trace):
         before = counters(server)
         client.run(*WRITE, timeout=PATIENCE)
         gained = growth(server, before)
-        assert_stored_and_read_back(cluster, expected)
+        assert_stored_and_read_back(pair, expected)
         events = server_trace.events() | client_trace.events()
         assert len(connections(server)) == len(connections(client)) == 1
 
     assert set(events) == {*on_server, *on_client}
     assert sum(int(re.search(r"totalbytes=(\d+)", text)[1])
                for text in events["svcrdma_wc_read"]) == SIZE
-    # The server reads a chunk in pieces of 20 KiB. What is left over may be too short for TID.
+    # The server reads a chunk in pieces of at most 20 KiB. The last may be too short for TID.
     assert gained["tid_reads"] >= 0.9 * SIZE / (20 * KIB)
     assert gained["tid_placed_bytes"] >= 0.9 * SIZE
 
 
-@pytest.mark.parametrize("version", VERSIONS)
-def test_file_survives_1_percent_loss(cluster, version):
-    server, client = cluster.nodes[:2]
-    expected = make_original(client, SIZE)
-    with mounted(cluster, version):
-        client.qom_set("fault-add", "drop,rate=0.01,seed=7")
-        client.run(*WRITE, timeout=PATIENCE)
-        assert_stored_and_read_back(cluster, expected)
-        # The file takes 65,536 packets each way.
-        assert fault_hits(client) > 1000
-        client.qom_set("fault-clear", True)
-
-
 @pytest.mark.parametrize("version, pulled", [("3", "node2"), ("4.2", "node1")])
-def test_file_survives_a_cable_pull(cluster, version, pulled):
-    server, client = cluster.nodes[:2]
+def test_file_survives_1_percent_loss_and_a_cable_pull(pair, version, pulled):
+    server, client = pair.nodes
     expected = make_original(client, SIZE)
     # The client has nothing to send, so only its RPC timeout tells it of the break: 10 s, not 60.
-    with mounted(cluster, version, "timeo=100"):
+    with mounted(pair, version, "timeo=100"):
         before = counters(server)
+        client.qom_set("fault-add", "drop,rate=0.01,seed=7")
         # This stalls the transfer in the middle, however late the pull comes.
         server.qom_set("fault-add", "drop,dir=rx,opcode=TID_READ_RESP,nth=30000,count=1000000")
         writer = client.popen(*WRITE)
         wait_until(lambda: fault_hits(server), "the middle of the file", PATIENCE)
-        cluster.vhfi("cable", "pull", pulled)
+        pair.vhfi("cable", "pull", pulled)
         server.qom_set("fault-clear", True)
         wait_until(lambda: growth(server, before)["retry_exceeded"], "the connection to break")
         assert writer.poll() is None
-        cluster.vhfi("cable", "plug", pulled)
+        pair.vhfi("cable", "plug", pulled)
         finish(writer)
-        assert_stored_and_read_back(cluster, expected)
+        assert_stored_and_read_back(pair, expected)
+        # The file takes 65,536 packets each way.
+        assert fault_hits(client) > 1000
+        client.qom_set("fault-clear", True)
 
 
 # Only the last READ of a chunk has a completion handler. If an earlier one fails, the server
@@ -128,16 +118,16 @@ def test_file_survives_a_cable_pull(cluster, version, pulled):
 @pytest.mark.parametrize("size, event, status", [
     (20 * KIB, "svcrdma_wc_read_err", "RETRY_EXC_ERR"),
     (40 * KIB, "svcrdma_wc_read_flush", "WR_FLUSH_ERR")])
-def test_failed_read_is_traced_and_the_write_recovers(cluster, size, event, status):
-    server, client = cluster.nodes[:2]
+def test_failed_read_is_traced_and_the_write_recovers(pair, size, event, status):
+    server, client = pair.nodes
     expected = make_original(client, size)
-    with mounted(cluster, "3"), tracing(server, "rpcrdma", event) as trace:
+    with mounted(pair, "3"), tracing(server, "rpcrdma", event) as trace:
         server.qom_set("fault-add", "drop,dir=rx,opcode=TID_READ_RESP")
         writer = client.popen(*WRITE)
         assert f"status={status} " in trace.await_event(event)[0]
         server.qom_set("fault-clear", True)
         finish(writer)
-        assert_stored_and_read_back(cluster, expected)
+        assert_stored_and_read_back(pair, expected)
 
 
 # RPC-over-RDMA version 1 (RFC 8166). A header is an XID, the version, credits and a type.
@@ -167,10 +157,10 @@ def first_reply(client, messages):
     return [word for word, in struct.iter_unpack(">I", reply)]
 
 
-def test_each_malformed_header_fires_its_own_decode_event(cluster):
-    server, client = cluster.nodes[:2]
+def test_each_malformed_header_fires_its_own_decode_event(pair):
+    server, client = pair.nodes
     names = [f"svcrdma_decode_{kind}_err" for kind, *_ in MALFORMED]
-    with mounted(cluster, "3"), tracing(server, "rpcrdma", *names) as trace:
+    with mounted(pair, "3"), tracing(server, "rpcrdma", *names) as trace:
         for count, (name, (_, messages, xid, rest)) in enumerate(zip(names, MALFORMED), 1):
             reply = first_reply(client, messages)
             assert (reply[0], reply[3:]) == (xid, rest), name
@@ -179,4 +169,4 @@ def test_each_malformed_header_fires_its_own_decode_event(cluster):
 
         expected = make_original(client, 1024 * KIB)
         client.run(*WRITE)
-        assert_stored_and_read_back(cluster, expected)
+        assert_stored_and_read_back(pair, expected)

@@ -9,10 +9,10 @@ from stock import counters, example, growth, resources
 SIZE = 32 << 20
 
 
-def test_example_writes_a_namespace_and_reads_it_back(cluster):
-    target, host = cluster.nodes[:2]
+def test_example_writes_a_namespace_and_reads_it_back(pair):
+    target, host = pair.nodes
     before = counters(target)
-    output = example(cluster, "nvme.sh")
+    output = example(pair, "nvme.sh")
 
     assert "read back what was written" in output
     checksums = {node: sum for sum, node in re.findall(r"(\w{16}) .* on (node\d)", output)}

@@ -9,9 +9,9 @@ from stock import PATIENCE
 
 
 @pytest.fixture(scope="module")
-def run_suite(cluster):
+def run_suite(pair):
     """Returns a function that runs the named tests, or all, and gives the report."""
-    node = cluster.node2
+    node = pair.node2
     node.sh("rm -rf /run/tests; cp -r /usr/share/doc/rdma-core/tests /run; gunzip /run/tests/*.gz")
 
     def run_suite(*names):
