@@ -9,7 +9,7 @@ from lab import TOP
 from rig import SEGMENT
 from verbs import MTU
 from wire import LAST_SEGMENT, SUPPRESS, Packet
-from work import read, send
+from work import read, send, write
 
 DISSECTOR = TOP / "tools" / "wireshark" / "vhfi.lua"
 PCAP_HEADER = struct.pack("<IHHIIII", 0xa1b2c3d4, 2, 4, 0, 0, 65535, 197)
@@ -50,11 +50,14 @@ def expected_fields(packet):
                    "payload_length": packet.size})
     fields.update((name, getattr(packet, name))
                   for name in ("vaddr", "rkey", "length", "syndrome", "msn")
-                  if hasattr(packet, name))
+                  if hasattr(packet, name) and "WRITE_DATA" not in packet.opcode)
+    if packet.opcode in ("TID_WRITE_REQ", "TID_ACK"):
+        return fields
     if packet.opcode == "TID_READ_REQ":
+        fields.update(last_segment=bool(packet.flow_qp & LAST_SEGMENT))
+    if packet.opcode in ("TID_READ_REQ", "TID_WRITE_RESP"):
         entry = int.from_bytes(packet.payload, "little")
-        fields.update({"entry.slot": entry >> 22, "entry.pages": entry & 0x7ff,
-                       "last_segment": bool(packet.flow_qp & LAST_SEGMENT)})
+        fields.update({"entry.slot": entry >> 22, "entry.pages": entry & 0x7ff})
     flow_psn = getattr(packet, "flow_psn", packet.psn)
     fields.update(generation=flow_psn >> 11, seq=flow_psn & 0x7ff,
                   flow=getattr(packet, "flow_qp", packet.qp) >> 11 & 0x1f)
@@ -69,6 +72,8 @@ def test_real_traffic_decodes_as_it_was_sent(rig, tmp_path):
     a.run(send())
     b.fault("drop", "TID_READ_RESP", at=70, count=1)
     a.run(read(SEGMENT + 10 * MTU + 5))
+    a.fault("drop", "TID_WRITE_DATA", nth=3)
+    a.run(write(SEGMENT + 5))
     rig.settle()
     excerpt = tmp_path / "excerpt.pcap"
     with rig.capture.path.open("rb") as file:
@@ -77,12 +82,14 @@ def test_real_traffic_decodes_as_it_was_sent(rig, tmp_path):
     packets = rig.capture.packets()
     wanted = [expected_fields(packet) for packet in packets]
     rows = dissect(excerpt, *set().union(*wanted), "opfn.segment_size")
-    assert max(row["psn"] for row in rows) == 0x100002b
+    assert max(row["psn"] for row in rows) == 0x100006c
     assert len(rows) == len(packets)
+    assert len({packet.opcode for packet in packets if packet.opcode.startswith("TID_")}) == 7
     for row, packet, fields in zip(rows, packets, wanted):
         info = row.pop("info")
         if packet.opcode.startswith(("TID_", "OPFN_")):
-            assert info.startswith(f"{packet.opcode} qpn {packet.qpn:#x} psn {packet.ib_psn:#x} ")
+            assert info.split()[:5] == [
+                packet.opcode, "qpn", hex(packet.qpn), "psn", hex(packet.ib_psn)]
         if packet.opcode.startswith("OPFN_"):
             assert row.pop("opfn.segment_size") == SEGMENT
         assert row == fields

@@ -17,6 +17,8 @@ from work import read, send, write
 
 # Three tries, so that giving up takes half a second.
 IMPATIENT = dict(timeout=BRISK, retry_cnt=2)
+# By the ordinary path, and by TID RDMA
+REQUESTS = [(request, size) for size in (64, 64 * KIB) for request in (write, read)]
 
 
 def explained(lab, *arguments):
@@ -103,12 +105,12 @@ def test_wrong_lid(lab, rig, end):
     assert_explains(lab, a, "RETRY_EXC_ERR", "wrong_lid", "LID 77")
 
 
-@pytest.mark.parametrize("request_", [write, read])
+@pytest.mark.parametrize("request_, size", REQUESTS)
 @pytest.mark.parametrize("error", [-1000, 1000])
-def test_wrong_starting_psn(lab, rig, error, request_):
+def test_wrong_starting_psn(lab, rig, error, request_, size):
     a, b = rig.pair(**IMPATIENT)
     misconnect(b, rq_psn=a.psn + error)
-    gives_up(a, request_())
+    gives_up(a, request_(size))
     assert_explains(lab, a, "RETRY_EXC_ERR", "wrong_psn", hex(a.psn), hex(a.psn + error))
 
 
@@ -161,11 +163,11 @@ SPOILERS = {
 }
 
 
-@pytest.mark.parametrize("request_", [write, read])
+@pytest.mark.parametrize("request_, size", REQUESTS)
 @pytest.mark.parametrize("cause", SPOILERS)
-def test_bad_remote_memory(lab, rig, cause, request_):
+def test_bad_remote_memory(lab, rig, cause, request_, size):
     a, b = rig.pair()
-    work, = a.prepare(request_(64 * KIB))
+    work, = a.prepare(request_(size))
     work.remote = SPOILERS[cause](b.host.register(work.remote))
     a.post(work, write())
     a.fail("REM_ACCESS_ERR", "WR_FLUSH_ERR")
@@ -181,12 +183,39 @@ def test_qp_lacks_permission(lab, rig):
     assert_explains(lab, a, "REM_INV_REQ_ERR", "qp_access", "IBV_ACCESS_REMOTE_READ")
 
 
-def test_lost_packet_is_blamed_and_not_those_behind_it(lab, rig):
+@pytest.mark.parametrize("request_, verb, opcode", [
+    (read, "RDMA_READ", "TID_READ_RESP"), (write, "RDMA_WRITE", "TID_WRITE_DATA")])
+def test_lost_packet_is_blamed_and_not_those_behind_it(lab, rig, request_, verb, opcode):
     a, b = rig.tid_pair()
-    lab.vhfi("fault", "add", "node1", "drop,dir=rx,opcode=TID_READ_RESP,nth=3")
-    a.run(read(1024 * KIB))
-    incident = assert_explains(lab, a, None, "fault_rule", "TID_READ_RESP", hex(a.psn + 2))
-    assert (incident["outcome"], incident["psn"]) == ("recovered", a.psn + 2)
+    lab.vhfi("fault", "add", "node1", f"drop,opcode={opcode},nth=3")
+    a.run(request_(1024 * KIB))
+    incident = assert_explains(lab, a, None, "fault_rule", f"{opcode} PSN {a.psn + 2:#x}")
+    assert (incident["outcome"], incident["request"], incident["psn"]) == (
+        "recovered", verb, a.psn + 2)
+
+
+@pytest.mark.parametrize("opcode", ["TID_WRITE_REQ", "TID_WRITE_RESP", "TID_WRITE_DATA_LAST"])
+def test_tid_write_that_always_loses_one_kind_of_packet(lab, rig, opcode):
+    a, b = rig.pair(**IMPATIENT)
+    lab.vhfi("fault", "add", "node2", f"drop,opcode={opcode}")
+    gives_up(a, write(64 * KIB))
+    assert_explains(lab, a, "RETRY_EXC_ERR", "fault_rule", f"{opcode} PSN")
+
+
+def abandon_a_tid_write(rig, **options):
+    """Returns the responder, once it has given up. The offer has the shortest timeout."""
+    a, b = rig.pair(**options)
+    a.modify("RESET")
+    target = b.host.buffer(64 * KIB)
+    a.inject(a.craft("OPFN_REQUEST", 0, word=1 << 32 | 6 << 10 | 4 << 4 | 1),
+             a.craft("TID_WRITE_REQ", 0, qp=0x800000, verbs_qp=b.qpn, vaddr=target.addr,
+                     rkey=target.rkey, length=target.size))
+    b.raises("QP_FATAL")
+    return b
+
+
+def test_responder_whose_writer_has_gone(lab, rig):
+    assert_explains(lab, abandon_a_tid_write(rig), None, "grant_expired", "TID WRITE")
 
 
 def test_late_receive_is_retried_and_succeeds(lab, rig):

@@ -66,10 +66,14 @@ def lossy(request, lab, session_rig, tmp_path_factory):
                            request=["--cid", f"node1:{start.get('cid')}"])
 
 
-def shown(lab, lossy, *options):
-    output = lossy.path.with_name("shown.trace")
-    lab.vhfi("trace", "--input", lossy.path, "-o", output, *options)
+def shown(lab, path, *options):
+    output = path.with_name("shown.trace")
+    lab.vhfi("trace", "--input", path, "-o", output, *options)
     return store.load(output)[1]
+
+
+def labels(diagram):
+    return [text.text for text in ElementTree.parse(diagram).iter(f"{SVG}text")]
 
 
 def test_no_packet_is_received_before_it_is_sent(lossy):
@@ -108,18 +112,18 @@ def test_timeline_prints_every_event_of_both_nodes(lab, lossy):
 
 
 def test_filters_choose_a_node_a_connection_or_a_request(lab, lossy):
-    assert [event.text for event in shown(lab, lossy, "--node", " Node 2")] == [
+    assert [event.text for event in shown(lab, lossy.path, "--node", " Node 2")] == [
         event.text for event in lossy.events if event.node == "node2"]
 
     other = lossy.other
     for end in f"NODE1: {other.qpn:#X}", f"node2:{other.peer.qpn}":
-        connection = shown(lab, lossy, "--qpn", end)
+        connection = shown(lab, lossy.path, "--qpn", end)
         assert {(event.node, event.get("qpn")) for event in connection} == {
             ("node1", other.qpn), ("node2", other.peer.qpn)}
         assert [event.fields["op"] for event in connection if "op" in event.fields] == [
             "SEND_ONLY", "SEND_ONLY", "ACKNOWLEDGE", "ACKNOWLEDGE"]
 
-    request = shown(lab, lossy, *lossy.request)
+    request = shown(lab, lossy.path, *lossy.request)
     names = Counter(event.name.removeprefix("vhfi_") for event in request)
     assert [names[name] for name in ("post_send", "tid_read_map", "tid_read_gap", "rc_restart",
                                      "tid_read_finish", "wc_send")] == [1, 3, 1, 1, 3, 1]
@@ -131,7 +135,7 @@ def test_filters_choose_a_node_a_connection_or_a_request(lab, lossy):
 
 def test_diagram_marks_segments_the_lost_packet_and_the_retry(lab, lossy, tmp_path):
     lab.vhfi("trace", "-i", lossy.path, *lossy.request, "--svg", tmp_path / "read.svg")
-    texts = [text.text for text in ElementTree.parse(tmp_path / "read.svg").iter(f"{SVG}text")]
+    texts = labels(tmp_path / "read.svg")
     # A SEND has the first PSN.
     lost, end = lossy.a.psn + 70, lossy.a.psn + 1 + 2 * SEGMENT // MTU
     assert {"node1", "node2", "seg 1", "seg 2", "seg 3"} <= set(texts)
@@ -140,6 +144,32 @@ def test_diagram_marks_segments_the_lost_packet_and_the_retry(lab, lossy, tmp_pa
     assert [text for text in texts if "(retry)" in text][0] == (
         f"TID_READ_REQ  psn {lost:#x} (retry)")
     assert f"{end - lost} × TID_READ_RESP  psn {lost:#x}–{end - 1:#x} (retry)" in texts
+
+
+def test_tid_write_is_told_apart_from_its_neighbours_and_drawn(lab, rig, tmp_path):
+    path, svg = tmp_path / "write.trace", tmp_path / "write.svg"
+    a, b = rig.tid_pair()
+    a.fault("drop", "TID_WRITE_DATA", at=134, count=1)
+    with recording(lab, "-o", path):
+        a.run(write(SEGMENT), write(2 * SEGMENT))
+    first, second = (["--cid", f"node1:{event.get('cid')}"] for event in store.load(path)[1]
+                     if event.name == "vhfi_post_send")
+    for request, counts in (first, [1, 1, 1, 0, 0, 1]), (second, [1, 1, 2, 1, 1, 2]):
+        names = Counter(event.name for event in shown(lab, path, *request))
+        assert [names[f"vhfi_tid_write_{stage}"] for stage in (
+            "start", "accept", "grant", "gap", "regrant", "finish")] == counts
+
+    lab.vhfi("trace", "-i", path, *second, "--svg", svg, "--perfetto", tmp_path / "write.json")
+    texts, lost = labels(svg), a.psn + 134
+    assert {text for text in texts if text.startswith("seg ")} == {"seg 1", "seg 2"}
+    assert [text for text in texts if "(lost" in text or "(retry" in text] == [
+        f"TID_WRITE_DATA  psn {lost:#x} (lost: fault)", f"TID_WRITE_RESP  psn {lost:#x} (retry)",
+        f"58 × TID_WRITE_DATA  psn {lost:#x}–{lost + 57:#x} (retry)"]
+    records = json.loads((tmp_path / "write.json").read_text())["traceEvents"]
+    ends = {it["ts"] for it in records if it["ph"] == "f"}
+    assert {it["args"]["op"] for it in records if it["name"] == "vhfi_input_ibhdr"
+            and it["ts"] in ends} == {"TID_WRITE_REQ", "TID_WRITE_RESP", "TID_WRITE_DATA",
+                                      "TID_WRITE_DATA_LAST", "TID_ACK"}
 
 
 def test_perfetto_export_has_events_requests_and_arrows(lab, lossy, tmp_path):

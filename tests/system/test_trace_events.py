@@ -10,6 +10,7 @@ import pytest
 from host import TRACING
 from lab import TOP
 from rig import SEGMENT
+from test_explain import abandon_a_tid_write
 from verbs import KIB, MIB, MTU
 from work import compare_swap, read, send, write
 
@@ -55,7 +56,8 @@ def provoke_every_event(rig):
     for work in send(imm=1), write(), compare_swap(), read(KIB):
         a.run(work)
     for opcode, sender, work in [("WRITE_MIDDLE", a, write(3 * MTU)),
-                                 ("TID_READ_RESP", b, read(8 * MIB + SEGMENT))]:
+                                 ("TID_READ_RESP", b, read(8 * MIB + SEGMENT)),
+                                 ("TID_WRITE_DATA", a, write(8 * MIB + SEGMENT))]:
         sender.fault("drop", opcode, nth=1)
         a.run(work)
     rig.pair(loopback=True, kind="UD", grh=True)[0].run(send())
@@ -68,6 +70,7 @@ def provoke_every_event(rig):
     b.next_receive("WR_FLUSH_ERR")
     rig.settle()
     rig.node1.events()
+    abandon_a_tid_write(rig, loopback=True)
 
     # More QPs than flows
     readers = [rig.pair(loopback=True)[0] for _ in range(33)]
@@ -75,9 +78,12 @@ def provoke_every_event(rig):
     for reader in readers:
         reader.post(read(16 * KIB))
     rig.settle()
+    writer, _ = rig.pair(loopback=True)
+    writer.post(write(64 * KIB))
+    rig.node1.await_counter("rnr_naks_received", 1)
     rig.clear_faults()
-    for reader in readers:
-        reader.finish()
+    for qp in writer, *readers:
+        qp.finish()
 
 
 @pytest.fixture(scope="module")

@@ -21,13 +21,13 @@ def chains_of_reads(events):
                 chain = []
 
 
-def test_svcrdma_wc_read_leads_to_the_tid_stages_and_completions(cluster, tmp_path):
+def test_svcrdma_wc_read_leads_to_the_tid_stages_and_completions(pair, tmp_path):
     whole, narrowed = tmp_path / "nfs.trace", tmp_path / "cq.trace"
-    result = cluster.vhfi("trace", "--preset", "nfs", "-o", whole, "--", TOP / "examples/nfs.sh",
-                          timeout=PATIENCE)
+    result = pair.vhfi("trace", "--preset", "nfs", "-o", whole, "--", TOP / "examples/nfs.sh",
+                       timeout=PATIENCE)
     assert " lost " not in result.stderr
     first = next(event for event in store.load(whole)[1] if event.name == "svcrdma_wc_read")
-    cluster.vhfi("trace", "-i", whole, "--cq", f"node1:{first.get('cq.id')}", "-o", narrowed)
+    pair.vhfi("trace", "-i", whole, "--cq", f"node1:{first.get('cq.id')}", "-o", narrowed)
     events = store.load(narrowed)[1]
 
     stages = defaultdict(lambda: defaultdict(list))

@@ -150,6 +150,14 @@ def after_failure(found: Finding, error: Entry) -> Finding:
                           "'vhfi explain --last 5' may say why.")
 
 
+def grant_expired(error: Entry) -> Finding:
+    return Finding(
+        "grant_expired",
+        f"QP {error.word('qpn')} on {error.node} granted memory for a TID WRITE from QP "
+        f"{error.word('remote_qpn')} at LID {error['dlid']}, and went to ERR when no data came.",
+        "Find out why the writer stopped in mid-request, then reset and connect both QPs.")
+
+
 def link_down(node: str, loss: str) -> Finding:
     return Finding("link_down", f"The link was down at {node}{loss}.",
                    "'vhfi status' shows a pulled cable or a stopped node; "

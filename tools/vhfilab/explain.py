@@ -45,7 +45,7 @@ def _describe(known: Records, incident: Incident) -> dict[str, Any]:
     numbers = ("qpn", "remote_qpn", "pid", "cq_id", "cid", "wr_id", "length")
     return dict(
         node=entry.node, outcome=incident.outcome, age_seconds=round(age, 3),
-        request=_verb(entry) or None, status=entry.word("status") or None,
+        request=_verb(entry) or None, status=_status(entry),
         **{name: entry[name] if name in entry else None for name in numbers},
         psn=incident.psn, retries=incident.retries, summary=_summary(known, incident, age),
         **incidents.diagnose(known, incident)._asdict())
@@ -54,6 +54,11 @@ def _describe(known: Records, incident: Incident) -> dict[str, Any]:
 def _verb(entry: Entry) -> str:
     """As the program posted it."""
     return entry.word("verb").replace("TID_", "RDMA_")
+
+
+def _status(entry: Entry) -> str | None:
+    """Only a request has one."""
+    return entry.fields.get("status") if "cid" in entry else None
 
 
 def _summary(known: Records, incident: Incident, age: float) -> str:

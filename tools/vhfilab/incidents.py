@@ -48,6 +48,10 @@ def _inbound(request: Entry) -> tuple[int, int, int]:
     return request["dlid"], request["lid"], request["qpn"]
 
 
+def _is_expiry(error: Entry) -> bool:
+    return error.word("cause") == "no_response" and "cid" not in error
+
+
 def _causal_drops(records: Records) -> list[Entry]:
     return [drop for drop in records.of_kind("drop")
             if drop.word("cause") not in _CONSEQUENCES and drop.action != "duplicate"]
@@ -74,6 +78,9 @@ def find(records: Records) -> list[Incident]:
     """The latest first."""
     incidents = _troubled_requests(records)
     known = {flow(incident.entry) for incident in incidents for flow in (_outbound, _inbound)}
+    # A responder gives up on a TID WRITE only after any requester that still runs has.
+    incidents += [Incident("failed", error) for error in records.of_kind("error")
+                  if _is_expiry(error) and _inbound(error) not in known]
     # UD, UC and a QP whose timer has not fired leave nothing at the sender.
     incidents += [Incident("dropped", drop) for drop in _causal_drops(records)
                   if drop.flow not in known and not drop.is_response
@@ -92,6 +99,8 @@ def nodes_of(records: Records, incident: Incident) -> set[str]:
 def diagnose(records: Records, incident: Incident) -> Finding:
     if incident.outcome == "dropped":
         return causes.of_drop(incident.entry, None)
+    if _is_expiry(incident.entry):
+        return causes.grant_expired(incident.entry)
     return _Inquiry(records, incident).finding()
 
 
@@ -195,7 +204,8 @@ class _Inquiry:
         drop = min(drops, key=self._rank)
         found = causes.of_drop(drop, self.request)
         if found.cause in ("no_qp", "qp_failed") and (errors := self._peer_errors()):
-            return causes.after_failure(found, errors[-1])
+            return (causes.grant_expired(errors[-1]) if _is_expiry(errors[-1])
+                    else causes.after_failure(found, errors[-1]))
         return found
 
     def _link_outage(self) -> Finding | None:

@@ -11,7 +11,6 @@ local BTH_SIZE, TID_HEADER_SIZE, ICRC_SIZE = 12, 36, 4
 local OFFSET_UNIT = 64
 
 -- Each part of a TID header is listed with its offset from the end of the BTH.
-local TID_DATA = { aeth = 8, verbs_psn = 28 }
 local OPCODES = {
 	[0xc0] = { name = "OPFN_REQUEST" },
 	[0xc1] = { name = "OPFN_REPLY" },
@@ -20,8 +19,8 @@ local OPCODES = {
 	[0xe2] = { name = "TID_WRITE_DATA", tid = { verbs_psn = 28 } },
 	[0xe3] = { name = "TID_WRITE_DATA_LAST", tid = { verbs_psn = 28 } },
 	[0xe4] = { name = "TID_READ_REQ", tid = { reth = 8, flow = 24, entries = 36 } },
-	[0xe5] = { name = "TID_READ_RESP", tid = TID_DATA },
-	[0xe7] = { name = "TID_ACK", tid = TID_DATA },
+	[0xe5] = { name = "TID_READ_RESP", tid = { aeth = 8, verbs_psn = 28 } },
+	[0xe7] = { name = "TID_ACK", tid = { aeth = 8 } },
 }
 
 local opcode_names = {}
@@ -154,9 +153,13 @@ local function add_tid(tree, parts, bth, rest, payload_length)
 		info = add_flow(tree, bth(8, 4), bth(4, 4))
 	elseif parts.flow then
 		info = add_flow(tree, rest(parts.flow, 4), rest(parts.flow + 4, 4))
+	end
+	if parts.verbs_psn or parts.flow then
+		info = info .. string.format(" offset %d", offset)
+	end
+	if parts.flow and parts.reth then
 		tree:add(f.last_segment, rest(parts.flow + 4, 4))
 	end
-	info = info .. string.format(" offset %d", offset)
 	if parts.reth then
 		tree:add(f.vaddr, rest(parts.reth, 8))
 		tree:add(f.rkey, rest(parts.reth + 8, 4))

@@ -6,7 +6,7 @@ import re
 from typing import Callable
 
 _ERRORS = ["vhfi_packet_drop", "vhfi_rcv_error", "vhfi_rc_restart", "vhfi_wc_send_err",
-           "vhfi_wc_send_flush", "vhfi_wc_recv_err"]
+           "vhfi_wc_send_flush", "vhfi_wc_recv_err", "vhfi_tid_write_expire"]
 # The headers are in all but `errors`, because they fix the common clock and make the diagram.
 _RC = ["vhfi_rc", "vhfi_tx", "vhfi_ibhdrs"]
 _TID = [*_RC, "vhfi_tid"]

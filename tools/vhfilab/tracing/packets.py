@@ -11,6 +11,7 @@ from .event import Event
 
 OUTPUT, INPUT, DROP = "vhfi_output_ibhdr", "vhfi_input_ibhdr", "vhfi_packet_drop"
 PSNS = 1 << 31
+_TID_MTU = 4096
 
 _POSITION = re.compile(r"_(FIRST|MIDDLE|LAST|ONLY).*")
 _BUCKET = 256
@@ -22,6 +23,11 @@ def psn_of(event: Event) -> int | None:
         if name in event.fields:
             return event.get(name)
     return None
+
+
+def tid_packets(event: Event) -> int:
+    """How many packets the data of a TID request or segment takes."""
+    return -(-event.number("length") // _TID_MTU)
 
 
 def destination_qpn(event: Event) -> int:

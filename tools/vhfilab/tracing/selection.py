@@ -4,7 +4,7 @@
 from typing import NamedTuple
 
 from .event import LOST, Event
-from .packets import DROP, OUTPUT, PSNS, destination_qpn, psn_of
+from .packets import DROP, OUTPUT, PSNS, destination_qpn, psn_of, tid_packets
 
 QueuePair = tuple[str, int]
 
@@ -33,6 +33,8 @@ class Selection:
         self._peers: dict[QueuePair, QueuePair] = {}
         # The first PSN of each wanted request that is under way, and how many follow
         self._open: dict[QueuePair, tuple[int, int]] = {}
+        # The events that mapped the segments of those that are WRITEs
+        self._segments: dict[QueuePair, list[Event]] = {}
 
     def apply(self, events: list[Event]) -> list[Event]:
         if self._qpn or self._cid:
@@ -81,6 +83,7 @@ class Selection:
     def _follow(self, event: Event, qp: QueuePair) -> None:
         if ends_request(event):
             self._open.pop(qp, None)
+            self._segments.pop(qp, None)
         elif "spsn" in event.fields and event.name != "vhfi_rc_ack_do":
             first = event.number("spsn")
             self._open[qp] = first, (event.number("lpsn") - first) % PSNS
@@ -89,5 +92,18 @@ class Selection:
         if requester not in self._open:
             return False
         first, more = self._open[requester]
-        psn = psn_of(event)
-        return psn is None or (psn - first) % PSNS <= more
+        segments = self._segments.setdefault(requester, [])
+        if event.name == "vhfi_tid_write_gap":
+            return any(_holds(segment, event) for segment in segments)
+        psn = event.get("spsn") if event.name == "vhfi_tid_write_accept" else psn_of(event)
+        if psn is not None and (psn - first) % PSNS > more:
+            return False
+        if event.name == "vhfi_tid_write_map":
+            segments.append(event)
+        return True
+
+
+def _holds(segment: Event, gap: Event) -> bool:
+    """A gap has no PSN, only its place in the flow."""
+    return (gap.get("generation") == segment.get("generation")
+            and 0 <= gap.number("seq") - segment.number("seq") < tid_packets(segment))

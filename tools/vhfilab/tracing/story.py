@@ -10,8 +10,6 @@ from . import packets
 from .event import LOST, Event
 from .packets import PSNS, Run, Stream
 
-_TID_MTU = 4096
-
 
 class Kind(Enum):
     PLAIN = auto()
@@ -39,6 +37,8 @@ _NOTES = {
     "vhfi_tid_write_gap": (Kind.LOST, "gap: flow {flow} expected seq {seq}"),
     "vhfi_tid_read_finish": (Kind.DONE, "{length} bytes in memory"),
     "vhfi_tid_write_finish": (Kind.DONE, "{length} bytes in memory"),
+    "vhfi_tid_write_wait": (Kind.PLAIN, "cid {cid} waits: the peer has no slot"),
+    "vhfi_tid_write_expire": (Kind.LOST, "no data from psn {spsn}: the QP fails"),
     "vhfi_qpsleep": (Kind.PLAIN, "qpn {qpn} sleeps"),
     "vhfi_qpwakeup": (Kind.PLAIN, "qpn {qpn} wakes"),
     "vhfi_rc_restart": (Kind.RETRY, "retry from psn {psn}: {trigger}"),
@@ -66,13 +66,13 @@ class Story:
         drawn = {event for run in runs.values() for event in run.drops.values()}
         for event in self._events:
             if event.name.startswith("vhfi_tid_") and event.name.endswith("_map"):
-                self._segments.append((event.number("psn"), -(-event.number("length") // _TID_MTU)))
+                self._segments.append((event.number("psn"), packets.tid_packets(event)))
             elif event in runs:
                 yield from self._arrows(runs[event])
             elif event.name == packets.DROP and event not in drawn:
                 yield _note(event, Kind.LOST, "{op} dropped: {cause}")
             elif event.name in _NOTES:
-                segment = self._segment(event.number("psn")) if "_tid_" in event.name else None
+                segment = self._segment(event.number("psn")) if "slot" in event.fields else None
                 yield _note(event, *_NOTES[event.name])._replace(segment=segment)
 
     def _segment(self, psn: int) -> int | None:
@@ -88,6 +88,9 @@ class Story:
         # These repeat a PSN without being sent again.
         answer = "ACK" in opcode and "ATOMIC" not in opcode
         sent = self._sent[Stream.of(event), packets.family(event)]
+        # Only a second grant begins within its segment.
+        regrant = opcode == "TID_WRITE_RESP" and event.number("offset") > 0
+        in_segment = opcode.startswith("TID_") and opcode != "TID_WRITE_REQ"
         target = self._nodes.get(event.get("dlid"), f"LID {event.number('dlid')}")
         if answer and event.number("aeth") >> 29:
             opcode = "RNR NAK" if event.number("aeth") >> 29 == 1 else "NAK"
@@ -98,7 +101,7 @@ class Story:
                 if cause in _CONSEQUENCES:
                     return Kind.DISCARDED, f"discarded: {cause}"
                 return Kind.LOST, f"lost: {cause}"
-            if (run.psn + offset) % PSNS in sent and not answer:
+            if regrant or (run.psn + offset) % PSNS in sent and not answer:
                 return Kind.RETRY, "retry"
             return Kind.PLAIN, ""
 
@@ -107,10 +110,10 @@ class Story:
             text = f"{opcode}  psn {psns[0]:#x}"
             if len(psns) > 1:
                 text = f"{len(psns)} × {text}–{psns[-1]:#x}"
-            segment = self._segment(psns[0]) if opcode.startswith("TID_") else None
+            segment = self._segment(psns[0]) if in_segment else None
             yield Row(event.time, event.node, kind, text, target, segment, remark)
-        # A request for a segment covers its PSNs, so that asking for the rest is a retry.
-        covered = -(-event.number("length") // _TID_MTU) if opcode == "TID_READ_REQ" else run.count
+        # A TID request covers the PSNs of its data, so that asking for the rest is a retry.
+        covered = packets.tid_packets(event) if opcode.endswith("_REQ") else run.count
         sent.update((run.psn + offset) % PSNS for offset in range(min(covered, 1 << 16)))
 
 
