@@ -41,5 +41,5 @@ link set ib0 up
 END
 await "ib0 did not join its broadcast group" has_carrier
 # In datagram mode the group limits the MTU, so it is known only now.
-ip link set ib0 mtu $mtu
+ip link set ib0 mtu "$mtu"
 await "node1-ib did not answer" ping -c 1 -W 1 node1-ib
