@@ -7,7 +7,7 @@
 #   [vhfi up --share]   what an option takes
 #   [vhfi exec #0]      what an operand is
 #
-# A value is a name such as DIR, or WORDS and then the choices.
+# A value is a metavar such as FILE or debug|DIR, or WORDS and then the choices.
 
 declare -gA _vhfi_grammar
 
@@ -15,7 +15,7 @@ declare -gA _vhfi_grammar
 _vhfi_offer() {
 	case $1 in
 	WORDS\ *) compgen -W "${1#WORDS }" -- "$2" ;;
-	*DIR) compgen -d -- "$2" ;;
+	*DIR) compgen -d -W "$(tr '|' ' ' <<<"${1%DIR}")" -- "$2" ;;
 	FILE) compgen -f -- "$2" ;;
 	NODE) compgen -W "$(timeout 10 "${COMP_WORDS[0]}" status 2>/dev/null |
 		grep -o '^node[0-9]*')" -- "$2" ;;
