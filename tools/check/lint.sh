@@ -31,10 +31,13 @@ check_kernel_style() {
 	# Lists that expand into both an enum and its names cannot obey the two ignored.
 	checkpatch=("$("$scripts/checkpatch.sh")/checkpatch.pl" --no-tree --terse --no-summary
 		--show-types --ignore 'COMPLEX_MACRO,MACRO_ARG_UNUSED' --file)
-	files "$kernel_c.*\.[ch]$" | in_parallel 8 "${checkpatch[@]}" || status=1
-	# In user space an errno is positive.
+	files "$kernel_c.*\.[ch]$" '^trace/' | in_parallel 8 "${checkpatch[@]}" || status=1
+	# Its macros expand into declarations, which checkpatch takes for statements.
+	files '^trace/.*\.[ch]$' | in_parallel 8 "${checkpatch[@]}" \
+		--ignore 'TRAILING_SEMICOLON,MULTISTATEMENT_MACRO_USE_DO_WHILE' || status=1
+	# In user space an errno is positive, and there is no READ_ONCE().
 	files '\.[ch]$' "$kernel_c|$qemu_c" |
-		in_parallel 8 "${checkpatch[@]}" --ignore USE_NEGATIVE_ERRNO || status=1
+		in_parallel 8 "${checkpatch[@]}" --ignore 'USE_NEGATIVE_ERRNO,VOLATILE' || status=1
 	return "$status"
 }
 
