@@ -3,9 +3,8 @@
  * DMA, restricted to RAM.
  *
  * Looking an address up costs a third of what copying a packet does, so each
- * direction keeps a window on the RAM that it last reached.  The windows close
- * after every step, and so never outlast a change to the guest's memory map, or
- * to bus mastering, by more than one batch.
+ * direction keeps a window on the RAM that it last reached.  A window holds on
+ * to one state of the guest's memory map, and so closes after every step.
  */
 #include "qemu/osdep.h"
 #include "vhfi.h"
@@ -30,9 +29,12 @@ static void close_window(VhfiWindow *window)
 /* False behind an IOMMU, and for anything but one stretch of RAM. */
 static bool reach(VhfiState *s, uint64_t addr, size_t length, bool is_write)
 {
+    AddressSpace *as = pci_get_address_space(PCI_DEVICE(s));
     VhfiWindow *window = &s->windows[is_write];
 
-    if (covers(window, addr, length)) {
+    /* The end of bus mastering changes the map, and must end DMA at once. */
+    if (covers(window, addr, length) &&
+        window->cache.fv == address_space_to_flatview(as)) {
         return true;
     }
     if (window->useless || addr > UINT64_MAX - WINDOW_SIZE) {
@@ -40,9 +42,7 @@ static bool reach(VhfiState *s, uint64_t addr, size_t length, bool is_write)
     }
     close_window(window);
     window->addr = addr;
-    address_space_cache_init(&window->cache,
-                             pci_get_address_space(PCI_DEVICE(s)), addr,
-                             WINDOW_SIZE, is_write);
+    address_space_cache_init(&window->cache, as, addr, WINDOW_SIZE, is_write);
     window->useless = !window->cache.ptr;
     return covers(window, addr, length);
 }

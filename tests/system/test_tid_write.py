@@ -117,6 +117,27 @@ def test_responder_grants_again_from_the_lost_packet(rig, at):
         2 * SEGMENT, 0)
 
 
+def test_grants_that_arrive_out_of_order_need_no_timeout(rig):
+    a, b = rig.tid_pair()
+    b.fault("drop", "TID_WRITE_RESP", count=3)
+    a.post(write(3 * SEGMENT))
+    b.inject(*reversed(b.await_packets("TID_WRITE_RESP", 3)))
+    a.finish()
+
+
+def test_ack_owed_by_a_failed_responder_claims_only_what_arrived(rig):
+    a, b = rig.tid_pair()
+    a.fault("drop", LAST)
+    work = a.post(write(SMALL))
+    b.host.await_counter("tid_placed_packets", 15)
+    b.modify("ERR")
+    assert f"r_psn {a.psn + 15:#x} " in b.debugfs()
+    b.destroy()
+    a.assert_quiet()
+    assert b.wire() == ["TID_WRITE_RESP 0", "TID_ACK 14"]
+    work.remote[:15 * MTU].expect(work.local[0][:15 * MTU].runs)
+
+
 def test_lost_last_packet_is_granted_again_after_a_timeout(rig):
     a, b = rig.tid_pair(timeout=PATIENT)
     a.fault("drop", LAST, count=1)

@@ -198,7 +198,9 @@ static void vhfi_on_data(struct rvt_qp *qp, const struct vhfi_packet *packet)
 /* A grant is not progress, or a packet that is always lost would be sent for ever. */
 static void vhfi_on_grant(struct rvt_qp *qp, const struct vhfi_packet *packet)
 {
-	enum vhfi_cause cause = vhfi_tid_write_take_grant(qp, packet);
+	bool after_gap = FIELD_GET(VHFI_AETH_SYNDROME, vhfi_packet_aeth(packet)) ==
+			 VHFI_SYN_SEQUENCE;
+	enum vhfi_cause cause = vhfi_tid_write_take_grant(qp, packet, after_gap);
 
 	if (cause == VHFI_CAUSE_response) {
 		vhfi_qp_drop(qp, packet, cause);
@@ -210,7 +212,7 @@ static void vhfi_on_grant(struct rvt_qp *qp, const struct vhfi_packet *packet)
 		return;
 	}
 
-	if (FIELD_GET(VHFI_AETH_SYNDROME, vhfi_packet_aeth(packet)) == VHFI_SYN_SEQUENCE) {
+	if (after_gap) {
 		vhfi_count(vhfi_qp_dev(qp), retries);
 		vhfi_rc_note_retry(qp, VHFI_RESTART_GAP);
 	}

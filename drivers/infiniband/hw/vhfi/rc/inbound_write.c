@@ -12,8 +12,8 @@
 
 /* More than a requester can spend on its retries, so that it gives up first. */
 #define VHFI_GRANT_TIMEOUTS	56
-/* For a requester that has no timeout: about a minute in all. */
-#define VHFI_DEFAULT_TIMEOUT	18
+/* Stands for no timeout, and for any longer one: about four minutes in all. */
+#define VHFI_LONGEST_TIMEOUT	20
 /* 163.84 ms.  A grant ends the wait early, so this only paces signs of life. */
 #define VHFI_STARVED_RNR_CODE	28
 
@@ -43,19 +43,21 @@ bool vhfi_rc_repeat_write(struct rvt_qp *qp, const struct vhfi_packet *packet)
 	return true;
 }
 
+/* A program can see a WRITE's last bytes just before the flow shows them. */
 void vhfi_rc_poll_writes(struct rvt_qp *qp)
 {
+	if (!vhfi_tid_writes_open(&vhfi_qp(qp)->tid))
+		return;
+	vhfi_hw_sync(&vhfi_qp_dev(qp)->hw);
 	if (vhfi_tid_write_poll(qp))
 		vhfi_queue_tid_ack(qp);
 }
 
+/* They share a flow, so all go, and the NAK names the oldest. */
 static void vhfi_abort_writes(struct rvt_qp *qp, u8 syndrome, enum vhfi_cause cause)
 {
-	u32 psn = vhfi_psn_add(vhfi_rc_executed_psn(qp), 1);
-
 	vhfi_tid_write_stop(qp);
-	qp->r_psn = psn;
-	vhfi_rc_queue_fatal_nak(qp, syndrome, psn, cause);
+	vhfi_rc_queue_fatal_nak(qp, syndrome, qp->r_psn, cause);
 }
 
 /* Takes back what was granted under a key that is no longer valid. */
@@ -71,8 +73,11 @@ void vhfi_rc_check_write_keys(struct rvt_qp *qp)
 
 static unsigned long vhfi_grant_lifetime(struct rvt_qp *qp)
 {
+	u8 timeout = min_not_zero(vhfi_qp(qp)->tid.opfn.peer_timeout, (u8)VHFI_LONGEST_TIMEOUT);
+
+	/* rdmavt stretches timeouts on a device with many QPs, as the peer's is likely to be. */
 	return VHFI_GRANT_TIMEOUTS *
-	       vhfi_timeout_jiffies(vhfi_qp(qp)->tid.opfn.peer_timeout ?: VHFI_DEFAULT_TIMEOUT);
+	       (vhfi_timeout_jiffies(timeout) + vhfi_qp_dev(qp)->rdi.busy_jiffies);
 }
 
 /* The timer is moved only when it fires, which spares the data path. */

@@ -252,7 +252,8 @@ static bool vhfi_send_granted_data(struct rvt_qp *qp)
 	int sent = vhfi_qp(qp)->failure ? 0 : vhfi_tid_write_send_data(qp);
 
 	if (sent < 0)
-		vhfi_fail_request(qp, qp->s_acked, IB_WC_LOC_PROT_ERR, VHFI_CAUSE_mapping);
+		vhfi_fail_request(qp, vhfi_qp(qp)->tid.outbound.grants[0].index,
+				  IB_WC_LOC_PROT_ERR, VHFI_CAUSE_mapping);
 	return sent > 0;
 }
 

@@ -133,7 +133,7 @@ struct vhfi_grant {
 struct vhfi_outbound_writes {
 	/* Started and not acknowledged */
 	u8 writes;
-	u8 oldest;
+	/* In order of PSN */
 	u8 count;
 	struct vhfi_grant grants[VHFI_MAX_GRANTS];
 	/* Runs of data that have not retired, in all and by request. */
@@ -212,7 +212,8 @@ void vhfi_tid_read_build_response(struct rvt_qp *qp, struct vhfi_tx *tx,
 /* write_requester.c */
 void vhfi_tid_write_build_request(struct rvt_qp *qp, struct vhfi_tx *tx,
 				  const struct rvt_swqe *wqe, u32 psn);
-enum vhfi_cause vhfi_tid_write_take_grant(struct rvt_qp *qp, const struct vhfi_packet *packet);
+enum vhfi_cause vhfi_tid_write_take_grant(struct rvt_qp *qp, const struct vhfi_packet *packet,
+					  bool after_gap);
 int vhfi_tid_write_send_data(struct rvt_qp *qp);
 void vhfi_tid_write_data_left(struct rvt_qp *qp, const struct vhfi_tx *tx);
 

@@ -19,20 +19,34 @@ void vhfi_tid_write_build_request(struct rvt_qp *qp, struct vhfi_tx *tx,
 	trace_vhfi_tid_write_request(qp, wqe);
 }
 
-static struct vhfi_grant *vhfi_grant_at(struct vhfi_outbound_writes *out, unsigned int i)
+static void vhfi_forget_grant(struct vhfi_outbound_writes *out, unsigned int i)
 {
-	return &out->grants[(out->oldest + i) % ARRAY_SIZE(out->grants)];
-}
-
-static void vhfi_forget_oldest_grant(struct vhfi_outbound_writes *out)
-{
-	out->oldest = (out->oldest + 1) % ARRAY_SIZE(out->grants);
 	out->count--;
+	memmove(&out->grants[i], &out->grants[i + 1], (out->count - i) * sizeof(out->grants[0]));
 }
 
 static u32 vhfi_grant_last_psn(struct rvt_qp *qp, const struct vhfi_grant *grant)
 {
 	return vhfi_psn_add(grant->psn, vhfi_packets(qp, grant->length) - 1);
+}
+
+/* The flow takes data only in order, however the grants arrive. */
+static void vhfi_insert_grant(struct rvt_qp *qp, struct vhfi_outbound_writes *out,
+			      const struct vhfi_grant *grant)
+{
+	u32 last_psn = vhfi_grant_last_psn(qp, grant);
+	unsigned int i;
+
+	for (i = out->count; i--; )
+		if (vhfi_grant_last_psn(qp, &out->grants[i]) == last_psn)
+			vhfi_forget_grant(out, i);
+	/* The responder has no more than this open, so it must have the oldest by now. */
+	if (out->count == ARRAY_SIZE(out->grants))
+		vhfi_forget_grant(out, 0);
+
+	for (i = out->count++; i && vhfi_psn_diff(out->grants[i - 1].psn, grant->psn) > 0; i--)
+		out->grants[i] = out->grants[i - 1];
+	out->grants[i] = *grant;
 }
 
 /* Returns the index of the unacknowledged TID WRITE that holds @psn, or -1. */
@@ -50,7 +64,8 @@ static int vhfi_find_write(struct rvt_qp *qp, u32 psn)
 }
 
 /* Queues the grant in a TID_WRITE_RESP whose PSN is outstanding, or returns why not. */
-enum vhfi_cause vhfi_tid_write_take_grant(struct rvt_qp *qp, const struct vhfi_packet *packet)
+enum vhfi_cause vhfi_tid_write_take_grant(struct rvt_qp *qp, const struct vhfi_packet *packet,
+					  bool after_gap)
 {
 	struct vhfi_outbound_writes *out = &vhfi_qp(qp)->tid.outbound;
 	int index = vhfi_find_write(qp, packet->psn);
@@ -65,15 +80,10 @@ enum vhfi_cause vhfi_tid_write_take_grant(struct rvt_qp *qp, const struct vhfi_p
 	wqe = rvt_get_swqe_ptr(qp, index);
 	grant.length = min(room, wqe->length - vhfi_wqe_offset(qp, wqe, grant.psn));
 
-	/* A responder that goes back grants all the later segments again. */
-	while (out->count &&
-	       vhfi_psn_diff(vhfi_grant_last_psn(qp, vhfi_grant_at(out, out->count - 1)),
-			     grant.psn) >= 0)
-		out->count--;
-	/* It has no more than this open, so it must have the oldest by now. */
-	if (out->count == ARRAY_SIZE(out->grants))
-		vhfi_forget_oldest_grant(out);
-	*vhfi_grant_at(out, out->count++) = grant;
+	/* After a gap the responder grants all the later segments again. */
+	if (after_gap)
+		out->count = 0;
+	vhfi_insert_grant(qp, out, &grant);
 	trace_vhfi_tid_write_granted(qp, grant.psn, grant.target.flow_psn, grant.target.slot,
 				     grant.length);
 	return VHFI_CAUSE_none;
@@ -83,11 +93,11 @@ enum vhfi_cause vhfi_tid_write_take_grant(struct rvt_qp *qp, const struct vhfi_p
 static struct vhfi_grant *vhfi_next_grant(struct rvt_qp *qp, struct vhfi_outbound_writes *out)
 {
 	while (out->count) {
-		struct vhfi_grant *grant = vhfi_grant_at(out, 0);
+		struct vhfi_grant *grant = &out->grants[0];
 
 		if (vhfi_psn_diff(vhfi_grant_last_psn(qp, grant), qp->s_last_psn) > 0)
 			return grant;
-		vhfi_forget_oldest_grant(out);
+		vhfi_forget_grant(out, 0);
 	}
 	return NULL;
 }
@@ -110,7 +120,7 @@ static void vhfi_build_data(struct rvt_qp *qp, struct vhfi_tx *tx, const struct 
 				  tx->map.length);
 }
 
-/* Posts one run of granted data.  Returns whether it could, or a negative errno. */
+/* Posts one run of the first grant.  Returns whether it could, or a negative errno. */
 int vhfi_tid_write_send_data(struct rvt_qp *qp)
 {
 	struct vhfi_outbound_writes *out = &vhfi_qp(qp)->tid.outbound;
@@ -145,7 +155,7 @@ int vhfi_tid_write_send_data(struct rvt_qp *qp)
 	grant->length -= tx->map.length;
 	vhfi_target_skip(qp, &grant->target, tx->map.length);
 	if (!grant->length)
-		vhfi_forget_oldest_grant(out);
+		vhfi_forget_grant(out, 0);
 	vhfi_tx_post(qp, tx);
 	return 1;
 }

@@ -231,6 +231,9 @@ void vhfi_tid_write_stop(struct rvt_qp *qp)
 	struct vhfi_inbound_writes *in = vhfi_inbound_writes(qp);
 
 	vhfi_flow_stop(qp, &in->flow);
+	/* An ACK that is still owed must not claim what never arrived. */
+	if (in->count)
+		qp->r_psn = vhfi_psn_add(in->placed_psn, 1);
 	while (in->count)
 		vhfi_close_oldest(qp);
 	in->after_gap = false;
