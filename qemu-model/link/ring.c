@@ -27,7 +27,8 @@ static void refresh_limit(VhfiRing *ring)
 {
     uint32_t limit = atomic_load(&ring->theirs->count) + ring->lead;
 
-    if (limit - ring->count > VHFI_LINK_FRAMES) {
+    /* A count that went back would take away frames that are in use. */
+    if (limit - ring->limit > ring->count + VHFI_LINK_FRAMES - ring->limit) {
         ring->broken = true;
     } else {
         ring->limit = limit;

@@ -267,6 +267,22 @@ TEST(cable, impossible_producer_count)
     vhfi_cable_free(cable);
 }
 
+/* A switch looks past a frame that waits, and so reads the count again. */
+TEST(cable, count_cannot_go_back)
+{
+    static struct vhfi_link_ring shared;
+    VhfiRing ring;
+
+    vhfi_ring_init_consumer(&ring, &shared);
+    shared.producer.count = 1;
+    g_assert_nonnull(vhfi_ring_peek(&ring));
+    shared.producer.count = 0;
+    g_assert_null(vhfi_ring_peek_past(&ring, 1));
+    vhfi_ring_advance(&ring);
+    g_assert_null(vhfi_ring_peek(&ring));
+    g_assert_true(ring.broken);
+}
+
 TEST(cable, impossible_consumer_count)
 {
     VhfiCable *cable = connect_raw();
