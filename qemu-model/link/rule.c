@@ -185,17 +185,19 @@ static bool complete(VhfiRule *rule, GError **error)
     }
     if (rule->value[VHFI_KEY_DIR] == VHFI_BOTH) {
         rule->has[VHFI_KEY_DIR] = false;
+        rule->value[VHFI_KEY_DIR] = 0;
     }
     return true;
 }
 
+/* Errors quote the result, so it has nothing that could steer a terminal. */
 static char *without_spaces(const char *text)
 {
     GString *out = g_string_new(NULL);
 
     for (; *text; text++) {
         if (!g_ascii_isspace(*text)) {
-            g_string_append_c(out, *text);
+            g_string_append_c(out, g_ascii_isprint(*text) ? *text : '?');
         }
     }
     return g_string_free(out, false);

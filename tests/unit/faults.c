@@ -47,12 +47,24 @@ TEST(faults, canonical_form)
                 "reorder,rate=0.25,seed=7 hits=0\n");
 }
 
+TEST(faults, a_default_makes_no_other_rule)
+{
+    VhfiRule plain, spelled_out;
+
+    g_assert_true(vhfi_rule_parse(&plain, "delay,rate=1", NULL));
+    g_assert_true(vhfi_rule_parse(&spelled_out,
+                                  "delay,rate=1,dir=both,seed=1,ms=10", NULL));
+    g_assert_cmpmem(plain.value, sizeof(plain.value), spelled_out.value,
+                    sizeof(spelled_out.value));
+}
+
 TEST(faults, bad_rules_change_nothing)
 {
     static const char *const cases[][2] = {
         { "", "unknown action ''; choose from drop, duplicate" },
         { "drop;lose", "unknown action 'lose'; choose from drop, duplicate" },
         { "drop,nht=1", "unknown key 'nht'; choose from dir, opcode" },
+        { "\033[2Jdrop\xff", "unknown action '?[2Jdrop?'" },
         { "drop,", "unknown key ''" },
         { "drop,dir=up", "'up'; choose from tx, rx, both" },
         { "drop,opcode=READ", "'READ'; choose from SEND_FIRST" },
