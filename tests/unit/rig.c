@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The rig's nodes, clock and driver. */
+#include <sys/mman.h>
 #include <unistd.h>
 #include "rig.h"
 
@@ -11,7 +12,7 @@ static int64_t now;
 static char *directory;
 static GPtrArray *paths;
 
-static bool is_ram(uint64_t addr, size_t length)
+bool is_ram(uint64_t addr, size_t length)
 {
     return addr <= MEMORY_SIZE && length <= MEMORY_SIZE - addr;
 }
@@ -31,6 +32,9 @@ static bool host_write(void *opaque, uint64_t addr, const void *data,
     if (addr >= DATA_ADDR) {
         node->last_write_addr = addr;
         node->last_write_length = length;
+        if (node->watch_data) {
+            node->watch_data(addr, data, length);
+        }
     }
     return is_ram(addr, length) && memcpy(node->memory + addr, data, length);
 }
@@ -54,7 +58,11 @@ void node_open(Node *node, const VhfiPortConfig *config)
         node, host_read, host_write, host_interrupt, host_guest_error
     };
 
-    *node = (Node) { .lid = node->lid, .memory = g_malloc0(MEMORY_SIZE) };
+    *node = (Node) { .lid = node->lid };
+    /* The sanitizer's allocator would take time over every page. */
+    node->memory = mmap(NULL, MEMORY_SIZE, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    g_assert_true(node->memory != MAP_FAILED);
     node->port = vhfi_port_new(config, NULL);
     g_assert_nonnull(node->port);
     node->adapter = vhfi_adapter_new(&host, node->port, node->lid,
@@ -66,7 +74,9 @@ void node_close(Node *node)
 {
     g_clear_pointer(&node->adapter, vhfi_adapter_free);
     g_clear_pointer(&node->port, vhfi_port_free);
-    g_clear_pointer(&node->memory, g_free);
+    if (node->memory) {
+        munmap(g_steal_pointer(&node->memory), MEMORY_SIZE);
+    }
 }
 
 void node_start(Node *node)
@@ -276,6 +286,19 @@ struct vhfi_desc tid_slot(uint16_t peer_lid, uint32_t length)
         .flow = FLOW,
     };
     return desc;
+}
+
+void aim_tid_data(VhfiTidHeader *header, const struct vhfi_desc_slot *slot,
+                  uint32_t packet)
+{
+    uint32_t units = packet * slot->mtu / VHFI_KDETH_OFFSET_UNIT;
+
+    header->bth.qp = htobe32(VHFI_KDETH_QP_BASE |
+                             VHFI_FIELD_PUT(VHFI_KDETH_QP_FLOW, slot->flow));
+    header->bth.psn = htobe32(slot->flow_psn + packet);
+    header->data.kdeth.tid &= ~(VHFI_KDETH_SLOT | VHFI_KDETH_OFFSET);
+    header->data.kdeth.tid |= VHFI_FIELD_PUT(VHFI_KDETH_SLOT, slot->slot) |
+                              VHFI_FIELD_PUT(VHFI_KDETH_OFFSET, units);
 }
 
 void fill_random(Node *node, uint64_t addr, size_t length)

@@ -44,6 +44,8 @@ typedef struct Node {
     char last_error[200];
     uint64_t last_write_addr;
     size_t last_write_length;
+    /* If set, it sees each write at or above DATA_ADDR before that lands. */
+    void (*watch_data)(uint64_t addr, const uint8_t *data, size_t length);
 } Node;
 
 /* A listens and has LID 1; B has LID 2.  Both are started, with the link up. */
@@ -78,6 +80,9 @@ void settle(void);
 void advance(int64_t microseconds);
 void wait_for_link(Node *node, bool up);
 
+/* Whether DMA to these bytes succeeds. */
+bool is_ram(uint64_t addr, size_t length);
+
 uint64_t reg_read(Node *node, unsigned offset, unsigned size);
 void reg_write(Node *node, unsigned offset, unsigned size, uint64_t value);
 /* Gives a command, and checks that one step does it. */
@@ -97,6 +102,9 @@ struct vhfi_desc plain_send(const Node *from, uint16_t dlid, uint32_t psn,
                             uint32_t length);
 struct vhfi_desc tid_send(const Node *from, uint16_t dlid, uint32_t length);
 struct vhfi_desc tid_slot(uint16_t peer_lid, uint32_t length);
+/* Makes the header of a tid_send() that of a slot's packet, counted from 0. */
+void aim_tid_data(VhfiTidHeader *header, const struct vhfi_desc_slot *slot,
+                  uint32_t packet);
 VhfiHeader *header_of(struct vhfi_desc *desc);
 void fill_random(Node *node, uint64_t addr, size_t length);
 
