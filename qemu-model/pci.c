@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The PCI Express function: configuration, BARs, MSI-X and reset. */
 #include "qemu/osdep.h"
+#include "hw/pci/msi.h"
 #include "hw/pci/msix.h"
 #include "hw/pci/pcie.h"
 #include "hw/qdev-properties.h"
 #include "migration/vmstate.h"
 #include "qapi/error.h"
-#include "qemu/log.h"
 #include "qemu/main-loop.h"
 #include "qemu/module.h"
 #include "sysemu/runstate.h"
@@ -14,27 +14,48 @@
 #include "vhfi.h"
 
 #define VHFI_VECTOR         0
+/* Where x86 takes interrupt messages. */
+#define VHFI_APIC_WINDOW    0xfee00000
+#define VHFI_APIC_SIZE      0x100000
 
-/* Taking the big lock here is quicker than a trip through the main loop. */
-static void vhfi_host_interrupt(void *opaque)
+static void vhfi_notify(void *opaque)
 {
-    qemu_mutex_lock_iothread();
     if (msix_enabled(opaque)) {
         msix_notify(opaque, VHFI_VECTOR);
+    }
+}
+
+/*
+ * Taking the big lock here is quicker than a trip through the main loop.  But
+ * a message to anything other than an APIC could reset or unplug this device,
+ * and either would wait for the adapter that our caller owns.
+ */
+static void vhfi_host_interrupt(void *opaque)
+{
+    uint64_t address;
+
+    qemu_mutex_lock_iothread();
+    address = msix_get_message(opaque, VHFI_VECTOR).address;
+    if (address - VHFI_APIC_WINDOW < VHFI_APIC_SIZE) {
+        vhfi_notify(opaque);
+    } else {
+        qemu_bh_schedule(VHFI(opaque)->notify_later);
     }
     qemu_mutex_unlock_iothread();
 }
 
 static void vhfi_host_guest_error(void *opaque, const char *message)
 {
-    qemu_log_mask(LOG_GUEST_ERROR, "vhfi: %s\n", message);
+    vhfi_warn(&VHFI(opaque)->adapter_warnings, g_get_monotonic_time(), "%s",
+              message);
 }
 
-static void vhfi_log_bad_access(const char *kind, hwaddr offset, unsigned size)
+static void vhfi_log_bad_access(VhfiState *s, const char *kind, hwaddr offset,
+                                unsigned size)
 {
-    qemu_log_mask(LOG_GUEST_ERROR,
-                  "vhfi: no register to %s at 0x%" HWADDR_PRIx ", size %u\n",
-                  kind, offset, size);
+    vhfi_warn(&s->access_warnings, g_get_monotonic_time(),
+              "no register to %s at 0x%" HWADDR_PRIx ", size %u",
+              kind, offset, size);
 }
 
 /* An access that was waiting for the big lock can outlast an unplug. */
@@ -44,7 +65,7 @@ static uint64_t vhfi_register_read(void *opaque, hwaddr offset, unsigned size)
     uint64_t value = UINT64_MAX;
 
     if (s->adapter && !vhfi_adapter_read(s->adapter, offset, size, &value)) {
-        vhfi_log_bad_access("read", offset, size);
+        vhfi_log_bad_access(s, "read", offset, size);
     }
     return value;
 }
@@ -55,7 +76,7 @@ static void vhfi_register_write(void *opaque, hwaddr offset, uint64_t value,
     VhfiState *s = opaque;
 
     if (s->adapter && !vhfi_adapter_write(s->adapter, offset, size, value)) {
-        vhfi_log_bad_access("write", offset, size);
+        vhfi_log_bad_access(s, "write", offset, size);
     }
 }
 
@@ -160,6 +181,7 @@ static void vhfi_realize(PCIDevice *pci, Error **errp)
     }
     vhfi_adapter_set_frozen(s->adapter, !runstate_is_running());
     s->vm_state = qemu_add_vm_change_state_handler(vhfi_vm_state_changed, s);
+    s->notify_later = qemu_bh_new(vhfi_notify, s);
     vhfi_thread_start(s);
 }
 
@@ -168,6 +190,7 @@ static void vhfi_unrealize(PCIDevice *pci)
     VhfiState *s = VHFI(pci);
 
     vhfi_thread_stop(s);
+    qemu_bh_delete(s->notify_later);
     qemu_del_vm_change_state_handler(s->vm_state);
     vhfi_destroy_model(s);
     if (pci->exp.exp_cap) {

@@ -7,6 +7,7 @@
 #include "qemu/thread.h"
 #include "qom/object.h"
 #include "core/adapter.h"
+#include "link/warning.h"
 
 #define TYPE_VHFI "vhfi"
 OBJECT_DECLARE_SIMPLE_TYPE(VhfiState, VHFI)
@@ -27,6 +28,7 @@ struct VhfiState {
 
     MemoryRegion registers;
     VMChangeStateEntry *vm_state;
+    QEMUBH *notify_later;
     /* NULL unless realized.  Set under the big lock, with no thread running. */
     VhfiPort *port;
     VhfiAdapter *adapter;
@@ -43,6 +45,10 @@ struct VhfiState {
     bool quit;
     /* The thread's: for reading, and for writing. */
     VhfiWindow windows[2];
+
+    /* Under @lock, and under the big lock. */
+    VhfiWarnings adapter_warnings;
+    VhfiWarnings access_warnings;
 };
 
 /* All of these are called with the big lock, and may drop it for a while. */
