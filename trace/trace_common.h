@@ -54,9 +54,8 @@ u32 vhfi_trace_cid_at(struct rvt_qp *qp, u32 psn);
 #define vhfi_show_opcode(opcode) \
 	__print_symbolic(opcode, VHFI_OPCODES(VHFI_OPCODE_SYMBOL) { 0x100, "" })
 
-/* An ACK and an RNR NAK have a code in their low bits, which is left out here. */
-#define vhfi_show_syndrome(aeth)						\
-	__print_symbolic(((aeth) >> 29) < 3 ? ((aeth) >> 29) << 5 : (aeth) >> 24, \
+#define vhfi_show_syndrome(syndrome)						\
+	__print_symbolic(syndrome,						\
 			 { 0x00, "ACK" },					\
 			 { 0x20, "RNR_NAK" },					\
 			 { 0x60, "NAK_SEQUENCE" },				\

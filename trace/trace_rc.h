@@ -88,6 +88,7 @@ TRACE_EVENT(vhfi_rc_ack_do,
 		__field(u32, aeth)
 		__field(u32, psn)
 		__field(u8, opcode)
+		__field(u8, syndrome)
 		__field(u32, spsn)
 		__field(u32, lpsn)
 	),
@@ -95,6 +96,10 @@ TRACE_EVENT(vhfi_rc_ack_do,
 		VHFI_QP_ASSIGN(qp);
 		VHFI_ID_ASSIGN(qp->ibqp.send_cq, vhfi_trace_cid_at(qp, psn));
 		__entry->aeth = aeth;
+		/* Only a NAK's code has a name.  trace-cmd misreads arithmetic in a format. */
+		__entry->syndrome = FIELD_GET(VHFI_AETH_SYNDROME,
+					      FIELD_GET(VHFI_AETH_KIND, aeth) == VHFI_AETH_NAK ?
+					      aeth : aeth & VHFI_AETH_KIND);
 		__entry->psn = psn;
 		__entry->opcode = wqe->wr.opcode;
 		__entry->spsn = wqe->psn;
@@ -104,7 +109,7 @@ TRACE_EVENT(vhfi_rc_ack_do,
 		  "aeth 0x%x psn 0x%x opcode 0x%x spsn 0x%x lpsn 0x%x syndrome %s verb %s "
 		  VHFI_ID_FORMAT,
 		  VHFI_QP_VALUES, __entry->aeth, __entry->psn, __entry->opcode,
-		  __entry->spsn, __entry->lpsn, vhfi_show_syndrome(__entry->aeth),
+		  __entry->spsn, __entry->lpsn, vhfi_show_syndrome(__entry->syndrome),
 		  vhfi_show_from(VHFI_VERBS, __entry->opcode), VHFI_ID_VALUES)
 );
 
