@@ -302,7 +302,7 @@ def test_unsettled_cause_is_not_guessed(lab, rig):
 def test_text_after_perftest_has_exited(lab):
     rule = "drop,dir=rx,opcode=TID_READ_RESP"
     lab.vhfi("fault", "add", "node2", rule)
-    assert lab.vhfi("perftest", "--", "ib_read_bw", "-n", 5, "-u", 10, check=False).returncode
+    assert lab.vhfi("perftest", "--", "ib_read_bw", "-n", 5, check=False).returncode
     lab.vhfi("fault", "clear")
     for arguments in [], ["node1"], ["node2"]:
         text = lab.vhfi("explain", *arguments).stdout
