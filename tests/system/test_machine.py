@@ -155,6 +155,12 @@ def test_panic_and_poweroff_end_a_node(custom):
     wait_until(lambda: not any(node.pid() for node in custom.nodes), "both QEMUs to end")
 
 
+def test_rebooted_node_rejoins_a_managed_subnet(cluster):
+    node = cluster.nodes[-1]
+    node.reboot()
+    node.run("ping", "-c1", "node1-ib")
+
+
 def test_value_that_the_driver_refuses_is_named(spare_lab):
     result = spare_lab.vhfi("up", "--nodes", 1, "--param", "tid_rdma=perhaps", check=False)
     assert result.returncode == 1

@@ -68,7 +68,12 @@ def restart(lab: Lab, name: str) -> None:
 
 
 def complete_reboot(lab: Lab, node: Node) -> None:
-    startup.complete([node], Settings.load(lab.settings_file), time.monotonic())
+    settings = Settings.load(lab.settings_file)
+    # The link outlasts a reset, and only a change makes opensm look behind a switch again.
+    if settings.switch and qmp.qom_get(node, "plugged"):
+        for plugged in False, True:
+            qmp.qom_set(node, "plugged", plugged)
+    startup.complete([node], settings, time.monotonic())
 
 
 def _nodes(lab: Lab, settings: Settings) -> list[Node]:
