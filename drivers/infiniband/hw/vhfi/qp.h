@@ -157,7 +157,9 @@ static_assert(sizeof(union vhfi_wqe_priv) == sizeof(void *));
 
 static inline struct vhfi_stamp vhfi_wqe_stamp(const struct rvt_swqe *wqe)
 {
-	return (union vhfi_wqe_priv) { .priv = wqe->priv }.stamp;
+	union vhfi_wqe_priv both = { .priv = wqe->priv };
+
+	return both.stamp;
 }
 
 static inline void vhfi_qp_drop(struct rvt_qp *qp, const struct vhfi_packet *packet,
