@@ -61,6 +61,7 @@ static void vhfi_complete_message(struct rvt_qp *qp, const struct vhfi_packet *p
 		u32 rkey = be32_to_cpu(vhfi_packet_last_word(packet));
 
 		if (!rvt_invalidate_rkey(qp, rkey)) {
+			vhfi_tid_revoke_dead_keys(qp);
 			wc.ex.invalidate_rkey = rkey;
 			wc.wc_flags = IB_WC_WITH_INVALIDATE;
 		}

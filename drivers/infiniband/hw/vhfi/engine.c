@@ -43,6 +43,7 @@ static bool vhfi_run_local(struct rvt_qp *qp, struct rvt_swqe *wqe)
 	}
 	if (qp->ibqp.qp_type == IB_QPT_RC)
 		vhfi_rc_check_write_keys(qp);
+	vhfi_tid_revoke_dead_keys(qp);
 	vhfi_request_sent(qp);
 	qp->s_acked = qp->s_cur;
 	return true;

@@ -6,7 +6,7 @@
  *
  *	service.lock
  *	a QP's r_lock, then its s_lock (see qp.h)
- *	a TID pool's lock
+ *	a TID pool's lock, or the exposure lock
  *	service.ready_lock, tx_space.lock, port.rvp.lock, and the locks in dev/
  */
 #ifndef VHFI_H

@@ -21,6 +21,12 @@ struct vhfi_tid_run {
 /* opfn.c */
 u32 vhfi_opfn_own_segment(struct rvt_qp *qp);
 
+/* exposure.c */
+bool vhfi_key_is_live(const struct rvt_mregion *mr, u32 rkey);
+void vhfi_expose_slot(struct vhfi_tid_resources *resources, u16 slot,
+		      struct vhfi_exposure exposure);
+void vhfi_conceal_slot(struct vhfi_tid_resources *resources, u16 slot);
+
 /* header.c */
 struct vhfi_kdeth vhfi_make_kdeth(u32 offset);
 void vhfi_tid_to_peer(struct rvt_qp *qp, struct vhfi_tx *tx, u8 opcode, u32 psn);

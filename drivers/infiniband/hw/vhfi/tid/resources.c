@@ -18,6 +18,7 @@ int vhfi_tid_resources_init(struct vhfi_tid_resources *resources)
 
 	vhfi_pool_init(&resources->flows, VHFI_FLOWS);
 	vhfi_pool_init(&resources->slots, VHFI_SLOTS);
+	spin_lock_init(&resources->exposure_lock);
 	for (i = 0; i < VHFI_FLOWS; i++)
 		resources->generations[i] = get_random_u32() % VHFI_FLOW_GEN_IDLE;
 	resources->maps = kvcalloc(VHFI_SLOTS, sizeof(*resources->maps), GFP_KERNEL);
@@ -196,6 +197,8 @@ void vhfi_segment_retire(struct rvt_qp *qp, struct vhfi_flow *flow)
 	struct vhfi_dev *dev = vhfi_qp_dev(qp);
 	u16 slot = vhfi_segment_at(flow, 0)->slot;
 
+	if (flow->for_writes)
+		vhfi_conceal_slot(&dev->tid, slot);
 	vhfi_unmap(&dev->hw.memory, &dev->tid.maps[slot]);
 	vhfi_pool_put(&dev->tid.slots, slot);
 	flow->oldest = (flow->oldest + 1) % ARRAY_SIZE(flow->segments);

@@ -166,13 +166,27 @@ struct vhfi_tid_qp {
 	struct vhfi_inbound_writes inbound;
 };
 
+/* A slot of a TID WRITE.  @qp holds @mr for as long as the slot is exposed. */
+struct vhfi_exposure {
+	struct rvt_qp *qp;
+	struct rvt_mregion *mr;
+	u32 rkey;
+	u8 flow;
+};
+
 struct vhfi_tid_resources {
 	struct vhfi_pool flows;
 	struct vhfi_pool slots;
 	/* An element of these belongs to the QP that holds that flow or slot. */
 	u32 generations[VHFI_FLOWS];
 	struct vhfi_mapping *maps;
+	spinlock_t exposure_lock;	/* the next two */
+	DECLARE_BITMAP(exposed, VHFI_SLOTS);
+	struct vhfi_exposure exposures[VHFI_SLOTS];
 };
+
+/* exposure.c */
+void vhfi_tid_revoke_dead_keys(struct rvt_qp *invalidator);
 
 /* resources.c */
 int vhfi_tid_resources_init(struct vhfi_tid_resources *resources);

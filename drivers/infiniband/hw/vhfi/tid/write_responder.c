@@ -19,6 +19,11 @@ static struct rvt_ack_entry *vhfi_write_at(struct rvt_qp *qp, unsigned int i)
 				(vhfi_inbound_writes(qp)->oldest + i) % VHFI_MAX_TID_WRITES];
 }
 
+static u32 *vhfi_rkey_at(struct vhfi_inbound_writes *in, unsigned int i)
+{
+	return &in->rkeys[(in->oldest + i) % VHFI_MAX_TID_WRITES];
+}
+
 static void vhfi_close_oldest(struct rvt_qp *qp)
 {
 	struct vhfi_inbound_writes *in = vhfi_inbound_writes(qp);
@@ -50,7 +55,7 @@ enum vhfi_cause vhfi_tid_write_accept(struct rvt_qp *qp, const struct vhfi_packe
 	*psns = vhfi_packets(qp, length);
 	write->psn = packet->psn;
 	write->lpsn = vhfi_psn_add(packet->psn, *psns - 1);
-	in->rkeys[(in->oldest + in->count) % VHFI_MAX_TID_WRITES] = rkey;
+	*vhfi_rkey_at(in, in->count) = rkey;
 	if (!in->count++) {
 		in->placed_psn = vhfi_psn_add(packet->psn, -1);
 		in->next_psn = packet->psn;
@@ -65,13 +70,9 @@ bool vhfi_tid_write_keys_ok(struct rvt_qp *qp)
 	struct vhfi_inbound_writes *in = vhfi_inbound_writes(qp);
 	unsigned int i;
 
-	for (i = 0; i < in->count; i++) {
-		struct rvt_mregion *mr = vhfi_write_at(qp, i)->rdma_sge.mr;
-
-		if (atomic_read(&mr->lkey_invalid) ||
-		    mr->lkey != in->rkeys[(in->oldest + i) % VHFI_MAX_TID_WRITES])
+	for (i = 0; i < in->count; i++)
+		if (!vhfi_key_is_live(vhfi_write_at(qp, i)->rdma_sge.mr, *vhfi_rkey_at(in, i)))
 			return false;
-	}
 	return true;
 }
 
@@ -143,6 +144,11 @@ static bool vhfi_send_grant(struct rvt_qp *qp, struct vhfi_segment *segment)
 
 	if (!segment->programmed && !vhfi_segment_program(qp, &in->flow, segment))
 		return false;
+	/* Another CPU may have invalidated a key too early to revoke this slot. */
+	if (!vhfi_tid_write_keys_ok(qp)) {
+		vhfi_service_schedule(qp);
+		return false;
+	}
 	tx = vhfi_tx_get(qp, false);
 	if (!tx)
 		return false;
@@ -190,6 +196,12 @@ static struct vhfi_segment *vhfi_add_segment(struct rvt_qp *qp, struct vhfi_inbo
 	if (IS_ERR_OR_NULL(segment))
 		return segment;
 
+	vhfi_expose_slot(&vhfi_qp_dev(qp)->tid, segment->slot, (struct vhfi_exposure) {
+		.qp = qp,
+		.mr = write->rdma_sge.mr,
+		.rkey = *vhfi_rkey_at(in, i - 1),
+		.flow = in->flow.index,
+	});
 	segment->grant_due = true;
 	in->next_psn = vhfi_psn_add(in->next_psn, vhfi_packets(qp, segment->length));
 	trace_vhfi_tid_write_map(qp, segment->psn, segment->flow_psn, segment->slot,
