@@ -57,7 +57,6 @@ static void end_open(struct connection *c, struct end *end)
 	end->qp = created(c, ib_create_qp(c->pd, &qp));
 }
 
-/* The timeout is 0, so the retry timer never fires and runs repeat exactly. */
 static void end_connect(struct connection *c, struct end *end, struct end *peer)
 {
 	struct ib_qp_attr attr = {
@@ -68,6 +67,7 @@ static void end_connect(struct connection *c, struct end *end, struct end *peer)
 		.sq_psn = FIRST_PSN,
 		.max_rd_atomic = DEPTH,
 		.max_dest_rd_atomic = DEPTH,
+		.timeout = c->timeout,
 		.retry_cnt = 7,
 		.ah_attr.type = RDMA_AH_ATTR_TYPE_IB,
 	};
@@ -200,6 +200,15 @@ void completes(struct connection *c, struct end *end, enum ib_wc_opcode opcode)
 	if (!c->error && wc.opcode != opcode)
 		pr_info("opcode %d, expected %d\n", wc.opcode, opcode);
 	require(c, wc.opcode == opcode);
+}
+
+/* From now on the end answers nothing. */
+void silence(struct connection *c, struct end *end)
+{
+	struct ib_qp_attr attr = { .qp_state = IB_QPS_ERR };
+
+	if (!c->error)
+		require(c, !ib_modify_qp(end->qp, &attr, IB_QP_STATE));
 }
 
 /* Both buffers are as expected, and no completion is left over. */

@@ -22,6 +22,7 @@ struct connection {
 	struct ib_device *device;
 	struct ib_pd *pd;
 	struct end a, b;
+	u8 timeout;		/* of the QPs; with 0, runs repeat exactly */
 	int error;
 };
 
@@ -39,6 +40,7 @@ void post(struct connection *c, struct end *end, struct ib_send_wr *wr);
 void post_receive(struct connection *c, struct end *end, struct ib_sge *sge);
 struct ib_wc completion(struct connection *c, struct end *end, enum ib_wc_status status);
 void completes(struct connection *c, struct end *end, enum ib_wc_opcode opcode);
+void silence(struct connection *c, struct end *end);
 void verify(struct connection *c);
 
 #endif /* CONNECTION_H */

@@ -4,7 +4,11 @@
  *
  * Writing a scenario's name to the parameter "run" runs it.  If it fails, so
  * does the write, and the kernel log says why.  End a is the requester.
+ *
+ * With "restless" set, a thread also keeps the device busy for as long as it exists.
  */
+#include <linux/delay.h>
+#include <linux/kthread.h>
 #include <linux/module.h>
 #include <linux/slab.h>
 
@@ -15,6 +19,20 @@
 #define LONG		70003
 #define SHORT		9001
 
+/* Eight tries of it take two seconds. */
+#define RESTLESS_TIMEOUT	14
+#define RESTLESS_PAUSE_MS	10
+
+static bool restless;
+module_param(restless, bool, 0444);
+
+/* The request with which a scenario tries a dead key */
+static bool probe_reads;
+module_param(probe_reads, bool, 0644);
+static uint probe_length = 64;
+module_param(probe_length, uint, 0644);
+
+static struct task_struct *restless_thread;
 static struct ib_device *device;
 static DEFINE_MUTEX(run_lock);
 
@@ -46,14 +64,15 @@ static void invalidate(struct connection *c, struct end *end)
 	completes(c, end, IB_WC_LOCAL_INV);
 }
 
-static void write_is_refused(struct connection *c, u64 addr, u32 rkey)
+static void access_is_refused(struct connection *c, u64 addr, u32 rkey)
 {
-	struct ib_sge sge = unregistered(c, &c->a, 0, 64);
-	struct ib_rdma_wr write = rdma(IB_WR_RDMA_WRITE, &sge, 1, c->b.mr);
+	struct ib_sge sge = unregistered(c, &c->a, 0, min_t(uint, probe_length, LONG));
+	struct ib_rdma_wr probe = rdma(probe_reads ? IB_WR_RDMA_READ : IB_WR_RDMA_WRITE, &sge, 1,
+				       c->b.mr);
 
-	write.remote_addr = addr;
-	write.rkey = rkey;
-	post(c, &c->a, &write.wr);
+	probe.remote_addr = addr;
+	probe.rkey = rkey;
+	post(c, &c->a, &probe.wr);
 	completion(c, &c->a, IB_WC_REM_ACCESS_ERR);
 }
 
@@ -91,7 +110,7 @@ static void local_invalidate(struct connection *c)
 {
 	expose(c);
 	invalidate(c, &c->b);
-	write_is_refused(c, c->b.mr->iova, c->b.mr->rkey);
+	access_is_refused(c, c->b.mr->iova, c->b.mr->rkey);
 }
 
 static void stale_key(struct connection *c)
@@ -102,7 +121,7 @@ static void stale_key(struct connection *c)
 	old = c->b.mr->rkey;
 	invalidate(c, &c->b);
 	expose(c);
-	write_is_refused(c, c->b.mr->iova, old);
+	access_is_refused(c, c->b.mr->iova, old);
 }
 
 static void remote_invalidate(struct connection *c)
@@ -122,7 +141,7 @@ static void remote_invalidate(struct connection *c)
 	require(c, wc.wc_flags & IB_WC_WITH_INVALIDATE);
 	require(c, wc.ex.invalidate_rkey == c->b.mr->rkey);
 	memcpy(c->b.expected + 100000, c->a.expected, SHORT);
-	write_is_refused(c, c->b.mr->iova, c->b.mr->rkey);
+	access_is_refused(c, c->b.mr->iova, c->b.mr->rkey);
 }
 
 /* One list: WRITE, REG_MR, READ into that MR, fenced LOCAL_INV, WRITE */
@@ -164,7 +183,40 @@ static void local_operations_in_a_list(struct connection *c)
 /* The address is valid under the local key 0, which no peer may use. */
 static void remote_key_zero(struct connection *c)
 {
-	write_is_refused(c, unregistered(c, &c->b, 0, 64).addr, 0);
+	access_is_refused(c, unregistered(c, &c->b, 0, 64).addr, 0);
+}
+
+/* Leaves a READ and a WRITE that get no answer, so that the retry timer runs. */
+static void go_unanswered(struct connection *c)
+{
+	struct ib_sge sge = unregistered(c, &c->a, 0, LONG);
+	struct ib_rdma_wr read = rdma(IB_WR_RDMA_READ, &sge, 1, c->b.mr);
+	struct ib_rdma_wr write = rdma(IB_WR_RDMA_WRITE, &sge, 1, c->b.mr);
+	struct ib_wc wc;
+
+	silence(c, &c->b);
+	read.wr.next = &write.wr;
+	post(c, &c->a, &read.wr);
+	while (!c->error && !kthread_should_stop() && ib_poll_cq(c->a.cq, 1, &wc) < 1)
+		msleep(RESTLESS_PAUSE_MS);
+}
+
+static int keep_busy(void *busy_device)
+{
+	static struct connection c;
+
+	while (!kthread_should_stop()) {
+		memset(&c, 0, sizeof(c));
+		c.timeout = RESTLESS_TIMEOUT;
+		connection_open(&c, busy_device);
+		if (!c.error)
+			transfers(&c);
+		if (!c.error)
+			go_unanswered(&c);
+		connection_close(&c);
+		msleep(RESTLESS_PAUSE_MS);
+	}
+	return 0;
 }
 
 static const struct scenario {
@@ -213,6 +265,11 @@ static int add_device(struct ib_device *added)
 	if (strcmp(dev_name(&added->dev), "vhfi_0"))
 		return -EOPNOTSUPP;
 	guard(mutex)(&run_lock);
+	if (restless) {
+		restless_thread = kthread_run(keep_busy, added, KBUILD_MODNAME);
+		if (IS_ERR(restless_thread))
+			return PTR_ERR(restless_thread);
+	}
 	device = added;
 	return 0;
 }
@@ -220,6 +277,8 @@ static int add_device(struct ib_device *added)
 static void remove_device(struct ib_device *removed, void *data)
 {
 	guard(mutex)(&run_lock);
+	if (restless)
+		kthread_stop(restless_thread);
 	device = NULL;
 }
 

@@ -8,9 +8,11 @@
  */
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "puppet.h"
 
@@ -28,6 +30,10 @@ static const struct {
 	{ "receive", do_receive },
 	{ "poll", do_poll },
 	{ "events", do_events },
+	{ "loop", do_loop },
+	{ "turn", do_turn },
+	{ "await", do_await },
+	{ "drain", do_drain },
 	{ "peek", do_peek },
 	{ "poke", do_poke },
 	{ "modify", do_modify },
@@ -35,11 +41,15 @@ static const struct {
 	{ "srq_limit", do_srq_limit },
 	{ "port", do_port },
 	{ "map", do_map },
+	{ "pd", do_pd },
 	{ "register", do_register },
 	{ "cq", do_cq },
 	{ "srq", do_srq },
 	{ "qp", do_qp },
 	{ "ah", do_ah },
+	{ "attach", do_attach },
+	{ "detach", do_detach },
+	{ "hoard", do_hoard },
 	{ "destroy", do_destroy },
 	{ "clean", do_clean },
 	{ "get", do_get },
@@ -110,6 +120,30 @@ static int run(const char *name)
 	die("unknown command");
 }
 
+/* Unlike poll(), this sees what stdio has read ahead. */
+static bool input_is_ready(void)
+{
+	int flags = fcntl(STDIN_FILENO, F_GETFL);
+	int next;
+
+	fcntl(STDIN_FILENO, F_SETFL, flags | O_NONBLOCK);
+	next = getchar();
+	fcntl(STDIN_FILENO, F_SETFL, flags);
+	clearerr(stdin);
+	return ungetc(next, stdin) != EOF;
+}
+
+static void turn_loops_until_input(void)
+{
+	const struct timespec pause = { .tv_nsec = POLL_PAUSE_US * 1000 };
+	struct pollfd input = { .fd = STDIN_FILENO, .events = POLLIN };
+
+	if (!turn_loops() || input_is_ready())
+		return;
+	while (!ppoll(&input, 1, &pause, NULL) && turn_loops())
+		;
+}
+
 int main(void)
 {
 	static char input[1 << 16], output[1 << 16];
@@ -122,6 +156,7 @@ int main(void)
 	while (getline(&line, &size, stdin) > 0) {
 		if (line[0] == '\n') {
 			fflush(stdout);
+			turn_loops_until_input();
 			continue;
 		}
 		rest = line;

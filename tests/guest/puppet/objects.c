@@ -10,6 +10,7 @@
 #include "puppet.h"
 
 #define LINK_LOCAL_PREFIX	0xfe80000000000000ULL
+#define MULTICAST_PREFIX	0xff12000000000000ULL
 
 static struct entry {
 	enum kind kind;
@@ -31,14 +32,21 @@ void *object(uint64_t id, enum kind kind)
 	return table[id].object;
 }
 
+/* Prints the new id, and returns it. */
+uint64_t add_object(enum kind kind, void *created, size_t size)
+{
+	if (next_id == ARRAY_SIZE(table))
+		die("too many objects");
+	table[next_id] = (struct entry){ kind, created, size };
+	printf(" %" PRIu64, next_id);
+	return next_id++;
+}
+
 static int add(enum kind kind, void *created, size_t size)
 {
 	if (!created)
 		return errno;
-	if (next_id == ARRAY_SIZE(table))
-		die("too many objects");
-	table[next_id] = (struct entry){ kind, created, size };
-	printf(" %" PRIu64, next_id++);
+	add_object(kind, created, size);
 	return 0;
 }
 
@@ -80,13 +88,21 @@ int do_map(void)
 	return add(KIND_MAPPING, start, size);
 }
 
-/* register ADDRESS SIZE ACCESS: LKEY RKEY ID */
+/* pd: ID */
+int do_pd(void)
+{
+	return add(KIND_PD, ibv_alloc_pd(context), 0);
+}
+
+/* register ADDRESS SIZE ACCESS [IOVA [PD]]: LKEY RKEY ID */
 int do_register(void)
 {
 	void *start = address();
 	size_t size = number();
 	unsigned int access = number();
-	struct ibv_mr *mr = ibv_reg_mr(pd, start, size, access);
+	uint64_t iova = more() ? number() : (uintptr_t)start;
+	struct ibv_pd *domain = more() ? object(number(), KIND_PD) : pd;
+	struct ibv_mr *mr = ibv_reg_mr_iova2(domain, start, size, iova, access);
 
 	if (mr)
 		printf(" %u %u", mr->lkey, mr->rkey);
@@ -141,9 +157,32 @@ int do_ah(void)
 	return add(KIND_AH, ibv_create_ah(pd, &path), 0);
 }
 
+static int change_membership(int (*change)(struct ibv_qp *, const union ibv_gid *, uint16_t))
+{
+	struct ibv_qp *qp = object(number(), KIND_QP);
+	uint16_t lid = number();
+	union ibv_gid gid = { .global = { htobe64(MULTICAST_PREFIX), htobe64(lid) } };
+
+	return change(qp, &gid, lid);
+}
+
+/* attach QP LID: joins a multicast group, whose GID follows from its LID. */
+int do_attach(void)
+{
+	return change_membership(ibv_attach_mcast);
+}
+
+/* detach QP LID */
+int do_detach(void)
+{
+	return change_membership(ibv_detach_mcast);
+}
+
 static int release(const struct entry *entry)
 {
 	switch (entry->kind) {
+	case KIND_LOOP:
+		return destroy_loop(entry->object);
 	case KIND_QP:
 		return ibv_destroy_qp(entry->object);
 	case KIND_AH:
@@ -154,6 +193,8 @@ static int release(const struct entry *entry)
 		return ibv_destroy_cq(entry->object);
 	case KIND_MR:
 		return ibv_dereg_mr(entry->object);
+	case KIND_PD:
+		return ibv_dealloc_pd(entry->object);
 	case KIND_MAPPING:
 		return munmap(entry->object, entry->size) ? errno : 0;
 	default:
@@ -181,7 +222,7 @@ int do_clean(void)
 {
 	uint64_t first = number() + 1;
 
-	for (enum kind kind = KIND_QP; kind < NUM_KINDS; kind++) {
+	for (enum kind kind = KIND_NONE + 1; kind < NUM_KINDS; kind++) {
 		for (uint64_t id = first; id < next_id; id++) {
 			int error = table[id].kind == kind ? destroy(id) : 0;
 

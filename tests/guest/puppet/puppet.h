@@ -10,15 +10,20 @@
 
 #define ARRAY_SIZE(array)	(sizeof(array) / sizeof((array)[0]))
 #define PORT			1
+#define MAX_SGES		64
+#define POLL_PAUSE_US		500
+#define USEC_PER_MSEC		1000
 
 /* In the order in which they can be destroyed */
 enum kind {
 	KIND_NONE,
+	KIND_LOOP,
 	KIND_QP,
 	KIND_AH,
 	KIND_SRQ,
 	KIND_CQ,
 	KIND_MR,
+	KIND_PD,
 	KIND_MAPPING,
 	NUM_KINDS
 };
@@ -34,6 +39,7 @@ void *address(void);
 _Noreturn void die(const char *what);
 
 /* objects.c */
+uint64_t add_object(enum kind kind, void *created, size_t size);
 enum kind kind_of(uint64_t id);
 void *object(uint64_t id, enum kind kind);
 void set_path(struct ibv_ah_attr *path, uint16_t lid, uint64_t guid);
@@ -41,11 +47,14 @@ void set_path(struct ibv_ah_attr *path, uint16_t lid, uint64_t guid);
 /* A command prints its results, each after a space, and returns an errno. */
 int do_port(void);
 int do_map(void);
+int do_pd(void);
 int do_register(void);
 int do_cq(void);
 int do_srq(void);
 int do_qp(void);
 int do_ah(void);
+int do_attach(void);
+int do_detach(void);
 int do_destroy(void);
 int do_clean(void);
 
@@ -55,11 +64,25 @@ int do_query(void);
 int do_srq_limit(void);
 
 /* work.c */
+uint64_t now_us(void);
+void take_staged(struct ibv_send_wr *wr, struct ibv_sge *sges);
 int do_stage(void);
 int do_post(void);
 int do_receive(void);
 int do_poll(void);
 int do_events(void);
+
+/* loop.c */
+struct loop;
+bool turn_loops(void);
+int destroy_loop(struct loop *loop);
+int do_loop(void);
+int do_turn(void);
+int do_await(void);
+int do_drain(void);
+
+/* hoard.c */
+int do_hoard(void);
 
 /* memory.c */
 int do_fill(void);

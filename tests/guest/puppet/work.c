@@ -4,14 +4,13 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "puppet.h"
 
 #define MAX_STAGED	512
-#define MAX_SGES	64
-#define POLL_PAUSE_US	500
 
 static struct ibv_send_wr staged[MAX_STAGED];
 static struct ibv_sge staged_sges[MAX_STAGED][MAX_SGES];
@@ -75,6 +74,16 @@ int do_stage(void)
 	return 0;
 }
 
+/* Hands over the one request that is staged, with its SGEs in @sges. */
+void take_staged(struct ibv_send_wr *wr, struct ibv_sge *sges)
+{
+	if (num_staged != 1)
+		die("exactly one request must be staged");
+	num_staged = 0;
+	*wr = staged[0];
+	wr->sg_list = memcpy(sges, staged_sges[0], sizeof(staged_sges[0]));
+}
+
 /* post QP: posts what is staged, as one list. */
 int do_post(void)
 {
@@ -100,12 +109,12 @@ int do_receive(void)
 	return ibv_post_recv(object(queue, KIND_QP), &wr, &bad);
 }
 
-static uint64_t now_ms(void)
+uint64_t now_us(void)
 {
 	struct timespec now;
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000ULL + now.tv_nsec / 1000000;
+	return now.tv_sec * 1000000ULL + now.tv_nsec / 1000;
 }
 
 /*
@@ -118,8 +127,8 @@ int do_poll(void)
 {
 	struct ibv_cq *cq = object(number(), KIND_CQ);
 	int64_t missing = number();
-	uint64_t patience = number();
-	uint64_t deadline = now_ms() + patience;
+	uint64_t patience = number() * USEC_PER_MSEC;
+	uint64_t deadline = now_us() + patience;
 
 	for (;;) {
 		struct ibv_wc wc;
@@ -128,7 +137,7 @@ int do_poll(void)
 		if (found < 0)
 			return EIO;
 		if (!found) {
-			if (missing <= 0 || now_ms() > deadline)
+			if (missing <= 0 || now_us() > deadline)
 				return 0;
 			usleep(POLL_PAUSE_US);
 			continue;
@@ -136,7 +145,7 @@ int do_poll(void)
 		printf(" %" PRIu64 ",%u,%u,%u,%u,%u,%u,%u,%u", wc.wr_id, wc.status, wc.opcode,
 		       wc.byte_len, wc.imm_data, wc.wc_flags, wc.qp_num, wc.src_qp, wc.slid);
 		missing--;
-		deadline = now_ms() + patience;
+		deadline = now_us() + patience;
 	}
 }
 
