@@ -5,9 +5,9 @@ import os
 import select
 import subprocess
 
-from lab import TIMEOUT
+from lab import SLOWDOWN, TIMEOUT
 
-PATIENCE_MS = 30_000
+PATIENCE_MS = 30_000 * SLOWDOWN
 # Keeps the replies to one batch within a pipe's capacity.
 _BATCH = 400
 
@@ -63,7 +63,7 @@ class Puppet:
     def _replies(self, count):
         output = self._process.stdout.fileno()
         while self._input.count(b"\n") < count:
-            if not select.select([output], [], [], TIMEOUT)[0]:
+            if not select.select([output], [], [], TIMEOUT * SLOWDOWN)[0]:
                 self._process.kill()
                 self._process.wait()
                 raise AssertionError(f"the puppet on {self._name} hangs")

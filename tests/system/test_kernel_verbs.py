@@ -3,24 +3,18 @@
 
 import pytest
 
-from puppet import Refused
+from kernel_client import kernel_client, run_scenario
 
 
 @pytest.fixture(scope="module")
 def client_module(lab):
-    lab.node1.run("insmod", "/share/vhfi_test_client.ko")
-    yield
-    lab.node1.run("rmmod", "vhfi_test_client")
+    with kernel_client(lab.node1):
+        yield
 
 
 @pytest.fixture
 def run_in_kernel(rig, client_module):
-    def run(scenario):
-        try:
-            rig.node1.put("/sys/module/vhfi_test_client/parameters/run", scenario)
-        except Refused:
-            pytest.fail(rig.node1.kernel_log(), pytrace=False)
-    return run
+    return lambda scenario: run_scenario(rig.node1, scenario)
 
 
 @pytest.mark.parametrize("tid_rdma", [1, 0])

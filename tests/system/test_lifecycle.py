@@ -3,16 +3,13 @@
 
 import pytest
 
-from host import DEBUGFS, NOTHING_IN_USE
+from host import DEBUGFS
 from lab import wait_until
+from load import await_nothing_in_use
 from rig import BRISK, Rig
 from traffic import Traffic
 from verbs import KIB, MIB, Status
 from work import read, send, write
-
-
-def user_qps(host):
-    return [line for line in host.get(f"{DEBUGFS}/qps").splitlines() if " type RC " in line]
 
 
 @pytest.mark.parametrize("tool, victim", [
@@ -23,8 +20,7 @@ def test_killing_a_program_in_mid_transfer_leaves_nothing(lab, rig, tool, victim
     getattr(lab, victim).sh(f"kill -KILL $(pidof {tool})")
     assert perftest.wait(60) != 0
     for host in rig.hosts:
-        wait_until(lambda: not user_qps(host), f"{host}'s QPs to go")
-        assert host.tid_usage() == NOTHING_IN_USE
+        await_nothing_in_use(host)
     for qp in rig.pair():
         qp.run(read(MIB), send())
 
