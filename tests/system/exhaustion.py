@@ -1,0 +1,25 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Each kind of object runs out where docs/limits.md says. It takes a minute or two."""
+
+import errno
+
+from host import Host
+from limits import LIMITS
+
+KINDS = ["pd", "ah", "mr", "cq", "srq", "qp"]
+# The kernel's own clients, and the puppet, have a few of each.
+OTHERS_AT_MOST = 8
+
+
+def test_one_object_too_many_is_refused(spare_lab, guest_programs):
+    """The lab ends with the objects in place, since freeing some takes a grace period each."""
+    spare_lab.vhfi("up", "--nodes", 1, "--memory", "4G", "--share", guest_programs, timeout=None)
+    host = Host(spare_lab.node1)
+    host.begin()
+    host.put("/proc/sys/vm/max_map_count", 1 << 20)
+    for kind in KINDS:
+        limit = LIMITS[f"max_{kind}"]
+        count, error = host.numbers("hoard", kind, host.cq, limit + 1)
+        assert error == errno.ENOMEM and limit - OTHERS_AT_MOST <= count <= limit, (kind, count)
+    assert "WARNING" not in host.kernel_log()
+    spare_lab.vhfi("down")
