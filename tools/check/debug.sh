@@ -1,0 +1,72 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# debug.sh [brief]: system tests on the debug kernel, with two CPUs a guest, and then a
+# scan for leaks. If VHFI_GCOV names a directory, the driver's line counts go there.
+
+# shellcheck source=tools/build/lib.sh
+. "$(dirname "$0")/../build/lib.sh"
+# shellcheck source=tools/check/tally.sh
+. "$top/tools/check/tally.sh"
+
+case $* in
+'')
+	tests=(test_rc_{transfer,errors,recovery}.py test_{qp_states,unreliable,kernel_verbs}.py
+		test_tid_{negotiation,read,write,recovery,resources}.py
+		test_{observing,corners,guards,bad_peer,teardown,outages}.py debug_allocations.py)
+	;;
+brief)
+	tests=(test_{kernel_verbs,tid_read}.py 'test_teardown.py::test_ending_in_mid_transfer[deregister]'
+		'test_bad_peer.py::test_stream_of_bad_packets_harms_nothing_else[0.1]'
+		debug_allocations.py::test_call_fails_cleanly)
+	;;
+*) die "usage: debug.sh [brief]" ;;
+esac
+
+run_tests() {
+	tally /usr/bin/python3 -m pytest "${@/#/tests/system/}"
+}
+
+start_subnet() {
+	tools/vhfi exec node1 -- vhfi-opensm &&
+		tools/vhfi exec node1 -- vhfi-ipoib && tools/vhfi exec node2 -- vhfi-ipoib
+}
+
+# The kernel's files claim to be empty, so tar needs copies.
+save_counts() {
+	local module node
+
+	module=$("$scripts/module.sh" debug)
+	for node in node1 node2; do
+		mkdir -p "$VHFI_GCOV/$node"
+		cp -r "$module/gcov/." "$VHFI_GCOV/$node"
+		# shellcheck disable=SC2016
+		tools/vhfi exec $node -- bash -ec 'cd "/sys/kernel/debug/gcov/$1"; mkdir /run/gcov
+			find . -name "*.gcda" -exec cp --parents -t /run/gcov {} +
+			tar -cC /run/gcov .' bash "$(<"$module/built-in-directory")" </dev/null |
+			tar -x --no-same-owner -C "$VHFI_GCOV/$node"
+	done
+}
+
+"$scripts/packages.sh" test
+cd "$top"
+work=$(mktemp -d "$cache/work/debug.XXXXXX")
+export VHFI_LAB=$work/lab VHFI_TEST_LAB=$work/lab VHFI_TEST_PAIR=$work/lab VHFI_TEST_KERNEL=debug
+trap 'tools/vhfi down; rm -f "$work/lab.pcap"' EXIT
+tools/vhfi up --kernel debug --cpus 2 --memory 2G --capture "$work/lab.pcap" --snaplen 128
+
+run_tests "${tests[@]}"
+if (($# == 0)); then
+	tally start_subnet
+	run_tests test_nfs.py::test_{example,failed_read_is_traced_and_the_write_recovers}
+fi
+run_tests debug_leaks.py
+[[ -z ${VHFI_GCOV-} ]] || save_counts
+
+tools/vhfi down
+if ((failed)); then
+	say "the guests' logs are in $VHFI_LAB"
+else
+	trap 'rm -rf "$work"' EXIT
+fi
+report_tally
