@@ -21,7 +21,7 @@ def run_in_kernel(rig, client_module):
 def test_transfers_use_fast_registered_and_unregistered_memory(rig, run_in_kernel, tid_rdma):
     rig.set_parameters(tid_rdma=tid_rdma)
     run_in_kernel("transfers")
-    assert rig.node1.counter("tid_placed_bytes") == 70003 * tid_rdma
+    assert rig.node1.counter("tid_placed_bytes") == 2 * 70003 * tid_rdma
 
 
 @pytest.mark.parametrize("scenario", [
