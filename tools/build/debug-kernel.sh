@@ -49,7 +49,7 @@ if [[ ! -d $tree ]]; then
 fi
 rm -f "$stamp"
 step debug-kernel-configure "configuring the debug kernel" configure
-step debug-kernel "building the debug kernel (once; about 35 CPU minutes)" \
+step debug-kernel "building the debug kernel (once; about 25 CPU minutes)" \
 	make -C "$tree" -j "$(nproc)" bzImage modules
 echo "$wanted" >"$stamp"
 finish_if_current
