@@ -7,8 +7,8 @@ import pytest
 
 from lab import wait_until
 from stock import counters, finish, growth, resources
+from verbs import MIB
 
-MIB = 1 << 20
 TCP_PORT = 5001
 # Prints the checksum of all that one connection brings.
 TCP_SINK = f"""

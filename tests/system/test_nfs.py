@@ -9,8 +9,8 @@ import pytest
 
 from lab import wait_until
 from stock import PATIENCE, counters, example, fault_hits, finish, growth, resources, tracing
+from verbs import KIB
 
-KIB = 1 << 10
 SIZE = 256 << 20
 ORIGINAL, ON_CLIENT, ON_SERVER = "/run/original", "/mnt/nfs/file", "/srv/nfs/file"
 WRITE = ["dd", f"if={ORIGINAL}", f"of={ON_CLIENT}", "bs=1M", "conv=fsync"]

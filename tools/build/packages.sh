@@ -20,8 +20,7 @@ test="$deb python3-pytest libibverbs-dev librdmacm-dev tshark flake8 mypy
 	shellcheck sparse perl lintian lua-check man-db git"
 declare -A groups=([run]=$run [demo]=$demo [deb]=$deb [test]=$test
 	[debug]="$run bc bison flex libelf-dev lz4"
-	[fuzz]="$demo clang libclang-rt-dev llvm"
-	[coverage]="$test gcovr")
+	[fuzz]="$demo clang libclang-rt-dev llvm")
 
 group=${*: -1}
 if [[ $# == 0 || -z $group || -z ${groups[$group]-} ]]; then

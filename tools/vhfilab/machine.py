@@ -15,7 +15,6 @@ ETHERNET_SOCKET = "ethernet.sock"
 _CABLE_SOCKET = "cable.sock"
 _ROOT_PORT = "adapter-slot"
 _KVM_CREATE_VM = 0xAE01
-_GUID_BASE = 0x0276686669000000  # locally administered, then "vhfi"
 _KERNEL_ARGUMENTS = [
     "console=ttyS0", "loglevel=5", "printk.devkmsg=on",
     # Each of these saves an emulated CPU time, at boot or on the data path.
@@ -63,9 +62,9 @@ def adapter(node: Node, settings: Settings) -> dict[str, object]:
     cable = f"port{node.number}.sock" if settings.switch else _CABLE_SOCKET
     rules = [fault.rule for fault in settings.faults if fault.node in (None, node.number)]
     properties = dict(id=ADAPTER_ID, bus=_ROOT_PORT, lid=node.number,
-                      guid=hex(_GUID_BASE + node.number), cable=settings.cabled and cable,
-                      listen=listens(node, settings), fault=";".join(rules),
-                      capture=settings.capture and str(settings.capture), snaplen=settings.snaplen)
+                      cable=settings.cabled and cable, listen=listens(node, settings),
+                      fault=";".join(rules), capture=settings.capture and str(settings.capture),
+                      snaplen=settings.snaplen)
     return {name: value for name, value in properties.items() if value}
 
 
@@ -98,7 +97,7 @@ def _processor() -> list[str]:
 
 
 def _kernel(node: Node, settings: Settings, products: Products) -> list[str]:
-    arguments = [*_KERNEL_ARGUMENTS, f"vhfi_node={node.number}", f"vhfi_nodes={settings.nodes}"]
+    arguments = [*_KERNEL_ARGUMENTS, f"vhfi_node={node.number}"]
     if settings.share:
         arguments.append("vhfi_share=1")
     if settings.iommu:
