@@ -127,6 +127,27 @@ static void vhfi_decode_tid_data(struct vhfi_text *text, const struct vhfi_tid_d
 		    be32_to_cpu(data->verbs_qp));
 }
 
+static void vhfi_decode_tid(struct vhfi_text *text, u8 opcode, const void *extended)
+{
+	switch (opcode) {
+	case VHFI_OP_TID_READ_REQ:
+		vhfi_decode_tid_request(text, extended);
+		break;
+	case VHFI_OP_TID_READ_RESP:
+	case VHFI_OP_TID_WRITE_DATA:
+	case VHFI_OP_TID_WRITE_DATA_LAST:
+		vhfi_decode_tid_data(text, extended, opcode == VHFI_OP_TID_READ_RESP);
+		break;
+	case VHFI_OP_TID_WRITE_REQ:
+		vhfi_decode_write_request(text, extended);
+		break;
+	case VHFI_OP_TID_WRITE_RESP:
+	case VHFI_OP_TID_ACK:
+		vhfi_decode_write_response(text, extended, opcode == VHFI_OP_TID_WRITE_RESP);
+		break;
+	}
+}
+
 static void vhfi_decode_extended(struct vhfi_text *text, const struct vhfi_bth *bth)
 {
 	const void *extended = bth + 1;
@@ -177,21 +198,8 @@ static void vhfi_decode_extended(struct vhfi_text *text, const struct vhfi_bth *
 		vhfi_append(text, " word 0x%llx",
 			    vhfi_from_be64(*(const struct vhfi_be64 *)extended));
 		break;
-	case VHFI_OP_TID_READ_REQ:
-		vhfi_decode_tid_request(text, extended);
-		break;
-	case VHFI_OP_TID_READ_RESP:
-	case VHFI_OP_TID_WRITE_DATA:
-	case VHFI_OP_TID_WRITE_DATA_LAST:
-		vhfi_decode_tid_data(text, extended, opcode == VHFI_OP_TID_READ_RESP);
-		break;
-	case VHFI_OP_TID_WRITE_REQ:
-		vhfi_decode_write_request(text, extended);
-		break;
-	case VHFI_OP_TID_WRITE_RESP:
-	case VHFI_OP_TID_ACK:
-		vhfi_decode_write_response(text, extended, opcode == VHFI_OP_TID_WRITE_RESP);
-		break;
+	default:
+		vhfi_decode_tid(text, opcode, extended);
 	}
 }
 

@@ -202,7 +202,7 @@ enum vhfi_recv_type {
 /* An entry of the receive ring. */
 struct vhfi_recv_entry {
 	__u8 type;
-	__u8 flow;		/* TID reports only, as are tag and flow_psn */
+	__u8 flow;		/* TID reports only, as is flow_psn */
 	__le16 length;		/* bytes in @packet */
 	__le32 tag;
 	__le32 flow_psn;	/* what the flow expects now */

@@ -13,7 +13,7 @@
 
 #define VHFI_LINK_MAGIC     0x69666876  /* "vhfi" */
 #define VHFI_LINK_VERSION   1
-#define VHFI_LINK_FRAMES    256
+#define VHFI_LINK_FRAMES    512
 #define VHFI_CACHE_LINE     64
 
 /* A locally administered EUI-64, from which default GUIDs count. */

@@ -2,7 +2,12 @@
 /* Telling the driver: the status block and the interrupt. */
 #include "core/state.h"
 
-#define SMALL_BATCHES_TO_END_STREAM 2
+/*
+ * After a large batch, coalescing ends with the second small one, since it
+ * delays an answer.  Polling, which breaks a stream up, waits longer.
+ */
+#define COALESCING_BATCHES  2
+#define STREAM_BATCHES      16
 
 static void halt_for_status(VhfiAdapter *adapter)
 {
@@ -108,7 +113,8 @@ static int64_t receive_deadline(const VhfiAdapter *adapter, uint16_t consumed)
     if (!unread) {
         return VHFI_NEVER;
     }
-    if (!irq->streaming || unread >= VHFI_COALESCE_ENTRIES) {
+    if (irq->streaming <= STREAM_BATCHES - COALESCING_BATCHES ||
+        unread >= VHFI_COALESCE_ENTRIES) {
         return 0;
     }
     return irq->fired_at + VHFI_COALESCE_US;
@@ -132,7 +138,7 @@ static void note_batch(VhfiInterrupt *irq, uint32_t posted)
 
     irq->announced = posted;
     if (batch >= VHFI_STREAM_ENTRIES) {
-        irq->streaming = SMALL_BATCHES_TO_END_STREAM;
+        irq->streaming = STREAM_BATCHES;
     } else if (batch && irq->streaming) {
         irq->streaming--;
     }

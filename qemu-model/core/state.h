@@ -3,6 +3,7 @@
 #ifndef VHFI_CORE_STATE_H
 #define VHFI_CORE_STATE_H
 
+#include <vhfi/link.h>
 #include "core/adapter.h"
 #include "core/run.h"
 #include "core/tid.h"
@@ -62,7 +63,7 @@ typedef struct VhfiInterrupt {
     /* When the last interrupt fired, and the receive entries until then. */
     int64_t fired_at;
     uint32_t announced;
-    /* Counts down the small batches that it takes to end coalescing. */
+    /* Counts down the small batches that it takes to end a stream. */
     unsigned streaming;
     /* When the next lazy or coalesced interrupt is due. */
     int64_t deadline;
@@ -87,8 +88,12 @@ struct VhfiAdapter {
     VhfiTid tid;
 };
 
-/* Packets each way in one step: it bounds the wait for a command. */
-#define VHFI_BATCH 64
+/*
+ * Packets each way in one step.  It bounds the wait for a command.  Two devices
+ * that share a host core switch once a step, and half of the cable lets two
+ * cores work at once.
+ */
+#define VHFI_BATCH (VHFI_LINK_FRAMES / 2)
 
 /* adapter.c */
 void vhfi_guest_error(VhfiAdapter *adapter, const char *format, ...)

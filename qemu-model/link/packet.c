@@ -31,7 +31,8 @@ void vhfi_packet_init(VhfiPacket *packet, const uint8_t *bytes, uint32_t length)
     packet->outputs = 0;
 }
 
-const struct vhfi_bth *vhfi_packet_bth(const VhfiPacket *packet)
+/* NULL if the packet has none. */
+static const struct vhfi_bth *vhfi_packet_bth(const VhfiPacket *packet)
 {
     unsigned offset = vhfi_header_bth_offset(&packet->header);
 
@@ -48,7 +49,8 @@ bool vhfi_packet_is_whole(const VhfiPacket *packet)
            be16toh(packet->header.lrh.words) * 4U == packet->length;
 }
 
-bool vhfi_packet_is_tid(const VhfiPacket *packet)
+/* Whether it is addressed to a flow. */
+static bool vhfi_packet_is_tid(const VhfiPacket *packet)
 {
     const VhfiTidHeader *tid = &packet->header.tid;
 

@@ -14,7 +14,6 @@ typedef enum VhfiAction {
     VHFI_ACTION_DELAY,
     VHFI_ACTION_CORRUPT,
     VHFI_ACTION_HOLD,
-    VHFI_NUM_ACTIONS
 } VhfiAction;
 
 typedef enum VhfiDirection {

@@ -9,7 +9,8 @@
 #include "switch/forward.h"
 #include "switch/trap.h"
 
-#define BATCH 64
+/* As in an adapter: fewer switches between processes that share a core. */
+#define BATCH (VHFI_LINK_FRAMES / 2)
 
 /* What is decided on, copied out of memory that the peer can change. */
 typedef struct Arrival {

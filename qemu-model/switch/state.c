@@ -27,7 +27,8 @@ uint64_t vhfi_state_own(const VhfiSwitchState *state, MadField field)
     return vhfi_mad_get(state->ports[VHFI_MANAGEMENT_PORT].info, field);
 }
 
-VhfiPortSet vhfi_state_external_ports(const VhfiSwitchState *state)
+/* Every port but port 0. */
+static VhfiPortSet vhfi_state_external_ports(const VhfiSwitchState *state)
 {
     return ((1ULL << state->num_ports) - 1) << 1;
 }

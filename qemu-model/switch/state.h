@@ -68,8 +68,6 @@ typedef struct VhfiSwitchState {
 void vhfi_state_init(VhfiSwitchState *state, unsigned num_ports);
 /* A field of port 0's PortInfo, which speaks for the whole switch. */
 uint64_t vhfi_state_own(const VhfiSwitchState *state, MadField field);
-/* Every port but port 0. */
-VhfiPortSet vhfi_state_external_ports(const VhfiSwitchState *state);
 
 /* The port that leads to a unicast LID, or VHFI_NO_PORT. */
 unsigned vhfi_state_port_to(const VhfiSwitchState *state, uint16_t dlid);

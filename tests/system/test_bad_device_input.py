@@ -20,7 +20,7 @@ WARNING_BURST = 64
 # From include/vhfi/device.h and link.h
 NONE, COMMAND, RING_SIZE, RING_INDEX, RING_DMA = range(5)
 MAGIC, VERSION = 0x69666876, 1
-FRAMES, FRAME_SIZE, CURSORS_SIZE = 256, 4224, 128
+FRAMES, FRAME_SIZE, CURSORS_SIZE = 512, 4224, 128
 RING_BYTES = CURSORS_SIZE + FRAMES * FRAME_SIZE
 
 # What each mistake of bare_device.py leaves in the ERROR register and in the log

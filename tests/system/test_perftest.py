@@ -22,7 +22,7 @@ def test_plain_ib_read_bw_takes_the_tid_path(lab, rig):
     assert re.search(r"^ 65536 +5 ", lab.vhfi("perftest", "--", "ib_read_bw", "-n", 5).stdout, re.M)
     assert [event.name for event in client.trace()] == ["vhfi_rc_completion"] * 5
     assert [client.counter(name) for name in (
-        "tid_reads", "tid_fallbacks", "tid_placed_bytes", "rx_copied_bytes")] == [
+        "tid_reads", "tid_read_fallbacks", "tid_placed_bytes", "rx_copied_bytes")] == [
         5, 0, 5 * 65536, 0]
 
 

@@ -71,7 +71,7 @@ def test_unsuitable_path_does_not_negotiate(rig, options):
     a, b = rig.pair(**options)
     a.run(read(MIB))
     assert a.wire() == ["READ_REQUEST 0"]
-    assert (a.host.counter("tid_reads"), a.host.counter("tid_fallbacks")) == (0, 1)
+    assert (a.host.counter("tid_reads"), a.host.counter("tid_read_fallbacks")) == (0, 1)
 
 
 def test_requester_with_tid_rdma_off_reads_the_ordinary_way(rig):

@@ -84,7 +84,7 @@ TEST(threads, ping_pong)
 
 TEST(threads, stream_through_full_rings)
 {
-    const unsigned packets = 20 * VHFI_LINK_FRAMES;
+    const unsigned packets = VHFI_MAX_RUN_BYTES / MTU;
 
     start_threads();
     post(a, plain_send(a, b->lid, 0, packets * MTU));

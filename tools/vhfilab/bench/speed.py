@@ -14,7 +14,7 @@ from .contenders import LOSS_PERCENT, SOFT_ROCE, TID_ON, Contender
 from .figures import Figure, Row, Trial, compare, interleave
 from .plan import MIB, MTU, Plan, size_name
 from .runner import Runner
-from .stock import Test
+from .stock import Options, Test
 from .tuning import Tuner
 
 MEMCPY = "host memcpy"
@@ -22,6 +22,8 @@ MANY_QPS = 256
 
 _READ = "ib_read_bw"
 _MEMCPY_SECONDS = 0.1
+# The shorter retry timeout that Soft-RoCE may choose.
+_LOSSY_OPTIONS = Options("-u 12")
 # A run that is too slow to repeat is timed for longer.
 _SLOW_RUN_FACTOR = 3
 
@@ -115,6 +117,9 @@ class Speed:
         runner.figure.name = name or contender.name
         if contender is SOFT_ROCE:
             self._tuner.tune(runner)
+        elif lossy:
+            runner.options = _LOSSY_OPTIONS
+            runner.figure.remark = str(_LOSSY_OPTIONS)
         return runner
 
     def _interleave_slow(self, quick: Sequence[Trial], slow: Sequence[Trial]) -> None:

@@ -28,7 +28,7 @@
 	X(operation_naks_sent)						\
 	X(operation_naks_received)					\
 	X(tid_reads)		/* READs that took the TID path */	\
-	X(tid_fallbacks)	/* READs that did not */		\
+	X(tid_read_fallbacks)	/* READs that did not */		\
 	X(tid_writes)		/* WRITEs that took it */		\
 	X(tid_write_fallbacks)						\
 	X(tid_write_expiries)	/* grants that a peer left unused */	\

@@ -14,6 +14,7 @@ static const u8 vhfi_cause_counters[VHFI_NUM_CAUSES] = {
 	[VHFI_DEVICE_COUNTER_drop_##name] = VHFI_CAUSE_##name,
 static const u8 vhfi_device_causes[VHFI_NUM_DEVICE_COUNTERS] = {
 	VHFI_DEVICE_DROP_CAUSES(VHFI_DEVICE_CAUSE)
+	[VHFI_DEVICE_COUNTER_dma_errors] = VHFI_CAUSE_mapping,
 };
 
 /* The devices report their drops only while the trace event is enabled. */

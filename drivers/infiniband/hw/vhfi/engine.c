@@ -12,7 +12,7 @@
 				 RVT_S_WAIT_SSN_CREDIT | RVT_S_WAIT_DMA)
 
 /* Moves past the request at s_cur, of which nothing is left to send. */
-void vhfi_request_sent(struct rvt_qp *qp)
+static void vhfi_request_sent(struct rvt_qp *qp)
 {
 	u32 next = rvt_qp_swqe_incr(qp, qp->s_cur);
 

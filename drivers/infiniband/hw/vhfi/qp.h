@@ -191,7 +191,6 @@ void vhfi_engine_run(struct rvt_qp *qp, bool has_turn);
 void vhfi_engine_retire(struct rvt_qp *qp, const struct vhfi_tx *tx);
 struct rvt_swqe *vhfi_next_request(struct rvt_qp *qp);
 void vhfi_post_request(struct rvt_qp *qp, struct vhfi_tx *tx, u32 psns);
-void vhfi_request_sent(struct rvt_qp *qp);
 
 /* completion.c */
 void vhfi_stamp_request(struct rvt_qp *qp, struct rvt_swqe *wqe);

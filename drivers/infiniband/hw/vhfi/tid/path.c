@@ -47,7 +47,7 @@ enum vhfi_path vhfi_tid_path(struct rvt_qp *qp, const struct rvt_swqe *wqe)
 void vhfi_tid_read_latch(struct rvt_qp *qp, struct rvt_swqe *wqe, enum vhfi_path path)
 {
 	if (path != VHFI_PATH_TID) {
-		vhfi_count(vhfi_qp_dev(qp), tid_fallbacks);
+		vhfi_count(vhfi_qp_dev(qp), tid_read_fallbacks);
 		trace_vhfi_tid_read_fallback(qp, wqe, path);
 		return;
 	}
