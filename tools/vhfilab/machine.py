@@ -32,7 +32,7 @@ def bare_command(products: Products) -> list[str]:
 def command(node: Node, settings: Settings, products: Products) -> list[str]:
     """Run it in the lab's socket directory: whole paths could be too long for sockets."""
     return [*bare_command(products), "-name", f"vhfi-{node.name},debug-threads=on",
-            *_processor(), "-smp", str(settings.cpus), "-m", f"{settings.memory_mib}M",
+            *_processor(settings.cpus), "-smp", str(settings.cpus), "-m", f"{settings.memory_mib}M",
             *_kernel(node, settings, products), *_iommu(settings),
             *_disk("root", products.image, products.image_is_writable),
             *_disk("modules", products.modules),
@@ -90,10 +90,12 @@ def kvm_works() -> bool:
     return True
 
 
-def _processor() -> list[str]:
+def _processor(cpus: int) -> list[str]:
     if kvm_works():
         return ["-accel", "kvm", "-cpu", "host"]
-    return ["-accel", "tcg", "-cpu", "Westmere"]
+    # With a thread for each CPU, QEMU 7.2 can keep a translation of code that another CPU
+    # has just patched, and Linux then dies of a stray int3.
+    return ["-accel", "tcg,thread=single" if cpus > 1 else "tcg", "-cpu", "Westmere"]
 
 
 def _kernel(node: Node, settings: Settings, products: Products) -> list[str]:
