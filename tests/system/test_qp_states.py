@@ -84,6 +84,7 @@ def test_reset_qp_can_be_used_again(rig, kind, tid_rdma):
 
 
 def test_qps_that_wait_for_send_space_flush(rig):
+    rig.set_parameters(tid_rdma=0)
     senders = [rig.pair()[0] for _ in range(24)]
     source, target = [rig.node1.buffer(MIB)], rig.node2.buffer(MIB)
     target.forget()

@@ -23,6 +23,7 @@ def test_send_is_cut_at_the_mtu(rig):
 
 
 def test_long_write_asks_for_an_ack_every_16_packets(rig):
+    rig.set_parameters(tid_rdma=0)
     a, b = rig.pair()
     b.receive()
     work = a.run(write(40 * MTU))
