@@ -110,7 +110,7 @@ def test_stopped_node_does_not_disturb_the_others(cluster):
         os.kill(victim.pid(), signal.SIGSTOP)
         try:
             # More than its cable holds
-            sender.sh(f"for i in {{1..400}}; do echo; done >/dev/udp/{victim.name}-ib/9")
+            sender.sh(f"for i in {{1..700}}; do echo; done >/dev/udp/{victim.name}-ib/9")
             wait_until(lambda: port_counters(sender, switch, LAST_PORT)["PortXmitDiscards"],
                        "the switch to discard")
         finally:
