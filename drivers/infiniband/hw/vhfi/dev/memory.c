@@ -14,6 +14,12 @@ static_assert(PAGE_SIZE == VHFI_PAGE_SIZE);
 /* A list comes in chunks of one page, so that a large MR needs no large block. */
 #define VHFI_CHUNK_PAGES	(PAGE_SIZE / sizeof(__le64))
 
+/*
+ * The program and the device use an MR's pages at the same time, so ownership never
+ * passes between them.  That is also why MRs may overlap.
+ */
+#define VHFI_MR_DMA_ATTRS	DMA_ATTR_SKIP_CPU_SYNC
+
 struct vhfi_page_chunk {
 	__le64 *pages;
 	dma_addr_t dma;
@@ -51,8 +57,8 @@ static void vhfi_chunk_free_pages(struct device *dev, struct vhfi_page_chunk *ch
 				  enum dma_data_direction direction)
 {
 	while (chunk->count)
-		dma_unmap_page(dev, le64_to_cpu(chunk->pages[--chunk->count]),
-			       PAGE_SIZE, direction);
+		dma_unmap_page_attrs(dev, le64_to_cpu(chunk->pages[--chunk->count]),
+				     PAGE_SIZE, direction, VHFI_MR_DMA_ATTRS);
 	kfree(chunk->pages);
 }
 
@@ -68,8 +74,8 @@ static int vhfi_page_list_add_chunk(struct device *dev, struct vhfi_page_list *l
 
 	while (chunk->count < count) {
 		void *vaddr = vhfi_mr_page(list->mr, first + chunk->count);
-		dma_addr_t dma = dma_map_page(dev, virt_to_page(vaddr), 0, PAGE_SIZE,
-					      list->direction);
+		dma_addr_t dma = dma_map_page_attrs(dev, virt_to_page(vaddr), 0, PAGE_SIZE,
+						    list->direction, VHFI_MR_DMA_ATTRS);
 
 		if (dma_mapping_error(dev, dma))
 			goto free_pages;
