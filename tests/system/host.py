@@ -5,7 +5,7 @@ import re
 from collections import defaultdict, deque, namedtuple
 from dataclasses import replace
 
-from lab import wait_until
+from lab import SLOWDOWN, wait_until
 from memory import GUARD, Block, Span, literal
 from puppet import PATIENCE_MS, Puppet
 from verbs import ALL_ACCESS, MIB, PAGE, Event, PortState, Status
@@ -16,7 +16,8 @@ PARAMETERS = "/sys/module/vhfi/parameters"
 TRACING = "/sys/kernel/tracing"
 NOTHING_IN_USE = dict(flows_used=0, flow_waiters=0, slots_used=0, slot_waiters=0)
 
-_ARENA_SIZE = 48 * MIB
+# A kernel that checks each DMA mapping is slow to register memory.
+_ARENA_SIZE = 48 // SLOWDOWN * MIB
 _CQ_SIZE = 8192
 _TRACE_LINE = re.compile(r": (vhfi_\w+): +(\[vhfi_0\] (?:qpn (0x[0-9a-f]+))?.*)")
 

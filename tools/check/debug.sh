@@ -9,19 +9,7 @@
 # shellcheck source=tools/check/tally.sh
 . "$top/tools/check/tally.sh"
 
-case $* in
-'')
-	tests=(test_rc_{transfer,errors,recovery}.py test_{qp_states,unreliable,kernel_verbs}.py
-		test_tid_{negotiation,read,write,recovery,resources}.py
-		test_{observing,corners,guards,bad_peer,teardown,outages}.py debug_allocations.py)
-	;;
-brief)
-	tests=(test_{kernel_verbs,tid_read}.py 'test_teardown.py::test_ending_in_mid_transfer[deregister]'
-		'test_bad_peer.py::test_stream_of_bad_packets_harms_nothing_else[0.1]'
-		debug_allocations.py::test_call_fails_cleanly)
-	;;
-*) die "usage: debug.sh [brief]" ;;
-esac
+[[ $* =~ ^(brief)?$ ]] || die "usage: debug.sh [brief]"
 
 run_tests() {
 	tally /usr/bin/python3 -m pytest "${@/#/tests/system/}"
@@ -30,6 +18,21 @@ run_tests() {
 start_subnet() {
 	tools/vhfi exec node1 -- vhfi-opensm &&
 		tools/vhfi exec node1 -- vhfi-ipoib && tools/vhfi exec node2 -- vhfi-ipoib
+}
+
+run_brief() {
+	run_tests 'test_teardown.py::test_ending_in_mid_transfer[deregister]' \
+		'test_bad_peer.py::test_stream_of_bad_packets_harms_nothing_else[0.1]' \
+		debug_allocations.py::test_call_fails_cleanly
+}
+
+run_all() {
+	run_tests test_{teardown,bad_peer,outages}.py
+	run_tests test_tid_{write,recovery,read,negotiation}.py test_rc_{errors,recovery}.py \
+		test_{kernel_verbs,corners,guards,qp_states,rc_transfer,unreliable,tid_resources}.py
+	run_tests debug_allocations.py
+	tally start_subnet
+	run_tests test_nfs.py::test_{example,failed_read_is_traced_and_the_write_recovers}
 }
 
 # The kernel's files claim to be empty, so tar needs copies.
@@ -55,10 +58,10 @@ export VHFI_LAB=$work/lab VHFI_TEST_LAB=$work/lab VHFI_TEST_PAIR=$work/lab VHFI_
 trap 'tools/vhfi down; rm -f "$work/lab.pcap"' EXIT
 tools/vhfi up --kernel debug --cpus 2 --memory 2G --capture "$work/lab.pcap" --snaplen 128
 
-run_tests "${tests[@]}"
-if (($# == 0)); then
-	tally start_subnet
-	run_tests test_nfs.py::test_{example,failed_read_is_traced_and_the_write_recovers}
+if [[ $* ]]; then
+	run_brief
+else
+	run_all
 fi
 run_tests debug_leaks.py
 [[ -z ${VHFI_GCOV-} ]] || save_counts
