@@ -5,7 +5,7 @@ import os
 from collections import namedtuple
 
 from host import DEBUGFS, NOTHING_IN_USE
-from lab import wait_until
+from lab import SLOWDOWN, wait_until
 from puppet import PATIENCE_MS
 from verbs import KIB, PAGE, State, Status
 from work import read, write
@@ -17,8 +17,9 @@ SEED = os.environ.get("VHFI_TEST_SEED", "1")
 CQ_SIZE = 16
 _COPIES = 6
 SEGMENT = 64 * KIB
-# More than a port has flows, and with their segments, more than it has slots
-_CROWD = 36
+# More than a port has flows, and with their segments, more than it has slots.
+# A slow kernel cannot post fast enough to use them up, and would do nothing else.
+_CROWD = 36 if SLOWDOWN == 1 else 2
 
 Tally = namedtuple("Tally", "succeeded failed status")
 

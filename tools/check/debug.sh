@@ -27,7 +27,9 @@ run_brief() {
 }
 
 run_all() {
-	run_tests test_{teardown,bad_peer,outages}.py
+	# This kernel is too slow to fill the queues for flows; test_tid_resources.py holds them full.
+	run_tests test_teardown.py::test_{ending_in_mid_transfer,response_that_cannot_be_sent_does_not_keep_its_mr} \
+		test_{bad_peer,outages}.py
 	run_tests test_tid_{write,recovery,read,negotiation}.py test_rc_{errors,recovery}.py \
 		test_{kernel_verbs,corners,guards,qp_states,rc_transfer,unreliable,tid_resources}.py
 	run_tests debug_allocations.py
