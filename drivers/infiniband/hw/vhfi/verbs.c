@@ -182,8 +182,12 @@ int vhfi_verbs_register(struct vhfi_dev *dev)
 {
 	struct rvt_dev_info *rdi = &dev->rdi;
 	struct ib_device *ibdev = &rdi->ibdev;
+	int err;
 
-	rvt_set_ibdev_name(rdi, "%s_%d", KBUILD_MODNAME, dev->unit);
+	/* rvt_set_ibdev_name() would go on to copy a name that it failed to allocate. */
+	err = dev_set_name(&ibdev->dev, "%s_%d", KBUILD_MODNAME, dev->unit);
+	if (err)
+		return err;
 	snprintf(ibdev->node_desc, sizeof(ibdev->node_desc), "%.40s %.20s",
 		 init_utsname()->nodename, rvt_get_ibdev_name(rdi));
 	ibdev->node_guid = dev->port.guid;
