@@ -41,6 +41,10 @@ def injection(rig, node):
     configure(node, require_start=start, require_end=hex(int(start, 16) + int(size)),
               stacktrace_depth=STACK_DEPTH, ignore_gfp_wait=0, verbose=0, task_filter=1, times=-1,
               probability=100)
+    # The kernel ignores a failure to make /proc/irq/N's files, and then warns as it removes them.
+    symbols = node.run("grep", "-A1", "-m1", " register_irq_proc$", "/proc/kallsyms").stdout
+    first, following = (f"0x{line.split()[0]}" for line in symbols.splitlines())
+    configure(node, reject_start=first, reject_end=following)
     node.sh(f"echo 0 >{INJECTORS[1]}/min-order")
     try:
         yield
