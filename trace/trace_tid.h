@@ -40,26 +40,33 @@ DEFINE_VHFI_OPFN_EVENT(vhfi_opfn_request);
 DEFINE_VHFI_OPFN_EVENT(vhfi_opfn_respond);
 DEFINE_VHFI_OPFN_EVENT(vhfi_opfn_reply);
 
+#define VHFI_REQUEST_FIELDS(qp)	\
+	VHFI_QP_FIELDS(qp)	\
+	VHFI_ID_FIELDS		\
+	__field(u32, spsn)	\
+	__field(u32, lpsn)	\
+	__field(u32, length)
+#define VHFI_REQUEST_ASSIGN(qp, wqe) do {				\
+	VHFI_QP_ASSIGN(qp);						\
+	VHFI_ID_ASSIGN((qp)->ibqp.send_cq, vhfi_wqe_stamp(wqe).cid);	\
+	__entry->spsn = (wqe)->psn;					\
+	__entry->lpsn = (wqe)->lpsn;					\
+	__entry->length = (wqe)->length;				\
+} while (0)
+#define VHFI_REQUEST_FORMAT VHFI_QP_FORMAT VHFI_ID_FORMAT " spsn 0x%x lpsn 0x%x length %u"
+#define VHFI_REQUEST_VALUES VHFI_QP_VALUES, VHFI_ID_VALUES, \
+	__entry->spsn, __entry->lpsn, __entry->length
+
 DECLARE_EVENT_CLASS(vhfi_tid_request_class,
 	TP_PROTO(struct rvt_qp *qp, const struct rvt_swqe *wqe),
 	TP_ARGS(qp, wqe),
 	TP_STRUCT__entry(
-		VHFI_QP_FIELDS(qp)
-		VHFI_ID_FIELDS
-		__field(u32, spsn)
-		__field(u32, lpsn)
-		__field(u32, length)
+		VHFI_REQUEST_FIELDS(qp)
 	),
 	TP_fast_assign(
-		VHFI_QP_ASSIGN(qp);
-		VHFI_ID_ASSIGN(qp->ibqp.send_cq, vhfi_wqe_stamp(wqe).cid);
-		__entry->spsn = wqe->psn;
-		__entry->lpsn = wqe->lpsn;
-		__entry->length = wqe->length;
+		VHFI_REQUEST_ASSIGN(qp, wqe);
 	),
-	TP_printk(VHFI_QP_FORMAT VHFI_ID_FORMAT " spsn 0x%x lpsn 0x%x length %u",
-		  VHFI_QP_VALUES, VHFI_ID_VALUES,
-		  __entry->spsn, __entry->lpsn, __entry->length)
+	TP_printk(VHFI_REQUEST_FORMAT, VHFI_REQUEST_VALUES)
 );
 
 #define DEFINE_VHFI_REQUEST_EVENT(name)						\
@@ -114,24 +121,14 @@ DECLARE_EVENT_CLASS(vhfi_tid_fallback_class,
 	TP_PROTO(struct rvt_qp *qp, const struct rvt_swqe *wqe, enum vhfi_path reason),
 	TP_ARGS(qp, wqe, reason),
 	TP_STRUCT__entry(
-		VHFI_QP_FIELDS(qp)
-		VHFI_ID_FIELDS
-		__field(u32, spsn)
-		__field(u32, lpsn)
-		__field(u32, length)
+		VHFI_REQUEST_FIELDS(qp)
 		__field(u8, reason)
 	),
 	TP_fast_assign(
-		VHFI_QP_ASSIGN(qp);
-		VHFI_ID_ASSIGN(qp->ibqp.send_cq, vhfi_wqe_stamp(wqe).cid);
-		__entry->spsn = wqe->psn;
-		__entry->lpsn = wqe->lpsn;
-		__entry->length = wqe->length;
+		VHFI_REQUEST_ASSIGN(qp, wqe);
 		__entry->reason = reason;
 	),
-	TP_printk(VHFI_QP_FORMAT VHFI_ID_FORMAT " spsn 0x%x lpsn 0x%x length %u reason %s",
-		  VHFI_QP_VALUES, VHFI_ID_VALUES,
-		  __entry->spsn, __entry->lpsn, __entry->length,
+	TP_printk(VHFI_REQUEST_FORMAT " reason %s", VHFI_REQUEST_VALUES,
 		  __print_symbolic(__entry->reason,
 				   { VHFI_PATH_DISABLED, "tid_rdma_off" },
 				   { VHFI_PATH_SHORT, "below_threshold" },

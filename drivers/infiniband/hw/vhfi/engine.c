@@ -41,6 +41,7 @@ static bool vhfi_run_local(struct rvt_qp *qp, struct rvt_swqe *wqe)
 		}
 		atomic_dec(&qp->local_ops_pending);
 	}
+	/* A WRITE that is already whole closes first, or revoking would stop those behind it. */
 	if (qp->ibqp.qp_type == IB_QPT_RC)
 		vhfi_rc_check_write_keys(qp);
 	vhfi_tid_revoke_dead_keys(qp);

@@ -185,26 +185,29 @@ void vhfi_service_resume(struct vhfi_dev *dev)
 	vhfi_service_pass_all(dev);
 }
 
+/* Deals with all that the rings hold now, and leaves what keeps coming to the IRQ thread. */
+static void vhfi_service_drain(struct vhfi_dev *dev)
+{
+	unsigned int passes;
+
+	for (passes = VHFI_RECV_ENTRIES / VHFI_RECV_BUDGET; passes; passes--)
+		if (!vhfi_service_pass(dev))
+			return;
+	irq_wake_thread(dev->service.irq, dev);
+}
+
 /* Completes what needs only the device to finish with it.  Sleeps. */
 void vhfi_service_catch_up(struct vhfi_dev *dev)
 {
 	vhfi_hw_await_sends(&dev->hw);
-	if (vhfi_service_pass(dev))
-		irq_wake_thread(dev->service.irq, dev);
+	vhfi_service_drain(dev);
 }
 
 /* Acts on the end of every TID segment that a program can have seen.  Sleeps. */
 void vhfi_service_take_reports(struct vhfi_dev *dev)
 {
-	unsigned int passes = VHFI_RECV_ENTRIES / VHFI_RECV_BUDGET;
-
 	vhfi_hw_sync(&dev->hw);
-	while (vhfi_service_pass(dev)) {
-		if (--passes)
-			continue;
-		irq_wake_thread(dev->service.irq, dev);
-		break;
-	}
+	vhfi_service_drain(dev);
 }
 
 int vhfi_service_start(struct vhfi_dev *dev)
