@@ -5,8 +5,9 @@ import os
 import shutil
 import subprocess
 import tempfile
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Iterator
 
 from . import boot
 from .errors import LabError, Stopped
@@ -19,21 +20,29 @@ _EXIT_SECONDS = 10
 
 def run(settings: Settings, argv: list[str]) -> int:
     check_program(argv[0])
-    private = not os.environ.get("VHFI_LAB")
-    lab = Lab(Path(tempfile.mkdtemp(prefix="vhfi-run-")) if private else default_directory())
+    named = default_directory() if os.environ.get("VHFI_LAB") else None
+    with temporary_lab(settings, named) as lab:
+        return run_in(lab, argv)
+
+
+@contextmanager
+def temporary_lab(settings: Settings, directory: Path | None = None) -> Iterator[Lab]:
+    """Without a directory it makes one, which stays only for the logs of a failed node."""
+    lab = Lab(directory or Path(tempfile.mkdtemp(prefix="vhfi-run-")))
     keep_logs = False
     try:
-        boot.up(lab, settings, ends_with_us=True)
         try:
-            return run_in(lab, argv)
+            boot.up(lab, settings, ends_with_us=True)
+        except LabError:
+            keep_logs = any(lab.directory.glob("*.log"))
+            raise
+        try:
+            yield lab
         finally:
             keep_logs = not all(process.pid() for process in lab.processes())
             lab.down()
-    except LabError:
-        keep_logs = any(lab.directory.glob("*.log"))
-        raise
     finally:
-        if private and not keep_logs:
+        if not directory and not keep_logs:
             shutil.rmtree(lab.directory)
 
 

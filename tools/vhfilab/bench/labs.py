@@ -2,38 +2,20 @@
 """The benchmark's own labs, and programs of the host that run against them."""
 
 import os
-import shutil
 import subprocess
-import tempfile
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Iterator
 
-from .. import boot
 from ..errors import LabError, Timeout
+from ..hostrun import temporary_lab
 from ..lab import Lab
 
 
-@contextmanager
-def booted(*options: str) -> Iterator[Lab]:
-    """A new lab with these options of `up`. Its logs stay if a node failed."""
+def booted(*options: str) -> AbstractContextManager[Lab]:
+    """A new lab with these options of `up`."""
     from .. import arguments  # which imports the benchmark for its options
 
-    settings = arguments.settings(arguments.parse(["up", *options]))
-    lab = Lab(Path(tempfile.mkdtemp(prefix="vhfi-bench-")))
-    keep_logs = False
-    try:
-        try:
-            boot.up(lab, settings, ends_with_us=True)
-        except LabError:
-            keep_logs = any(lab.directory.glob("*.log"))
-            raise
-        yield lab
-    finally:
-        keep_logs |= not all(process.pid() for process in lab.processes())
-        lab.clear()
-        if not keep_logs:
-            shutil.rmtree(lab.directory)
+    return temporary_lab(arguments.settings(arguments.parse(["up", *options])))
 
 
 def host_output(*argv: str | Path, timeout: float, lab: Lab | None = None) -> str:
