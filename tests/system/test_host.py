@@ -24,8 +24,8 @@ def test_doctor_passes_this_host(spare_lab):
 def test_doctor_names_each_fault_with_its_fix(spare_lab, tmp_path):
     (tmp_path / "file").touch()
     (tmp_path / "status").touch()
-    spare_lab.environment.update(XDG_CACHE_HOME=str(tmp_path / "a b"), DPKG_ADMINDIR=str(tmp_path),
-                                 VHFI_LAB=str(tmp_path / "file"))
+    spare_lab.environment.update(XDG_CACHE_HOME=str(tmp_path / "file"),
+                                 VHFI_LAB=str(tmp_path / "file"), DPKG_ADMINDIR=str(tmp_path))
     result = spare_lab.vhfi("doctor", check=False)
     spare_lab.environment["VHFI_LAB"] = str(spare_lab.directory)
     assert result.returncode == 1
@@ -65,6 +65,27 @@ def test_interrupted_build_publishes_nothing_and_resumes(tmp_path):
     assert not list(cache.glob("switch/*"))
     product = subprocess.check_output([BUILD / "switch.sh"], env=environment, text=True).strip()
     assert os.access(f"{product}/vhfi-switch", os.X_OK)
+
+
+@pytest.mark.parametrize("name", ["a café", "a,b", "a:b"])
+def test_cache_that_builds_cannot_run_in_leads_to_a_private_one(tmp_path, name):
+    named = tmp_path / name / "vhfi"
+    environment = {**os.environ, "XDG_CACHE_HOME": str(named.parent)}
+
+    def place():
+        result = subprocess.run(["bash", "-c", '. "$0"; echo "$cache"', BUILD / "lib.sh"],
+                                env=environment, check=True, capture_output=True, text=True)
+        return Path(result.stdout.strip()), result.stderr
+
+    # The second time, the directory has been cleared away.
+    for _ in range(2):
+        cache, message = place()
+        try:
+            assert cache == named.resolve() and str(cache) in message
+            assert not re.search("[ ,:]", str(cache)) and cache.stat().st_mode & 0o777 == 0o700
+            assert place() == (cache, "")
+        finally:
+            shutil.rmtree(cache)
 
 
 def test_prebuilt_programs_are_used_and_need_no_build_packages(tmp_path):

@@ -13,7 +13,6 @@ umask 022
 
 scripts=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 top=$(realpath "$scripts/../..")
-cache=$(realpath -m "${XDG_CACHE_HOME:-$HOME/.cache}/vhfi")
 suite=bookworm
 default_series=6.12
 export top default_series
@@ -27,12 +26,30 @@ die() {
 	exit 1
 }
 
-# Neither QEMU's build nor the kernel's can work in such a directory.
-[[ $cache != *[[:space:]:,]* ]] ||
-	die "cannot build in '$cache': set XDG_CACHE_HOME to a path without spaces, colons or commas"
-[[ -d $cache/logs && -d $cache/locks && -d $cache/work ]] ||
-	mkdir -p "$cache"/{logs,locks,work} 2>/dev/null ||
-	die "cannot create '$cache': set XDG_CACHE_HOME to a writable directory"
+# Neither QEMU's build nor the kernel's works below a name with a space, colon or comma,
+# and both resolve links. So such a cache is itself a link, to a private directory.
+place_cache() {
+	local named=${XDG_CACHE_HOME:-$HOME/.cache}/vhfi home fd
+
+	home=$(realpath -m -- "${named%/*}")
+	if [[ $home == *[[:space:]:,]* ]]; then
+		mkdir -p "$home" 2>/dev/null && exec {fd}<"$home" && flock "$fd" || return
+		# /var/tmp can be emptied, and another user can then take the name.
+		if [[ ! -O $named ]]; then
+			ln -sfT "$(mktemp -d /var/tmp/vhfi-cache.XXXXXX)" "$named" || return
+			say "builds cannot run in '$home', so '$named' leads to $(readlink "$named")"
+		fi
+		exec {fd}<&-
+	fi
+	cache=$(realpath -m -- "$named")
+	[[ $cache != *[[:space:]:,]* ]] ||
+		die "cannot build in '$cache': set XDG_CACHE_HOME to a path without spaces, colons or commas"
+	[[ -d $cache/logs && -d $cache/locks && -d $cache/work ]] ||
+		mkdir -p "$cache"/{logs,locks,work} 2>/dev/null
+}
+
+place_cache ||
+	die "cannot create '${XDG_CACHE_HOME:-$HOME/.cache}/vhfi': set XDG_CACHE_HOME to a writable directory"
 
 require_debian() {
 	grep -qsx "VERSION_CODENAME=$suite" /etc/os-release ||
