@@ -29,7 +29,11 @@ struct VhfiEthernet {
     GPtrArray *stations;
 };
 
-int vhfi_ethernet_measure(const uint8_t *stream, size_t length)
+/*
+ * The bytes that the first frame of a stream takes, with the length before it:
+ * 0 if it is not all there, and -1 if its length is impossible.
+ */
+static int measure(const uint8_t *stream, size_t length)
 {
     uint32_t size;
 
@@ -125,7 +129,7 @@ static bool receive(VhfiEthernet *ethernet, Station *from)
         return length < 0 && errno == EAGAIN;
     }
     from->received += length;
-    while ((size = vhfi_ethernet_measure(next, from->received)) > 0) {
+    while ((size = measure(next, from->received)) > 0) {
         forward(ethernet, from, next, size);
         next += size;
         from->received -= size;

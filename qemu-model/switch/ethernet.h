@@ -19,10 +19,4 @@ void vhfi_ethernet_free(VhfiEthernet *ethernet);
 /* Serves what is ready, after waiting as poll() does, or for @stop_fd. */
 void vhfi_ethernet_serve(VhfiEthernet *ethernet, int stop_fd, int timeout_ms);
 
-/*
- * The bytes that the first frame of a stream takes, with the length before it:
- * 0 if it is not all there, and -1 if its length is impossible.
- */
-int vhfi_ethernet_measure(const uint8_t *stream, size_t length);
-
 #endif

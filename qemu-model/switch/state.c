@@ -28,7 +28,7 @@ uint64_t vhfi_state_own(const VhfiSwitchState *state, MadField field)
 }
 
 /* Every port but port 0. */
-static VhfiPortSet vhfi_state_external_ports(const VhfiSwitchState *state)
+static VhfiPortSet external_ports(const VhfiSwitchState *state)
 {
     return ((1ULL << state->num_ports) - 1) << 1;
 }
@@ -43,7 +43,7 @@ unsigned vhfi_state_port_to(const VhfiSwitchState *state, uint16_t dlid)
 
 static VhfiPortSet members(const VhfiSwitchState *state, unsigned group)
 {
-    VhfiPortSet external = vhfi_state_external_ports(state);
+    VhfiPortSet external = external_ports(state);
 
     if (state->floods) {
         return external;
