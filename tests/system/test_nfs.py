@@ -84,8 +84,8 @@ def test_file_crosses_by_tid_rdma_and_is_traced(pair, version):
     assert set(events) == {*on_server, *on_client}
     assert sum(int(re.search(r"totalbytes=(\d+)", text)[1])
                for text in events["svcrdma_wc_read"]) == SIZE
-    # The server reads a chunk in pieces of at most 20 KiB. The last may be too short for TID.
-    assert gained["tid_reads"] >= 0.9 * SIZE / (20 * KIB)
+    # The server registers a long chunk and reads it whole. It would cut it at every 20 KiB.
+    assert gained["tid_reads"] < SIZE / (64 * KIB)
     assert gained["tid_placed_bytes"] >= 0.9 * SIZE
 
 
@@ -114,10 +114,11 @@ def test_file_survives_1_percent_loss_and_a_cable_pull(pair, version, pulled):
 
 
 # Only the last READ of a chunk has a completion handler. If an earlier one fails, the server
-# sees the last one flushed.
+# sees the last one flushed. A registered chunk has only one.
 @pytest.mark.parametrize("size, event, status", [
     (20 * KIB, "svcrdma_wc_read_err", "RETRY_EXC_ERR"),
-    (40 * KIB, "svcrdma_wc_read_flush", "WR_FLUSH_ERR")])
+    (40 * KIB, "svcrdma_wc_read_flush", "WR_FLUSH_ERR"),
+    (128 * KIB, "svcrdma_wc_read_err", "RETRY_EXC_ERR")])
 def test_failed_read_is_traced_and_the_write_recovers(pair, size, event, status):
     server, client = pair.nodes
     expected = make_original(client, size)

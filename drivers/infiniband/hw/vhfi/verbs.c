@@ -14,6 +14,11 @@
 #define VHFI_MAX_QPS		0x8000
 #define VHFI_MAX_WRS		0x3fff
 #define VHFI_MAX_CQES		0x2fffff
+/*
+ * The kernel's servers fetch more pages than this with one READ into an MR.  The
+ * NFS server would otherwise post a READ for every five.
+ */
+#define VHFI_MAX_UNREGISTERED_PAGES	16
 
 #define VHFI_RC			BIT(IB_QPT_RC)
 #define VHFI_CONNECTED		(BIT(IB_QPT_RC) | BIT(IB_QPT_UC))
@@ -71,6 +76,7 @@ static const struct rvt_driver_params vhfi_params = {
 		.max_send_sge = VHFI_MAX_SGE,
 		.max_recv_sge = VHFI_MAX_SGE,
 		.max_sge_rd = VHFI_MAX_SGE,
+		.max_sgl_rd = VHFI_MAX_UNREGISTERED_PAGES,
 		.max_srq = VHFI_MAX_OBJECTS,
 		.max_srq_wr = VHFI_MAX_OBJECTS,
 		.max_srq_sge = VHFI_MAX_SGE,
