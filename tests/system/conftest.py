@@ -19,8 +19,8 @@ import pytest
 from lab import KERNEL, KERNEL_TROUBLE, TOP, Lab, wait_until
 from vhfilab import products
 
-pytest.register_assert_rewrite("host", "load", "memory", "outage", "queue_pair", "rig", "stock",
-                               "teardown", "traffic")
+pytest.register_assert_rewrite("hogs", "host", "load", "memory", "outage", "queue_pair", "rig",
+                               "stock", "teardown", "traffic")
 from rig import SNAPLEN, Rig  # noqa: E402
 
 

@@ -8,7 +8,7 @@ microseconds. It returns whether the device has finished reading the side's buff
 from load import CQ_SIZE, SEGMENT, Transfer, to_error
 from puppet import PATIENCE_MS
 from queue_pair import QueuePair
-from verbs import State
+from verbs import KIB, State
 from work import write
 
 _LONGEST_RUN_US = 5000
@@ -102,3 +102,15 @@ def interrupt(rig, random, ending, request, side):
     rig.verify()
     for host in rig.hosts:
         assert {name for name, _ in host.events()} <= {"CQ_ERR", "QP_FATAL", "QP_ACCESS_ERR"}
+
+
+def abandon_a_tid_write(rig, **options):
+    """Returns the responder, once it has given up. The offer has the shortest timeout."""
+    a, b = rig.pair(**options)
+    a.modify("RESET")
+    target = b.host.buffer(64 * KIB)
+    a.inject(a.craft("OPFN_REQUEST", 0, word=1 << 32 | 6 << 10 | 4 << 4 | 1),
+             a.craft("TID_WRITE_REQ", 0, qp=0x800000, verbs_qp=b.qpn, vaddr=target.addr,
+                     rkey=target.rkey, length=target.size))
+    b.raises("QP_FATAL")
+    return b

@@ -9,12 +9,11 @@ from xml.etree import ElementTree
 import pytest
 
 from lab import TOP, Lab
+from svg import SVG
 from vhfilab.bench import labs, memory, plot, report, stock, suite
 from vhfilab.bench.figures import Figure, Row, Trial, interleave
 from vhfilab.bench.plan import SHORT, Pace
 from vhfilab.errors import LabError, Timeout
-
-SVG = "{http://www.w3.org/2000/svg}"
 
 
 @pytest.fixture

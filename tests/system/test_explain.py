@@ -12,6 +12,7 @@ import pytest
 from lab import TIMEOUT, TOP, wait_until
 from rig import BRISK
 from stock import counters, growth
+from teardown import abandon_a_tid_write
 from verbs import ALL_ACCESS, KIB, MTU, PATH_MTU, REMOTE_ACCESS, Access
 from work import read, send, write
 
@@ -200,18 +201,6 @@ def test_tid_write_that_always_loses_one_kind_of_packet(lab, rig, opcode):
     lab.vhfi("fault", "add", "node2", f"drop,opcode={opcode}")
     gives_up(a, write(64 * KIB))
     assert_explains(lab, a, "RETRY_EXC_ERR", "fault_rule", f"{opcode} PSN")
-
-
-def abandon_a_tid_write(rig, **options):
-    """Returns the responder, once it has given up. The offer has the shortest timeout."""
-    a, b = rig.pair(**options)
-    a.modify("RESET")
-    target = b.host.buffer(64 * KIB)
-    a.inject(a.craft("OPFN_REQUEST", 0, word=1 << 32 | 6 << 10 | 4 << 4 | 1),
-             a.craft("TID_WRITE_REQ", 0, qp=0x800000, verbs_qp=b.qpn, vaddr=target.addr,
-                     rkey=target.rkey, length=target.size))
-    b.raises("QP_FATAL")
-    return b
 
 
 def test_responder_whose_writer_has_gone(lab, rig):

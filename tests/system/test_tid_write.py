@@ -3,9 +3,10 @@
 
 import pytest
 
+from hogs import exhaust
 from host import NOTHING_IN_USE
 from rig import BRISK, PATIENT, SEGMENT
-from test_tid_resources import exhaust
+from teardown import abandon_a_tid_write
 from verbs import ALL_ACCESS, KIB, MIB, MTU, Access
 from wire import SEQUENCE_NAK, SUPPRESS
 from work import fetch_add, read, send, write
@@ -192,16 +193,7 @@ def test_write_with_nothing_to_grant_waits_and_spends_no_retry(rig, resource):
 
 
 def test_silent_requester_loses_its_grants(rig):
-    # 56 times the shortest timeout is about a second.
-    a, b = rig.mute_pair()
-    b.modify("RESET")
-    b.connect(a)
-    a.modify("RESET")
-    target = b.host.buffer(SMALL)
-    a.inject(a.craft("OPFN_REQUEST", 0, word=1 << 32 | 6 << 10 | 4 << 4 | 1),
-             a.craft("TID_WRITE_REQ", 0, qp=0x800000, verbs_qp=b.qpn, vaddr=target.addr,
-                     rkey=target.rkey, length=SMALL))
-    b.raises("QP_FATAL")
+    b = abandon_a_tid_write(rig)
     assert (grants(b), b.state, b.host.tid_usage()) == ([0], "ERR", NOTHING_IN_USE)
     assert b.host.counter("tid_write_expiries") == 1
 

@@ -13,12 +13,12 @@ import pytest
 from host import TRACING
 from lab import Lab, wait_until
 from rig import SEGMENT
+from svg import labels
 from verbs import MTU
 from vhfilab.tracing import store
 from vhfilab.tracing.clock import HOST, Clock
 from work import read, send, write
 
-SVG = "{http://www.w3.org/2000/svg}"
 # Written out, because every later release has to open it
 VERSION_1 = """\
 {"format": "vhfi-trace", "version": 1, "nodes": ["node1", "node2"]}
@@ -70,10 +70,6 @@ def shown(lab, path, *options):
     output = path.with_name("shown.trace")
     lab.vhfi("trace", "--input", path, "-o", output, *options)
     return store.load(output)[1]
-
-
-def labels(diagram):
-    return [text.text for text in ElementTree.parse(diagram).iter(f"{SVG}text")]
 
 
 def test_no_packet_is_received_before_it_is_sent(lossy):

@@ -10,7 +10,7 @@ import pytest
 from host import TRACING
 from lab import TOP
 from rig import SEGMENT
-from test_explain import abandon_a_tid_write
+from teardown import abandon_a_tid_write
 from verbs import KIB, MIB, MTU
 from work import compare_swap, read, send, write
 

@@ -6,7 +6,7 @@ import re
 
 import manual
 from lab import TOP
-from test_trace_command import labels
+from svg import labels
 
 DOCS = TOP / "docs"
 
