@@ -16,6 +16,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from kernel_client import kernel_client
 from lab import KERNEL, KERNEL_TROUBLE, TOP, Lab, wait_until
 from vhfilab import products
 
@@ -96,6 +97,12 @@ def session_rig(lab):
 def rig(request, session_rig):
     with session_rig.scenario(request.session):
         yield session_rig
+
+
+@pytest.fixture(scope="module")
+def client_module(lab):
+    with kernel_client(lab.node1):
+        yield
 
 
 @pytest.fixture

@@ -76,8 +76,9 @@ def test_large_sends_and_ordinary_writes(rig, loopback):
     assert a.host.counter("retries") == 0
 
 
-@pytest.mark.parametrize("request_, depth", [(read, 12), (write, 12)])
-def test_256_qps_share_the_port_without_a_timeout(rig, request_, depth):
+@pytest.mark.parametrize("request_", [read, write])
+def test_256_qps_share_the_port_without_a_timeout(rig, request_):
+    depth = 12
     senders = [rig.pair(timeout=PATIENT, depth=depth, sges=2)[0] for _ in range(256)]
     origin, destination = (rig.node2, rig.node1) if request_ is read else (rig.node1, rig.node2)
     source, shared = origin.buffer(MIB), destination.buffer(MIB)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from host import DEBUGFS
-from kernel_client import kernel_client, run_scenario
+from kernel_client import run_scenario
 from verbs import ALL_ACCESS, KIB, MIB, MTU
 from wire import ACCESS_NAK, INVALID_NAK
 from work import fetch_add, read, send, write
@@ -81,14 +81,8 @@ def test_access_outside_the_grant_is_refused(rig, trespass):
         assert f"cause {TRESPASSES[trespass]} " in last_drop(b.host)
 
 
-@pytest.fixture(scope="module")
-def client(lab):
-    with kernel_client(lab.node1):
-        yield
-
-
 @pytest.mark.parametrize("scenario", ["remote_key_zero", "stale_key", "local_invalidate"])
-def test_kernel_memory_is_closed_to_every_kind_of_request(rig, client, scenario):
+def test_kernel_memory_is_closed_to_every_kind_of_request(rig, client_module, scenario):
     for reads, length in (1, 64), (1, LONG), (0, LONG):
         rig.forget_traffic()
         run_scenario(rig.node1, scenario, probe_reads=reads, probe_length=length)

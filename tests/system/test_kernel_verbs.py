@@ -3,13 +3,7 @@
 
 import pytest
 
-from kernel_client import kernel_client, run_scenario
-
-
-@pytest.fixture(scope="module")
-def client_module(lab):
-    with kernel_client(lab.node1):
-        yield
+from kernel_client import run_scenario
 
 
 @pytest.fixture
