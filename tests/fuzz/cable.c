@@ -310,7 +310,8 @@ static void sleep_and_wake(void)
     vhfi_wait_init(&wait);
     vhfi_port_request_wake_up(a->port);
     vhfi_port_prepare_wait(a->port, &wait);
-    g_assert_no_errno(poll(wait.fds, wait.num_fds, 0));
+    vhfi_wait_until(&wait, 0);
+    vhfi_wait_sleep(&wait);
     vhfi_adapter_finish_wait(a->adapter, &wait);
     advance(1 << pick(24));
 }
