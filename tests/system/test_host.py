@@ -67,25 +67,47 @@ def test_interrupted_build_publishes_nothing_and_resumes(tmp_path):
     assert os.access(f"{product}/vhfi-switch", os.X_OK)
 
 
+def place_cache(named, *foreign):
+    """The paths in `foreign` seem to be another user's."""
+    script = 'for path; do chown -h 1234 "$path"; done; . "$0"; echo "$cache"'
+    result = subprocess.run(["fakeroot", "bash", "-c", script, BUILD / "lib.sh", *foreign],
+                            env={**os.environ, "XDG_CACHE_HOME": str(named.parent)},
+                            check=True, capture_output=True, text=True)
+    return Path(result.stdout.strip()), result.stderr
+
+
 @pytest.mark.parametrize("name", ["a café", "a,b", "a:b"])
 def test_cache_that_builds_cannot_run_in_leads_to_a_private_one(tmp_path, name):
     named = tmp_path / name / "vhfi"
-    environment = {**os.environ, "XDG_CACHE_HOME": str(named.parent)}
-
-    def place():
-        result = subprocess.run(["bash", "-c", '. "$0"; echo "$cache"', BUILD / "lib.sh"],
-                                env=environment, check=True, capture_output=True, text=True)
-        return Path(result.stdout.strip()), result.stderr
-
     # The second time, the directory has been cleared away.
     for _ in range(2):
-        cache, message = place()
+        cache, message = place_cache(named)
         try:
             assert cache == named.resolve() and str(cache) in message
             assert not re.search("[ ,:]", str(cache)) and cache.stat().st_mode & 0o777 == 0o700
-            assert place() == (cache, "")
+            assert place_cache(named) == (cache, "")
         finally:
             shutil.rmtree(cache)
+
+
+def test_private_cache_is_used_only_while_it_has_its_links_owner(tmp_path):
+    named = tmp_path / "my cache" / "vhfi"
+    cache, _ = place_cache(named)
+    try:
+        # As with sudo, and then as if another user had taken the directory's name.
+        assert place_cache(named, named, cache) == (cache, "")
+        assert place_cache(named, cache)[0] != cache
+    finally:
+        for directory in {cache, named.resolve()}:
+            shutil.rmtree(directory)
+
+
+def test_users_own_link_to_a_cache_stays_when_the_cache_is_deleted(tmp_path):
+    named, elsewhere = tmp_path / "my cache" / "vhfi", tmp_path / "elsewhere"
+    named.parent.mkdir()
+    named.symlink_to(elsewhere)
+    assert place_cache(named) == (elsewhere, "")
+    assert named.readlink() == elsewhere and (elsewhere / "work").is_dir()
 
 
 def test_prebuilt_programs_are_used_and_need_no_build_packages(tmp_path):

@@ -15,6 +15,7 @@ scripts=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 top=$(realpath "$scripts/../..")
 suite=bookworm
 default_series=6.12
+private_prefix=/var/tmp/vhfi-cache.
 export top default_series
 
 say() {
@@ -26,6 +27,16 @@ die() {
 	exit 1
 }
 
+# needs_link NAME: it does not exist, or it is our link and has lost its directory.
+# /var/tmp can be emptied, and another user can then take the name.
+needs_link() {
+	local target
+
+	[[ -e $1 || -L $1 ]] || return 0
+	target=$(readlink -- "$1") && [[ $target == "$private_prefix"* ]] &&
+		[[ $(stat -c %u "$target" 2>/dev/null) != "$(stat -c %u -- "$1")" ]]
+}
+
 # Neither QEMU's build nor the kernel's works below a name with a space, colon or comma,
 # and both resolve links. So such a cache is itself a link, to a private directory.
 place_cache() {
@@ -34,9 +45,8 @@ place_cache() {
 	home=$(realpath -m -- "${named%/*}")
 	if [[ $home == *[[:space:]:,]* ]]; then
 		mkdir -p "$home" 2>/dev/null && exec {fd}<"$home" && flock "$fd" || return
-		# /var/tmp can be emptied, and another user can then take the name.
-		if [[ ! -O $named ]]; then
-			ln -sfT "$(mktemp -d /var/tmp/vhfi-cache.XXXXXX)" "$named" || return
+		if needs_link "$named"; then
+			[[ -w $home ]] && ln -sfT "$(mktemp -d "${private_prefix}XXXXXX")" "$named" || return
 			say "builds cannot run in '$home', so '$named' leads to $(readlink "$named")"
 		fi
 		exec {fd}<&-
