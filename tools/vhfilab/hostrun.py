@@ -39,8 +39,10 @@ def temporary_lab(settings: Settings, directory: Path | None = None) -> Iterator
         try:
             yield lab
         finally:
-            keep_logs = not all(process.pid() for process in lab.processes())
-            lab.down()
+            try:
+                keep_logs = not all(process.pid() for process in lab.processes())
+            finally:
+                lab.down()
     finally:
         if not directory and not keep_logs:
             shutil.rmtree(lab.directory)
