@@ -23,6 +23,8 @@ if grep -qs '^rdma 20049' /proc/fs/nfsd/portlist; then
 fi
 modprobe -a nfsd rpcrdma
 mount -t nfsd nfsd /proc/fs/nfsd
+# A server with over 4 GiB of memory allows calls of 1 MiB. A guest would stop at 128 KiB.
+echo 1048576 >/proc/fs/nfsd/max_block_size
 mount --mkdir -t tmpfs nfs /srv/nfs
 mkdir -p /var/lib/nfs/v4recovery /run/rpcbind
 

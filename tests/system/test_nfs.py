@@ -46,7 +46,7 @@ def mounted(pair, version, *more):
     example(pair, "nfs-mount.sh", "node1-ib", ",".join([f"vers={version}", *more]))
     try:
         options = client.run("findmnt", "-no", "OPTIONS", "/mnt/nfs").stdout.split(",")
-        assert {f"vers={version}", "proto=rdma", "hard"} <= set(options)
+        assert {f"vers={version}", "proto=rdma", "hard", f"wsize={1024 * KIB}"} <= set(options)
         yield
         client.run("umount", "/mnt/nfs")
     except BaseException:
@@ -84,7 +84,7 @@ def test_file_crosses_by_tid_rdma_and_is_traced(pair, version):
     assert set(events) == {*on_server, *on_client}
     assert sum(int(re.search(r"totalbytes=(\d+)", text)[1])
                for text in events["svcrdma_wc_read"]) == SIZE
-    # The server registers a long chunk and reads it whole. It would cut it at every 20 KiB.
+    # The server registers a long segment and reads it whole. It would cut it at every 20 KiB.
     assert gained["tid_reads"] < SIZE / (64 * KIB)
     assert gained["tid_placed_bytes"] >= 0.9 * SIZE
 
