@@ -20,26 +20,28 @@ _GUESSED_COST_OF_NFS = 10
 _STUCK_SECONDS = 90
 
 
-def row(plan: Plan) -> Row:
+def row(plan: Plan, block_mib: int) -> Row:
+    """A call carries 1 MiB, so the block also says how many are in flight."""
     with labs.booted("--sm") as lab:
-        trials = [_trial(lab, contender, plan) for contender in contenders.ALL]
+        trials = [_trial(lab, contender, plan, block_mib) for contender in contenders.ALL]
         interleave(trials, plan.rounds)
     writes, reads = ([trial.figures[index] for trial in trials] for index in (0, 1))
     for figures in writes, reads:
         compare(figures, figures[-1])
-    return Row("NFS/RDMA, sequential direct I/O of 1 MiB", writes + reads)
+    return Row(f"NFS/RDMA, sequential direct I/O of {block_mib} MiB", writes + reads)
 
 
-def _trial(lab: Lab, contender: Contender, plan: Plan) -> Trial:
+def _trial(lab: Lab, contender: Contender, plan: Plan, block_mib: int) -> Trial:
     write, read = (Figure(f"{verb}, {contender.name}", "MiB/s") for verb in ("write", "read"))
     pace = Pace(plan.seconds, contender.mib_per_second / _GUESSED_COST_OF_NFS,
                 _LEAST_MIB, _MOST_MIB)
     server, client = lab.nodes()
+    block = f"bs={block_mib}M"
 
     def transfer(mib: int) -> tuple[float, list[float]]:
         before = contender.packets(server).sent
-        speeds = [_dd(lab, write, mib, "if=/dev/zero", f"of={_FILE}", "oflag=direct"),
-                  _dd(lab, read, mib, f"if={_FILE}", "of=/dev/null", "iflag=direct")]
+        speeds = [_dd(lab, write, mib, "if=/dev/zero", f"of={_FILE}", "oflag=direct", block),
+                  _dd(lab, read, mib, f"if={_FILE}", "of=/dev/null", "iflag=direct", block)]
         if contender.packets(server).sent - before < mib * MIB // MTU:
             raise LabError(f"the file did not come through {contender.device}")
         return min(speeds), speeds
@@ -58,7 +60,7 @@ def _trial(lab: Lab, contender: Contender, plan: Plan) -> Trial:
 
 def _dd(lab: Lab, figure: Figure, mib: int, *operands: str) -> float:
     """By dd's own clock, which leaves out its start."""
-    command = f"dd {' '.join(operands)} bs=1M count={mib}"
+    command = f"dd {' '.join(operands)} count={mib}MiB"
     figure.details["command"] = command
     placed = tid_bytes(lab)
     output = output_of(lab.nodes()[1], "sh", "-c", f"exec 2>&1; {command}", timeout=_STUCK_SECONDS)

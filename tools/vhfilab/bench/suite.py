@@ -24,7 +24,8 @@ _PERFTEST: dict[str, Callable[[Speed], Row]] = {
     "large": Speed.large,
 }
 _ALONE: dict[str, Callable[[Plan], Row]] = {
-    "nfs": nfs.row,
+    "nfs": lambda plan: nfs.row(plan, block_mib=1),
+    "nfs-stream": lambda plan: nfs.row(plan, block_mib=8),
     "idle": footprint.idle,
     "device-memory": footprint.device_memory,
     "driver-memory": footprint.driver_memory,
