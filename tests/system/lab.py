@@ -20,7 +20,8 @@ KERNEL = os.environ.get("VHFI_TEST_KERNEL") or DEFAULT_KERNEL
 SLOWDOWN = slowdown(KERNEL)
 TIMEOUT = 120
 _TROUBLE = (r"WARNING:|BUG:|kernel BUG|Oops|Call Trace:|general protection fault|UBSAN:"
-            r"|blocked for more than|detected stall|nobody cared|DMAR: [^\n]* fault|got no answer")
+            r"|blocked for more than|detected stall|nobody cared|DMAR: [^\n]* fault|got no answer"
+            r"|NETDEV WATCHDOG")
 # Linux 6.1's rdmavt warns once of its own copy of an RDMA request, whatever the driver.
 _RDMAVT_ALARM = (r'field-spanning write \(size \d+\) of single field "&wqe->wr" '
                  r"at drivers/infiniband/sw/rdmavt/qp\.c.*?---\[ end trace")

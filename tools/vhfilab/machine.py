@@ -128,13 +128,13 @@ def _disk(name: str, image: Path, writable: bool = False) -> list[str]:
 
 
 def _ethernet(node: Node, settings: Settings) -> list[str]:
-    backend = "hubport,id=eth0,hubid=0"
-    if settings.cabled:
-        backend = _options(f"stream,addr.type=unix,addr.path={ETHERNET_SOCKET}",
-                           id="eth0", server=listens(node, settings))
-    return ["-netdev", backend,
-            "-device", _options("virtio-net-pci", netdev="eth0", romfile="",
-                                mac=f"52:54:00:00:00:{node.number:02x}")]
+    device = _options("virtio-net-pci", romfile="", mac=f"52:54:00:00:00:{node.number:02x}")
+    # With no backend QEMU discards frames. An empty hub would hold them, and stall the queue.
+    if not settings.cabled:
+        return ["-device", device]
+    return ["-netdev", _options(f"stream,addr.type=unix,addr.path={ETHERNET_SOCKET}",
+                                id="eth0", server=listens(node, settings)),
+            "-device", _options(device, netdev="eth0")]
 
 
 def _share(settings: Settings) -> list[str]:
