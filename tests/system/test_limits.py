@@ -10,6 +10,7 @@ import pytest
 
 from host import PARAMETERS
 from limits import LIMITS
+from load import assert_traffic_works
 from puppet import Refused
 from queue_pair import QueuePair, shared_receive_queue
 from verbs import MIB, MTU
@@ -48,6 +49,13 @@ def test_queue_sizes(rig, name):
     SIZES[name](rig, LIMITS[name])
     with refused():
         SIZES[name](rig, LIMITS[name] + 1)
+
+
+@pytest.mark.parametrize("kind", ["cq", "srq", "qp"])
+def test_queue_whose_answer_cannot_be_written_is_refused(rig, kind):
+    with refused(errno.EFAULT):
+        rig.node1.numbers("unanswerable", kind, rig.node1.cq)
+    assert_traffic_works(rig)
 
 
 @pytest.mark.parametrize("name", ["max_rd_atomic", "timeout", "retry_cnt", "rnr_retry",

@@ -50,6 +50,7 @@ static const struct {
 	{ "attach", do_attach },
 	{ "detach", do_detach },
 	{ "hoard", do_hoard },
+	{ "unanswerable", do_unanswerable },
 	{ "destroy", do_destroy },
 	{ "clean", do_clean },
 	{ "get", do_get },

@@ -84,6 +84,9 @@ int do_drain(void);
 /* hoard.c */
 int do_hoard(void);
 
+/* unanswerable.c */
+int do_unanswerable(void);
+
 /* memory.c */
 int do_fill(void);
 int do_check(void);

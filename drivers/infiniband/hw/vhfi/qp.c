@@ -58,21 +58,48 @@ void vhfi_qp_wake(struct rvt_qp *qp, u32 reason)
 	trace_vhfi_qpwakeup(qp, reason);
 }
 
+/*
+ * rdmavt frees a program's receive queue twice if it cannot write its answer, so
+ * that is tried first.
+ */
+static int vhfi_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
+			  struct ib_udata *udata)
+{
+	u64 offset = 0;
+
+	if (udata && udata->outlen >= sizeof(offset) &&
+	    ib_copy_to_udata(udata, &offset, sizeof(offset)))
+		return -EFAULT;
+	return vhfi_from_ibdev(ibqp->device)->rvt_create_qp(ibqp, attr, udata);
+}
+
+void vhfi_qp_wrap_verbs(struct ib_device *ibdev)
+{
+	vhfi_from_ibdev(ibdev)->rvt_create_qp = ibdev->ops.create_qp;
+	ibdev->ops.create_qp = vhfi_create_qp;
+}
+
 static void *vhfi_qp_priv_alloc(struct rvt_dev_info *rdi, struct rvt_qp *qp)
 {
 	struct vhfi_qp *priv = kzalloc(sizeof(*priv), GFP_KERNEL);
+	struct vhfi_dev *dev = vhfi_from_rdi(rdi);
 
-	if (!priv)
+	/*
+	 * rdmavt's own check of the limit has the same double free.  Our count rises
+	 * before its count and falls after it, so that check never fails.
+	 */
+	if (!priv || !atomic_add_unless(&dev->num_qps, 1, rdi->dparms.props.max_qp)) {
+		kfree(priv);
 		return ERR_PTR(-ENOMEM);
+	}
 	priv->qp = qp;
-	priv->dev = vhfi_from_rdi(rdi);
+	priv->dev = dev;
 	INIT_LIST_HEAD(&priv->ready);
 	INIT_LIST_HEAD(&priv->tx_wait);
 	init_waitqueue_head(&priv->left_device);
 	timer_setup(&priv->grant_timer, vhfi_rc_grant_timeout, 0);
 	vhfi_tid_qp_init(&priv->tid, qp);
-	priv->connection = atomic_inc_return(&priv->dev->last_connection);
-	atomic_inc(&priv->dev->num_qps);
+	priv->connection = atomic_inc_return(&dev->last_connection);
 	return priv;
 }
 

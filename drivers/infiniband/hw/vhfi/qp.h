@@ -180,6 +180,7 @@ static inline bool vhfi_wqe_is_local(const struct rvt_swqe *wqe)
 
 /* qp.c */
 void vhfi_qp_set_hooks(struct rvt_driver_provided *driver);
+void vhfi_qp_wrap_verbs(struct ib_device *ibdev);
 void vhfi_qp_event(struct rvt_qp *qp, enum ib_event_type type);
 void vhfi_qp_error(struct rvt_qp *qp, enum ib_wc_status recv_status, enum vhfi_cause cause);
 void vhfi_qp_migrate(struct rvt_qp *qp);

@@ -155,6 +155,7 @@ static int vhfi_wrap_verbs(struct ib_device *ibdev)
 {
 	vhfi_mr_wrap_verbs(ibdev);
 	vhfi_cq_wrap_verbs(ibdev);
+	vhfi_qp_wrap_verbs(ibdev);
 	return 0;
 }
 

@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Each kind of object runs out where docs/limits.md says. It takes a minute or two."""
+"""Each kind of object runs out where docs/limits.md says."""
 
 import errno
 
 from host import Host
+from lab import KERNEL_TROUBLE
 from limits import LIMITS
 
 KINDS = ["pd", "ah", "mr", "cq", "srq", "qp"]
@@ -21,5 +22,6 @@ def test_one_object_too_many_is_refused(spare_lab, guest_programs):
         limit = LIMITS[f"max_{kind}"]
         count, error = host.numbers("hoard", kind, host.cq, limit + 1)
         assert error == errno.ENOMEM and limit - OTHERS_AT_MOST <= count <= limit, (kind, count)
-    assert "WARNING" not in host.kernel_log()
+    log = host.kernel_log()
+    assert not KERNEL_TROUBLE.search(log), log
     spare_lab.vhfi("down")
