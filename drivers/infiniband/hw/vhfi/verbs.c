@@ -5,6 +5,7 @@
 
 #include "cq.h"
 #include "qp.h"
+#include "srq.h"
 
 /* Locally administered.  perftest and opensm special-case the ids they know. */
 #define VHFI_VENDOR_OUI		0x027668
@@ -155,6 +156,7 @@ static int vhfi_wrap_verbs(struct ib_device *ibdev)
 {
 	vhfi_mr_wrap_verbs(ibdev);
 	vhfi_cq_wrap_verbs(ibdev);
+	vhfi_srq_wrap_verbs(ibdev);
 	vhfi_qp_wrap_verbs(ibdev);
 	return 0;
 }

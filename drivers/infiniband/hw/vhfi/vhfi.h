@@ -35,6 +35,8 @@ struct vhfi_dev {
 	struct vhfi_tid_resources tid;
 	struct vhfi_mr_ops rvt_mr_ops;
 	int (*rvt_resize_cq)(struct ib_cq *ibcq, int cqe, struct ib_udata *udata);
+	int (*rvt_modify_srq)(struct ib_srq *ibsrq, struct ib_srq_attr *attr,
+			      enum ib_srq_attr_mask mask, struct ib_udata *udata);
 	int (*rvt_create_qp)(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
 			     struct ib_udata *udata);
 	struct vhfi_counters __percpu *counters;
