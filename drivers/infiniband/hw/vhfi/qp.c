@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A QP's life: rdmavt's hooks, and the state changes that the driver makes. */
 #include <linux/moduleparam.h>
+#include <rdma/ib_cache.h>
 
 #include "qp.h"
 #include "trace_tx.h"
@@ -175,15 +176,37 @@ static unsigned int vhfi_free_all_qps(struct rvt_dev_info *rdi)
 	return 0;
 }
 
+/*
+ * When a modify migrates the QP, rdmavt overwrites the primary path and leaves the
+ * references to the GIDs as they were.  It keeps the QP's locks from the check to here.
+ */
+static void vhfi_qp_follow_gid(struct rvt_qp *qp)
+{
+	const struct ib_gid_attr *held = vhfi_qp(qp)->primary_gid;
+	const struct ib_gid_attr *used = qp->remote_ah_attr.grh.sgid_attr;
+
+	if (used)
+		rdma_hold_gid_attr(used);
+	if (held)
+		rdma_put_gid_attr(held);
+}
+
 static int vhfi_qp_check_modify(struct rvt_qp *qp, struct ib_qp_attr *attr, int mask,
 				struct ib_udata *udata)
 {
+	struct rdma_ah_attr *primary = mask & IB_QP_AV ? &attr->ah_attr : &qp->remote_ah_attr;
+
+	vhfi_qp(qp)->primary_gid = primary->grh.sgid_attr;
 	/* rdmavt would believe it, and skip the steps that set a QP up. */
 	if ((mask & IB_QP_CUR_STATE) && attr->cur_qp_state != qp->state)
 		return -EINVAL;
 	if ((mask & IB_QP_MAX_QP_RD_ATOMIC) && attr->max_rd_atomic > VHFI_MAX_RD_ATOMIC)
 		return -EINVAL;
 	if ((mask & IB_QP_TIMEOUT) && attr->timeout > VHFI_MAX_TIMEOUT)
+		return -EINVAL;
+	/* Without an alternate path, rdmavt would migrate the QP to port 0. */
+	if ((mask & IB_QP_PATH_MIG_STATE) && attr->path_mig_state == IB_MIG_REARM &&
+	    !(mask & IB_QP_ALT_PATH) && !rdma_ah_get_port_num(&qp->alt_ah_attr))
 		return -EINVAL;
 	return 0;
 }
@@ -205,6 +228,8 @@ static void vhfi_qp_modify(struct rvt_qp *qp, struct ib_qp_attr *attr, int mask,
 		qp->s_last_psn = vhfi_psn_add(qp->s_psn, -1);
 		qp->s_sending_hpsn = qp->s_last_psn;
 	}
+	if (mask & IB_QP_PATH_MIG_STATE)
+		vhfi_qp_follow_gid(qp);
 	if (qp->ibqp.qp_type == IB_QPT_RC)
 		vhfi_rc_modify(qp, mask);
 

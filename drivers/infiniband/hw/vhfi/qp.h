@@ -67,6 +67,8 @@ struct vhfi_qp {
 	struct timer_list grant_timer;
 	/* Tells this life of the QP from others with its number, in the record. */
 	u32 connection;
+	/* During a modify: the GID that rdmavt holds for the primary path. */
+	const struct ib_gid_attr *primary_gid;
 
 	/* A reset zeroes these. */
 	struct_group(state,
