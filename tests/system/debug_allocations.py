@@ -13,7 +13,7 @@ from lab import KERNEL_TROUBLE
 from load import assert_traffic_works
 from outage import DRIVER, pci_address, restart_puppets, restore_parameters
 from puppet import Refused
-from queue_pair import QueuePair
+from queue_pair import QueuePair, shared_receive_queue
 from verbs import MIB
 from work import read
 
@@ -77,8 +77,14 @@ def register(rig):
     return lambda: rig.node1.register(span)
 
 
+def resize_srq(rig):
+    srq = shared_receive_queue(rig.node1)
+    return lambda: rig.node1.ask("srq_resize", srq.id, 100)
+
+
 CALLS = {
     "register": register,
+    "resize_srq": resize_srq,
     "create_qp": lambda rig: lambda: QueuePair(rig, rig.node1, 0),
     "read_record": lambda rig: lambda: rig.node1.get(f"{DEBUGFS}/record"),
 }

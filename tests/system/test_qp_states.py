@@ -1,12 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0
 """QP states, shared receive queues, path migration and their events."""
 
+import errno
+
 import pytest
 
 from lab import wait_until
+from puppet import Refused
 from queue_pair import QueuePair, shared_receive_queue
 from rig import BRISK
-from verbs import KIB, MIB, MTU, Migration
+from verbs import KIB, MIB, MTU, Migration, State
 from wire import NO_CREDIT_LIMIT
 from work import fetch_add, read, send, write
 
@@ -100,6 +103,13 @@ def test_qps_that_wait_for_send_space_flush(rig):
     rig.settle()
 
 
+def test_false_current_state_is_refused(rig):
+    qp = QueuePair(rig, rig.node1, 0)
+    with pytest.raises(Refused):
+        qp.modify("RTS", cur_qp_state=State.RTS)
+    assert qp.state == "RESET"
+
+
 def test_srq_serves_its_qps_in_order_of_arrival(rig):
     srq = shared_receive_queue(rig.node2)
     first, second = (rig.pair(responder=dict(srq=srq))[0] for _ in range(2))
@@ -138,6 +148,46 @@ def test_srq_reports_its_limit_once(rig):
     for events in [], [("SRQ_LIMIT_REACHED", 0)], []:
         a.run(send(), receives=False)
         assert b.host.events(len(events)) == events
+
+
+def assert_resize_refused(srq, depth):
+    with pytest.raises(Refused) as refusal:
+        srq.host.ask("srq_resize", srq.id, depth)
+    assert refusal.value.errno == errno.EINVAL
+
+
+@pytest.mark.parametrize("depth", [3, 4, 500])
+def test_resized_srq_keeps_its_receives_in_order(rig, depth):
+    srq = shared_receive_queue(rig.node2, depth=4)
+    a, _ = rig.pair(responder=dict(srq=srq))
+    # The next three then wrap around the ring's end.
+    a.run(send(), send(), send())
+    sizes = [100, 2 * MTU, 7]
+    for size in sizes:
+        srq.post(size)
+    assert_resize_refused(srq, len(sizes) - 1)
+    srq.host.ask("srq_resize", srq.id, depth)
+    for size in range(len(sizes), depth):
+        srq.post(size)
+        sizes.append(size)
+    for size in sizes[:8]:
+        a.run(send(size), receives=False)
+
+
+def test_srq_does_not_shrink_below_its_limit(rig):
+    srq = shared_receive_queue(rig.node2)
+    srq.host.ask("srq_limit", srq.id, 10)
+    assert_resize_refused(srq, 9)
+    srq.host.ask("srq_resize", srq.id, 10)
+
+
+def test_srq_resizes_while_messages_arrive(rig):
+    srq = shared_receive_queue(rig.node2)
+    a, _ = rig.pair(responder=dict(srq=srq))
+    a.post(*(send(16 * MTU) for _ in range(60)))
+    for depth in range(64, 128):
+        srq.host.puppet.tell("srq_resize", srq.id, depth)
+    a.finish()
 
 
 def test_qp_on_an_srq_reports_its_last_receive_when_told_to_fail(rig):
@@ -181,12 +231,12 @@ def test_receive_completion_that_overflows_its_cq_is_fatal(rig):
         b.received(work)
 
 
-def armed_pair(rig, **options):
+def armed_pair(rig, alt_grh=False, **options):
     """The alternate path differs in its service level."""
     pair = rig.pair(**options)
     for qp in pair:
-        qp.modify("RTS", alt_dlid=qp.peer.host.lid, alt_sl=3, alt_timeout=BRISK,
-                  path_mig_state=Migration.REARM)
+        qp.modify("RTS", alt_dlid=qp.peer.host.lid, alt_dguid=qp.peer.host.guid if alt_grh else 0,
+                  alt_sl=3, alt_timeout=BRISK, path_mig_state=Migration.REARM)
     pair[0].run(write(0))
     assert [qp.query()["path_mig_state"] for qp in pair] == [Migration.ARMED] * 2
     return pair
@@ -216,3 +266,26 @@ def test_migration_on_request_moves_the_peer_too(rig):
     a.run(send())
     assert_migrated(a)
     assert_migrated(b)
+
+
+@pytest.mark.parametrize("grh", [False, True])
+def test_migration_between_paths_with_and_without_a_grh_keeps_the_gid(rig, grh):
+    """With a reference too few the GID goes with the QP. debug_leaks.py finds one too many."""
+    a, b = armed_pair(rig, grh=grh, alt_grh=not grh)
+    a.modify("RTS", path_mig_state=Migration.MIGRATED)
+    a.run(send())
+    for qp in a, b:
+        assert_migrated(qp)
+        qp.destroy()
+    for qp in rig.pair(grh=True):
+        qp.run(send())
+
+
+def test_arming_needs_an_alternate_path(rig):
+    a, b = rig.pair()
+    with pytest.raises(Refused) as refusal:
+        a.modify("RTS", path_mig_state=Migration.REARM)
+    assert refusal.value.errno == errno.EINVAL
+    a.modify("RTS", alt_dlid=b.host.lid)
+    a.modify("RTS", path_mig_state=Migration.REARM)
+    assert a.query()["path_mig_state"] == Migration.REARM

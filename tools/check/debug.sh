@@ -23,6 +23,7 @@ start_subnet() {
 run_brief() {
 	run_tests 'test_teardown.py::test_ending_in_mid_transfer[deregister]' \
 		'test_bad_peer.py::test_stream_of_bad_packets_harms_nothing_else[0.1]' \
+		test_qp_states.py::test_srq_resizes_while_messages_arrive \
 		debug_allocations.py::test_call_fails_cleanly
 }
 

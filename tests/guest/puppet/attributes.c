@@ -17,6 +17,7 @@ static const struct field {
 	int mask;
 } fields[] = {
 	FIELD(qp_state, IBV_QP_STATE),
+	FIELD(cur_qp_state, IBV_QP_CUR_STATE),
 	FIELD(port_num, IBV_QP_PORT),
 	FIELD(pkey_index, IBV_QP_PKEY_INDEX),
 	FIELD(qp_access_flags, IBV_QP_ACCESS_FLAGS),
@@ -48,7 +49,7 @@ static int set_field(struct ibv_qp_attr *attr, const char *name, uint64_t value)
 	die("unknown attribute");
 }
 
-/* modify QP [NAME VALUE]...  dguid, which asks for a GRH, and alt_sl follow their LIDs. */
+/* modify QP [NAME VALUE]...  A path's LID comes first, then its GUID for a GRH, then its SL. */
 int do_modify(void)
 {
 	struct ibv_qp *qp = object(number(), KIND_QP);
@@ -67,6 +68,8 @@ int do_modify(void)
 		} else if (!strcmp(name, "alt_dlid")) {
 			set_path(&attr.alt_ah_attr, value, 0);
 			mask |= IBV_QP_ALT_PATH;
+		} else if (!strcmp(name, "alt_dguid")) {
+			set_path(&attr.alt_ah_attr, attr.alt_ah_attr.dlid, value);
 		} else if (!strcmp(name, "alt_sl")) {
 			attr.alt_ah_attr.sl = value;
 		} else {
@@ -102,4 +105,13 @@ int do_srq_limit(void)
 	struct ibv_srq_attr attr = { .srq_limit = number() };
 
 	return ibv_modify_srq(srq, &attr, IBV_SRQ_LIMIT);
+}
+
+/* srq_resize SRQ DEPTH */
+int do_srq_resize(void)
+{
+	struct ibv_srq *srq = object(number(), KIND_SRQ);
+	struct ibv_srq_attr attr = { .max_wr = number() };
+
+	return ibv_modify_srq(srq, &attr, IBV_SRQ_MAX_WR);
 }

@@ -62,6 +62,7 @@ int do_clean(void);
 int do_modify(void);
 int do_query(void);
 int do_srq_limit(void);
+int do_srq_resize(void);
 
 /* work.c */
 uint64_t now_us(void);
