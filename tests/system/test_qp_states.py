@@ -282,7 +282,11 @@ def test_migration_between_paths_with_and_without_a_grh_keeps_the_gid(rig, grh):
 
 
 def test_arming_needs_an_alternate_path(rig):
+    """That of an earlier connection does not count."""
     a, b = rig.pair()
+    a.modify("RTS", alt_dlid=b.host.lid, alt_dguid=b.host.guid)
+    a.modify("RESET")
+    a.connect(b)
     with pytest.raises(Refused) as refusal:
         a.modify("RTS", path_mig_state=Migration.REARM)
     assert refusal.value.errno == errno.EINVAL

@@ -168,6 +168,9 @@ static void vhfi_qp_reset(struct rvt_qp *qp)
 	vhfi_tid_qp_init(&priv->tid, qp);
 	priv->connection = atomic_inc_return(&priv->dev->last_connection);
 	atomic_set(&qp->local_ops_pending, 0);
+	/* rdmavt would keep the last connection's alternate path. */
+	rdma_destroy_ah_attr(&qp->alt_ah_attr);
+	memset(&qp->alt_ah_attr, 0, sizeof(qp->alt_ah_attr));
 }
 
 /* rdmavt never calls this, but will not register a driver without it. */
