@@ -32,7 +32,8 @@ run_all() {
 	run_tests test_teardown.py::test_{ending_in_mid_transfer,response_that_cannot_be_sent_does_not_keep_its_mr} \
 		test_{bad_peer,outages}.py
 	run_tests test_tid_{write,recovery,read,negotiation}.py test_rc_{errors,recovery}.py \
-		test_{kernel_verbs,corners,guards,qp_states,rc_transfer,unreliable,tid_resources}.py
+		test_{kernel_verbs,corners,guards,qp_states,rc_transfer,unreliable,tid_resources}.py \
+		test_spoiled_rings.py
 	run_tests debug_allocations.py
 	tally start_subnet
 	run_tests test_nfs.py::test_{example,failed_read_is_traced_and_the_write_recovers}

@@ -49,6 +49,22 @@ static void vhfi_report_overflow(struct rvt_qp *qp, enum ib_qp_state before)
 		vhfi_qp_event(qp, IB_EVENT_QP_LAST_WQE_REACHED);
 }
 
+/* rdmavt believes the count of SGEs in a ring that the program can write. */
+static bool vhfi_next_receive_is_overlong(struct rvt_qp *qp)
+{
+	struct rvt_rq *rq = qp->ibqp.srq ? &ibsrq_to_rvtsrq(qp->ibqp.srq)->rq : &qp->r_rq;
+	bool overlong = false;
+
+	spin_lock(&rq->kwq->c_lock);
+	if (rq->wq) {
+		u32 tail = RDMA_READ_UAPI_ATOMIC(rq->wq->tail);
+
+		overlong = rvt_get_rwqe_ptr(rq, tail < rq->size ? tail : 0)->num_sge > rq->max_sge;
+	}
+	spin_unlock(&rq->kwq->c_lock);
+	return overlong;
+}
+
 /* Returns zero once the QP holds a receive.  Programs post those without the driver. */
 enum vhfi_cause vhfi_take_receive(struct rvt_qp *qp, bool wr_id_only)
 {
@@ -58,6 +74,11 @@ enum vhfi_cause vhfi_take_receive(struct rvt_qp *qp, bool wr_id_only)
 	/* UC keeps the receive of a message that it lost. */
 	if (test_bit(RVT_R_WRID_VALID, &qp->r_aflags))
 		return VHFI_CAUSE_none;
+	/* Such a receive has no room. */
+	if (!wr_id_only && vhfi_next_receive_is_overlong(qp)) {
+		qp->r_len = 0;
+		wr_id_only = true;
+	}
 	taken = rvt_get_rwqe(qp, wr_id_only);
 	if (!taken)
 		return VHFI_CAUSE_no_receive;
