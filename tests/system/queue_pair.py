@@ -227,8 +227,9 @@ class QueuePair:
 
     def packets(self, opcode=""):
         """What it has sent, narrowed to the opcodes or labels that contain `opcode`."""
+        route = self.host.lid, self.peer.host.lid, self.peer.qpn
         sent = [packet for packet in self.rig.capture.packets()
-                if packet.slid == self.host.lid and packet.qpn == self.peer.qpn
+                if (packet.slid, packet.dlid, packet.qpn) == route
                 and opcode in f"{packet.opcode} {packet.label}"]
         for packet in sent:
             half = PSN_MASK // 2
