@@ -109,6 +109,8 @@ def test_responder_allocates_nothing(rig):
         b.host.deregister(source)
 
 
+# There are some 600 probes: rdmavt allocates for each entry of the two MAD QPs' send queues.
+PROBES_SECONDS = 400
 PROBES = f"""
     echo $1 >{DRIVER}/unbind
     for ((nth = 1, unspent = 0; !unspent; nth++)); do
@@ -134,7 +136,7 @@ def test_probe_fails_cleanly(rig):
     restore_parameters(rig)
     rig.stop()
     with injection(rig, node):
-        result = node.run("bash", "-ec", PROBES, "bash", address)
+        result = node.run("bash", "-ec", PROBES, "bash", address, timeout=PROBES_SECONDS)
         restart_puppets(rig)
     print(f"probe was refused {result.stdout.count('refused')} times")
     assert "Cannot allocate memory" in result.stderr
