@@ -10,7 +10,7 @@ from dataclasses import replace
 import pytest
 
 from lab import TIMEOUT, TOP, wait_until
-from rig import BRISK
+from rig import BRISK, PATIENT
 from stock import counters, growth
 from teardown import abandon_a_tid_write
 from verbs import ALL_ACCESS, KIB, MTU, PATH_MTU, REMOTE_ACCESS, Access
@@ -89,6 +89,15 @@ def test_no_such_qp(lab, rig):
     misconnect(a, dest_qp_num=0x7777)
     gives_up(a, write())
     assert_explains(lab, a, "RETRY_EXC_ERR", "no_qp", "node2", "0x7777")
+
+
+@pytest.mark.parametrize("retries, cause", [(0, "no_qp"), (2, "wrong_qp")])
+def test_responder_answers_another_qp(lab, rig, retries, cause):
+    """Only a retry leaves the responder's attributes in its record."""
+    a, b = rig.pair(timeout=BRISK if retries else PATIENT, retry_cnt=retries)
+    misconnect(b, dest_qp_num=0x7777)
+    gives_up(a, write())
+    assert_explains(lab, a, "RETRY_EXC_ERR", cause, "0x7777")
 
 
 @pytest.mark.parametrize("size, opcode", [(64, "READ_REQUEST"), (64 * KIB, "OPFN_REQUEST")])
@@ -277,9 +286,14 @@ def test_request_abandoned_while_retrying_has_not_succeeded(lab, rig):
     assert assert_explains(lab, a, None, "no_receive")["outcome"] == "retrying"
 
 
-def test_unsettled_cause_is_not_guessed(lab, rig):
+@pytest.mark.parametrize("late_answer", [False, True])
+def test_unsettled_cause_is_not_guessed(lab, rig, late_answer):
+    """Not even from an answer with the same PSN that came for an earlier QP."""
     a, b = rig.pair(**IMPATIENT)
     work, = a.prepare(write())
+    if late_answer:
+        b.inject(b.craft("ACKNOWLEDGE", 0, msn=1, qp=0x7777))
+        a.host.await_counter("drop_no_qp", 1)
     with rig.frozen(b.host):
         a.queue(work)
         a.gives_up()

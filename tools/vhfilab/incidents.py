@@ -57,12 +57,15 @@ def _causal_drops(records: Records) -> list[Entry]:
             if drop.word("cause") not in _CONSEQUENCES and drop.action != "duplicate"]
 
 
+def _request_key(entry: Entry) -> tuple[str, int, int]:
+    return entry.node, entry["connection"], entry["cid"] if "cid" in entry else 0
+
+
 def _troubled_requests(records: Records) -> list[Incident]:
     requests: dict[tuple[str, int, int], list[Entry]] = {}
     for entry in records.of_kind("error", "retry"):
         if "cid" in entry or entry.word("cause") == "cq_overflow":
-            key = entry.node, entry["connection"], entry["cid"] if "cid" in entry else 0
-            requests.setdefault(key, []).append(entry)
+            requests.setdefault(_request_key(entry), []).append(entry)
 
     incidents = []
     for entries in requests.values():
@@ -186,9 +189,14 @@ class _Inquiry:
             return drop.flow == _outbound(self.request)
         if cause not in ("no_qp", "qp_state"):
             return drop.flow == _inbound(self.request)
-        # At our own QP these came after its end. At another, the peer has our number wrong.
+        # At our own QP these came after its end. At another, the peer has our number wrong,
+        # but then it answers the retries there too.
         return (drop.flow[:2] == _inbound(self.request)[:2] and drop["qpn"] != self.request["qpn"]
-                and self.failed and self._distance(drop) == 0)
+                and self.failed and self._distance(drop) == 0 and drop.last >= self._first_retry())
+
+    def _first_retry(self) -> float:
+        return min((retry.first for retry in self.records.of_kind("retry")
+                    if _request_key(retry) == _request_key(self.request)), default=self.start)
 
     def _rank(self, drop: Entry) -> tuple[int, int, float]:
         """A mistake stops every try, so it outranks a rule that happens to be in force too."""
