@@ -16,12 +16,12 @@ from contextlib import contextmanager
 
 import pytest
 
-from kernel_client import kernel_client
 from lab import KERNEL, KERNEL_TROUBLE, TOP, Lab, wait_until
 from vhfilab import products
 
-pytest.register_assert_rewrite("hogs", "host", "load", "memory", "outage", "queue_pair", "rig",
-                               "stock", "teardown", "traffic")
+pytest.register_assert_rewrite("hogs", "host", "load", "memory", "outage", "puppet", "queue_pair",
+                               "rig", "stock", "teardown", "traffic")
+from kernel_client import kernel_client  # noqa: E402
 from rig import SNAPLEN, Rig  # noqa: E402
 
 

@@ -1,9 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
 """The host's end of tests/guest/puppet."""
 
+import errno
 import os
 import select
 import subprocess
+from contextlib import contextmanager
+
+import pytest
 
 from lab import SLOWDOWN, TIMEOUT
 
@@ -14,6 +18,13 @@ _BATCH = 400
 
 class Refused(OSError):
     """A command failed in the guest."""
+
+
+@contextmanager
+def refused(code=errno.EINVAL):
+    with pytest.raises(Refused) as refusal:
+        yield
+    assert refusal.value.errno == code
 
 
 class Puppet:

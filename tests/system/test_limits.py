@@ -3,7 +3,6 @@
 
 import errno
 import re
-from contextlib import contextmanager
 from dataclasses import replace
 
 import pytest
@@ -11,20 +10,13 @@ import pytest
 from host import PARAMETERS
 from limits import LIMITS
 from load import assert_traffic_works
-from puppet import Refused
+from puppet import refused
 from queue_pair import QueuePair, shared_receive_queue
 from verbs import MIB, MTU
 from wire import NO_CREDIT_LIMIT
 from work import send, write
 
 FIRST_MULTICAST_LID = 0xc100
-
-
-@contextmanager
-def refused(code=errno.EINVAL):
-    with pytest.raises(Refused) as refusal:
-        yield
-    assert refusal.value.errno == code
 
 
 def test_device_reports_the_documented_limits(lab):

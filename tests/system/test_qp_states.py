@@ -1,12 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 """QP states, shared receive queues, path migration and their events."""
 
-import errno
-
 import pytest
 
 from lab import wait_until
-from puppet import Refused
+from puppet import refused
 from queue_pair import QueuePair, shared_receive_queue
 from rig import BRISK
 from verbs import KIB, MIB, MTU, Migration, State
@@ -105,7 +103,7 @@ def test_qps_that_wait_for_send_space_flush(rig):
 
 def test_false_current_state_is_refused(rig):
     qp = QueuePair(rig, rig.node1, 0)
-    with pytest.raises(Refused):
+    with refused():
         qp.modify("RTS", cur_qp_state=State.RTS)
     assert qp.state == "RESET"
 
@@ -151,9 +149,8 @@ def test_srq_reports_its_limit_once(rig):
 
 
 def assert_resize_refused(srq, depth):
-    with pytest.raises(Refused) as refusal:
+    with refused():
         srq.host.ask("srq_resize", srq.id, depth)
-    assert refusal.value.errno == errno.EINVAL
 
 
 @pytest.mark.parametrize("depth", [3, 4, 500])
@@ -287,9 +284,8 @@ def test_arming_needs_an_alternate_path(rig):
     a.modify("RTS", alt_dlid=b.host.lid, alt_dguid=b.host.guid)
     a.modify("RESET")
     a.connect(b)
-    with pytest.raises(Refused) as refusal:
+    with refused():
         a.modify("RTS", path_mig_state=Migration.REARM)
-    assert refusal.value.errno == errno.EINVAL
     a.modify("RTS", alt_dlid=b.host.lid)
     a.modify("RTS", path_mig_state=Migration.REARM)
     assert a.query()["path_mig_state"] == Migration.REARM

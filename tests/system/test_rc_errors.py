@@ -1,13 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
 """Requests that fail, and packets that are ignored."""
 
-import errno
 from dataclasses import replace
 
 import pytest
 
 from memory import literal
-from puppet import Refused
+from puppet import refused
 from verbs import ALL_ACCESS, KIB, MTU, REMOTE_ACCESS, Access
 from wire import NO_CREDIT_LIMIT
 from work import compare_swap, fetch_add, read, send, write
@@ -161,9 +160,8 @@ def test_read_response_to_a_write(rig):
 
 def test_post_refuses_a_bad_local_key(rig):
     a, b = rig.pair()
-    with pytest.raises(Refused) as refusal:
+    with refused():
         a.post(write([replace(a.host.buffer(64), lkey=0xfedc0000)]))
-    assert refusal.value.errno == errno.EINVAL
     a.outstanding.clear()
     a.run(write())
     assert a.wire() == ["WRITE_ONLY 0"]
@@ -172,16 +170,15 @@ def test_post_refuses_a_bad_local_key(rig):
 @pytest.mark.parametrize("request_", [read, fetch_add])
 def test_post_refuses_reads_when_max_rd_atomic_is_zero(rig, request_):
     a, b = rig.pair(max_rd_atomic=0)
-    with pytest.raises(Refused) as refusal:
+    with refused():
         a.post(request_())
-    assert refusal.value.errno == errno.EINVAL
 
 
 def test_max_rd_atomic_above_16_is_refused(rig):
     a, b = rig.pair(responder=dict(state="RTR"))
-    with pytest.raises(Refused) as refusal:
+    with refused():
         b.modify("RTS", sq_psn=0, timeout=0, retry_cnt=7, rnr_retry=7, max_rd_atomic=17)
-    assert (refusal.value.errno, b.state) == (errno.EINVAL, "RTR")
+    assert b.state == "RTR"
 
 
 @pytest.mark.parametrize("flaw, counter", [

@@ -1,13 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
 """UC and UD."""
 
-import errno
 from dataclasses import replace
 
 import pytest
 
 from memory import literal
-from puppet import Refused
+from puppet import refused
 from queue_pair import QKEY, shared_receive_queue
 from verbs import GRH_SIZE, MTU, PATH_MTU
 from work import fetch_add, read, send, write
@@ -59,9 +58,8 @@ def test_message_without_a_receive_is_dropped(rig, kind):
                                             ("UD", lambda: send(MTU + 1))])
 def test_post_refuses_what_the_transport_cannot_carry(rig, kind, request_):
     a, b = rig.pair(kind=kind)
-    with pytest.raises(Refused) as refusal:
+    with refused():
         a.post(request_())
-    assert refusal.value.errno == errno.EINVAL
 
 
 @pytest.mark.parametrize("options", [{}, dict(grh=True), dict(loopback=True)], ids=str)
