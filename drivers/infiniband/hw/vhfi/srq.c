@@ -9,7 +9,7 @@
 #include "srq.h"
 #include "vhfi.h"
 
-/* Under both locks of @srq.  The program can write its ring, so no entry is read into. */
+/* Under both locks of @srq.  Entries go whole, as the program can forge their counts. */
 static int vhfi_copy_receives(struct rvt_srq *spare, struct rvt_srq *srq)
 {
 	size_t entry_size = struct_size(spare->rq.kwq->curr_wq, sg_list, srq->rq.max_sge);
