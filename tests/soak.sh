@@ -13,5 +13,5 @@ minutes=${1-30}
 
 "$scripts/packages.sh" test
 cd "$top"
-VHFI_SOAK_MINUTES=$minutes tally /usr/bin/python3 -m pytest -s tests/system/soak.py
+VHFI_SOAK_MINUTES=$minutes tally /usr/bin/python3 -m pytest -s tests/system/robustness/soak.py
 report_tally

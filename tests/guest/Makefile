@@ -9,9 +9,9 @@ endif
 CFLAGS ?= -O2 -g
 override CFLAGS += -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Werror
 
-all: $(O)/puppet $(O)/cm_send $(O)/vhfi_test_client.ko
+all: $(O)/verbs_shell $(O)/cm_send $(O)/vhfi_test_client.ko
 
-$(O)/puppet: $(wildcard puppet/*.[ch]) Makefile
+$(O)/verbs_shell: $(wildcard verbs_shell/*.[ch]) Makefile
 	mkdir -p $(O)
 	$(CC) $(CFLAGS) -o $@ $(filter %.c,$^) -libverbs
 

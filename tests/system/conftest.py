@@ -16,13 +16,12 @@ from contextlib import contextmanager
 
 import pytest
 
-from lab import KERNEL, KERNEL_TROUBLE, TOP, Lab, wait_until
-from vhfilab import products
+pytest.register_assert_rewrite("harness")
 
-pytest.register_assert_rewrite("hogs", "host", "load", "memory", "outage", "puppet", "queue_pair",
-                               "rig", "stock", "teardown", "traffic")
-from kernel_client import kernel_client  # noqa: E402
-from rig import SNAPLEN, Rig  # noqa: E402
+from harness.kernel_client import kernel_client  # noqa: E402
+from harness.lab import KERNEL, KERNEL_TROUBLE, TOP, Lab, wait_until  # noqa: E402
+from harness.rig import SNAPLEN, Rig  # noqa: E402
+from vhfilab import products  # noqa: E402
 
 
 @pytest.fixture(scope="session")

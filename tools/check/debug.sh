@@ -21,22 +21,23 @@ start_subnet() {
 }
 
 run_brief() {
-	run_tests 'test_teardown.py::test_ending_in_mid_transfer[deregister]' \
-		'test_bad_peer.py::test_stream_of_bad_packets_harms_nothing_else[0.1]' \
-		test_qp_states.py::test_srq_resizes_while_messages_arrive \
-		debug_allocations.py::test_call_fails_cleanly
+	run_tests 'robustness/test_teardown.py::test_ending_in_mid_transfer[deregister]' \
+		'robustness/test_bad_peer.py::test_stream_of_bad_packets_harms_nothing_else[0.1]' \
+		verbs/test_qp_states.py::test_srq_resizes_while_messages_arrive \
+		robustness/debug_allocations.py::test_call_fails_cleanly
 }
 
 run_all() {
 	# This kernel is too slow to fill the queues for flows; test_tid_resources.py holds them full.
-	run_tests test_teardown.py::test_{ending_in_mid_transfer,response_that_cannot_be_sent_does_not_keep_its_mr} \
-		test_{bad_peer,outages}.py
-	run_tests test_tid_{write,recovery,read,negotiation}.py test_rc_{errors,recovery}.py \
-		test_{kernel_verbs,corners,guards,qp_states,rc_transfer,unreliable,tid_resources}.py \
-		test_spoiled_rings.py
-	run_tests debug_allocations.py
+	run_tests robustness/test_teardown.py::test_ending_in_mid_transfer \
+		robustness/test_teardown.py::test_response_that_cannot_be_sent_does_not_keep_its_mr \
+		robustness/test_{bad_peer,outages}.py
+	run_tests tid rc/test_{rc_errors,rc_recovery,rc_transfer,corners}.py \
+		verbs/test_{kernel_verbs,qp_states,unreliable}.py \
+		robustness/test_{guards,corrupt_rings}.py
+	run_tests robustness/debug_allocations.py
 	tally start_subnet
-	run_tests test_nfs.py::test_{example,failed_read_is_traced_and_the_write_recovers}
+	run_tests applications/test_nfs.py::test_{example,failed_read_is_traced_and_the_write_recovers}
 }
 
 # The kernel's files claim to be empty, so tar needs copies.
@@ -67,7 +68,7 @@ if [[ $* ]]; then
 else
 	run_all
 fi
-run_tests debug_leaks.py
+run_tests robustness/debug_leaks.py
 [[ -z ${VHFI_GCOV-} ]] || save_counts
 
 tools/vhfi down

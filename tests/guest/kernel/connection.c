@@ -11,7 +11,7 @@
 #define PORT		1
 #define DEPTH		16
 #define FIRST_PSN	0x4000
-#define PATIENCE	(20 * HZ)
+#define WAIT_JIFFIES	(20 * HZ)
 #define REMOTE_ACCESS	(IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE)
 
 void connection_require(struct connection *c, bool holds, const char *text, int line)
@@ -180,7 +180,7 @@ void post_receive(struct connection *c, struct end *end, struct ib_sge *sge)
 /* Waits for the next completion, which must have @status. */
 struct ib_wc completion(struct connection *c, struct end *end, enum ib_wc_status status)
 {
-	unsigned long deadline = jiffies + PATIENCE;
+	unsigned long deadline = jiffies + WAIT_JIFFIES;
 	struct ib_wc wc = {};
 
 	while (!c->error && ib_poll_cq(end->cq, 1, &wc) < 1) {

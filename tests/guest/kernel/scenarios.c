@@ -5,7 +5,7 @@
  * Writing a scenario's name to the parameter "run" runs it.  If it fails, so
  * does the write, and the kernel log says why.  End a is the requester.
  *
- * With "restless" set, a thread also keeps the device busy for as long as it exists.
+ * With "keep_busy" set, a thread also keeps the device busy for as long as it exists.
  */
 #include <linux/delay.h>
 #include <linux/kthread.h>
@@ -20,11 +20,11 @@
 #define SHORT		9001
 
 /* Eight tries of it take two seconds. */
-#define RESTLESS_TIMEOUT	14
-#define RESTLESS_PAUSE_MS	10
+#define BUSY_TIMEOUT	14
+#define BUSY_PAUSE_MS	10
 
-static bool restless;
-module_param(restless, bool, 0444);
+static bool keep_busy;
+module_param(keep_busy, bool, 0444);
 
 /* The request with which a scenario tries a dead key */
 static bool probe_reads;
@@ -32,7 +32,7 @@ module_param(probe_reads, bool, 0644);
 static uint probe_length = 64;
 module_param(probe_length, uint, 0644);
 
-static struct task_struct *restless_thread;
+static struct task_struct *busy_thread;
 static struct ib_device *device;
 static DEFINE_MUTEX(run_lock);
 
@@ -47,7 +47,7 @@ static struct ib_rdma_wr rdma(enum ib_wr_opcode opcode, struct ib_sge *sges, int
 }
 
 /* Registers LONG bytes of b's buffer, from OFFSET. */
-static void expose(struct connection *c)
+static void register_target(struct connection *c)
 {
 	struct ib_reg_wr reg;
 
@@ -87,7 +87,7 @@ static void transfers(struct connection *c)
 	struct ib_sge sge = unregistered(c, &c->a, 90001, SHORT);
 	struct ib_rdma_wr wr;
 
-	expose(c);
+	register_target(c);
 	wr = rdma(IB_WR_RDMA_READ, sges, ARRAY_SIZE(sges), c->b.mr);
 	post(c, &c->a, &wr.wr);
 	wr = rdma(IB_WR_RDMA_READ, &sge, 1, c->b.mr);
@@ -108,7 +108,7 @@ static void transfers(struct connection *c)
 
 static void local_invalidate(struct connection *c)
 {
-	expose(c);
+	register_target(c);
 	invalidate(c, &c->b);
 	access_is_refused(c, c->b.mr->iova, c->b.mr->rkey);
 }
@@ -117,10 +117,10 @@ static void stale_key(struct connection *c)
 {
 	u32 old;
 
-	expose(c);
+	register_target(c);
 	old = c->b.mr->rkey;
 	invalidate(c, &c->b);
-	expose(c);
+	register_target(c);
 	access_is_refused(c, c->b.mr->iova, old);
 }
 
@@ -131,7 +131,7 @@ static void remote_invalidate(struct connection *c)
 	struct ib_send_wr send = { .opcode = IB_WR_SEND_WITH_INV, .sg_list = &from, .num_sge = 1 };
 	struct ib_wc wc;
 
-	expose(c);
+	register_target(c);
 	send.ex.invalidate_rkey = c->b.mr->rkey;
 	post_receive(c, &c->b, &to);
 	post(c, &c->a, &send);
@@ -152,7 +152,7 @@ static void local_operations_in_a_list(struct connection *c)
 	struct ib_rdma_wr first, read, last;
 	struct ib_reg_wr reg;
 
-	expose(c);
+	register_target(c);
 	prepare_registration(c, &c->a, &reg, 5, LONG);
 	to = (struct ib_sge){ .addr = c->a.mr->iova, .length = LONG, .lkey = c->a.mr->lkey };
 	inv.ex.invalidate_rkey = c->a.mr->rkey;
@@ -198,23 +198,23 @@ static void go_unanswered(struct connection *c)
 	read.wr.next = &write.wr;
 	post(c, &c->a, &read.wr);
 	while (!c->error && !kthread_should_stop() && ib_poll_cq(c->a.cq, 1, &wc) < 1)
-		msleep(RESTLESS_PAUSE_MS);
+		msleep(BUSY_PAUSE_MS);
 }
 
-static int keep_busy(void *busy_device)
+static int run_until_stopped(void *busy_device)
 {
 	static struct connection c;
 
 	while (!kthread_should_stop()) {
 		memset(&c, 0, sizeof(c));
-		c.timeout = RESTLESS_TIMEOUT;
+		c.timeout = BUSY_TIMEOUT;
 		connection_open(&c, busy_device);
 		if (!c.error)
 			transfers(&c);
 		if (!c.error)
 			go_unanswered(&c);
 		connection_close(&c);
-		msleep(RESTLESS_PAUSE_MS);
+		msleep(BUSY_PAUSE_MS);
 	}
 	return 0;
 }
@@ -265,10 +265,10 @@ static int add_device(struct ib_device *added)
 	if (strcmp(dev_name(&added->dev), "vhfi_0"))
 		return -EOPNOTSUPP;
 	guard(mutex)(&run_lock);
-	if (restless) {
-		restless_thread = kthread_run(keep_busy, added, KBUILD_MODNAME);
-		if (IS_ERR(restless_thread))
-			return PTR_ERR(restless_thread);
+	if (keep_busy) {
+		busy_thread = kthread_run(run_until_stopped, added, KBUILD_MODNAME);
+		if (IS_ERR(busy_thread))
+			return PTR_ERR(busy_thread);
 	}
 	device = added;
 	return 0;
@@ -277,8 +277,8 @@ static int add_device(struct ib_device *added)
 static void remove_device(struct ib_device *removed, void *data)
 {
 	guard(mutex)(&run_lock);
-	if (restless)
-		kthread_stop(restless_thread);
+	if (keep_busy)
+		kthread_stop(busy_thread);
 	device = NULL;
 }
 

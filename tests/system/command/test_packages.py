@@ -1,0 +1,185 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""`make install` and `make deb`, used after the checkout that they came from is gone."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import manual
+from harness.lab import TOP
+from harness.stock import PROGRAM_TIMEOUT
+
+VERSION = (TOP / "VERSION").read_text().strip()
+ENVIRONMENT = {name: value for name, value in os.environ.items()
+               if name not in ("VHFI_LAB", "PREFIX", "DESTDIR", "MAKEFLAGS", "MAKELEVEL")}
+
+
+def run(*argv, cwd="/", status=0, **variables):
+    result = subprocess.run(argv, cwd=cwd, env={**ENVIRONMENT, **variables}, text=True,
+                            stdin=subprocess.DEVNULL, capture_output=True, timeout=PROGRAM_TIMEOUT)
+    assert result.returncode == status, result.stdout + result.stderr
+    return result
+
+
+def make(*words, checkout=TOP, status=0):
+    return run("make", "-s", "-C", checkout, *words, status=status)
+
+
+def files(directory):
+    return {str(path.relative_to(directory)) for path in directory.rglob("*")
+            if path.is_symlink() or not path.is_dir()}
+
+
+@pytest.fixture(scope="module")
+def made(tmp_path_factory, built):
+    """Holds the packages, each also unpacked under its name, and an installation."""
+    directory = tmp_path_factory.mktemp("packages")
+    checkout = directory / "a checkout, café"
+    shutil.copytree(TOP, checkout, ignore=shutil.ignore_patterns(".git", "*.deb"))
+    make("install", f"PREFIX={directory}/a prefix, café", checkout=checkout)
+    for package in map(Path, make("deb", checkout=checkout).stdout.splitlines()):
+        run("dpkg-deb", "-x", package, directory / package.name.partition("_")[0])
+        shutil.move(package, directory)
+    shutil.rmtree(checkout)
+    return directory
+
+
+@pytest.fixture(scope="module")
+def prefix(made):
+    return made / "a prefix, café"
+
+
+def test_an_installation_runs_perftest_on_its_own_qemu(prefix):
+    output = run(prefix / "bin/vhfi", "run", "--", "sh", "-ec", r"""
+        readlink /proc/$(vhfi status | sed -n 's/^node1.* pid \([0-9]*\).*/\1/p')/exe
+        vhfi perftest -- ib_read_bw""").stdout
+    assert output.splitlines()[0] == str(prefix / "lib/vhfi/qemu-system-x86_64")
+    assert re.search(r"^ 65536 +1000 ", output, re.M)
+
+
+def test_the_packaged_ci_job_checks_its_data_with_and_without_loss(made, tmp_path):
+    output = run(made / "vhfi/usr/share/vhfi/examples/ci.sh", cwd=tmp_path).stdout
+    assert output.splitlines()[:2] == 2 * ["read 1048576 bytes from LID 1, all correct"]
+    assert re.search(r"^node2: drop,.* hits=[1-9]", output, re.M)
+    assert (tmp_path / "ci-output/lab.pcap").stat().st_size > 2 * 256 * 128
+
+
+def test_the_manual_builds_and_runs_the_example_program(prefix, tmp_path):
+    page = (TOP / "docs/own-programs.md").read_text().split("\n## ")[1]
+    steps = manual.steps(page.replace("/usr/share/vhfi", f"'{prefix}/share/vhfi'"))
+    manual.follow(steps, tmp_path, {**ENVIRONMENT, "PATH": f"{prefix}/bin:{os.environ['PATH']}"})
+
+
+def test_lintian_finds_no_error(made):
+    run("lintian", "--fail-on", "error", made / f"vhfi_{VERSION}_amd64.deb",
+        made / f"vhfi-dkms_{VERSION}_all.deb")
+
+
+def test_the_package_depends_on_what_a_first_boot_needs_and_not_on_qemus_build(made):
+    field = run("dpkg-deb", "-f", made / f"vhfi_{VERSION}_amd64.deb", "Depends").stdout
+    depends = {entry.split()[0] for entry in field.split(",")}
+    for group in "run", "demo":
+        asked = run(made / "vhfi/usr/share/vhfi/tools/build/packages.sh", "--list", group).stdout
+        assert {"mmdebstrap", "uidmap"} < set(asked.split()) <= depends
+    assert "meson" not in depends
+
+
+def test_every_installed_path_has_the_projects_name(made, prefix):
+    for root in prefix, made / "vhfi", made / "vhfi-dkms":
+        assert files(root) and not [path for path in files(root) if "/vhfi" not in path]
+    assert files(prefix / "bin") == files(made / "vhfi/usr/bin") == {"vhfi"}
+
+
+def test_the_notice_names_the_source_that_qemu_was_built_from(made):
+    source = Path(run(TOP / "tools/build/qemu-base.sh").stdout.strip(), "source")
+    version = re.match(r"qemu \((.*?)\)", (source / "debian/changelog").read_text())[1]
+    assert f"Version: {version}\n" in (made / "vhfi/usr/share/doc/vhfi/qemu-source").read_text()
+    field = run("dpkg-deb", "-f", made / f"vhfi_{VERSION}_amd64.deb", "Built-Using").stdout
+    assert field == f"qemu (= {version})\n"
+
+
+def test_dkms_gets_exactly_what_the_guests_module_is_built_from(made):
+    source = made / f"vhfi-dkms/usr/src/vhfi-{VERSION}"
+    script = '. "$0/tools/build/lib.sh"; . "$scripts/kbuild.sh"; digest "$1" "${module_inputs[@]}"'
+    assert run("bash", "-c", script, TOP, source).stdout == run("bash", "-c", script, TOP,
+                                                                TOP).stdout
+    settings = dict(re.findall(r'^(\S+)="(.*)"', (source / "dkms.conf").read_text(), re.M))
+    assert settings["PACKAGE_VERSION"] == VERSION
+    kbuild = (source / settings["BUILT_MODULE_LOCATION[0]"] / "Kbuild").read_text()
+    assert f"obj-m += {settings['BUILT_MODULE_NAME[0]']}.o" in kbuild
+
+
+def complete(prefix, words, cwd="/"):
+    """What bash offers for the last of the words, which are split as it splits them."""
+    return set(run("bash", "-c", """. "$0"
+        COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
+        _vhfi
+        printf '%s\n' "${COMPREPLY[@]}" """, prefix / "share/bash-completion/completions/vhfi",
+                   "vhfi", *words, cwd=cwd).stdout.splitlines()) - {""}
+
+
+def test_the_man_page_and_the_completion_have_all_that_help_has(prefix):
+    page = run("man", "--warnings", "-l", prefix / "share/man/man1/vhfi.1", LC_ALL="C.UTF-8")
+    assert not page.stderr
+    sections = dict(re.findall(r"^   vhfi (.*)\n((?: {7}.*\n|\n)*)", page.stdout, re.M))
+    listed = re.findall(r"^    (\w+)  ", run(prefix / "bin/vhfi", "--help").stdout, re.M)
+    assert "up" in listed and set(listed) == complete(prefix, [""])
+    for command in *listed, "fault add":
+        text = run(prefix / "bin/vhfi", *command.split(), "--help").stdout
+        options = set(re.findall(r"^  (?:-\w.*?, )?(--[\w-]+)", text, re.M))
+        assert options == complete(prefix, [*command.split(), "--"])
+        assert options - set(re.findall(r"--[\w-]+", sections[command])) == {"--help"}
+
+
+@pytest.mark.parametrize("words, offered", [
+    (["perf"], {"perftest"}),
+    (["fault", "cl"], {"clear"}),
+    (["cable", ""], {"pull", "plug"}),
+    (["up", "--nodes", "3", "--sha"], {"--share"}),
+    (["up", "--nodes", ""], set()),
+    (["up", "--share", ""], {"a directory"}),
+    (["up", "--share", "="], {"a directory"}),
+    (["up", "--share", "=", "x", "--capture", "a"], {"a directory", "a file"}),
+    (["exec", "node1", ""], {"--"}),
+    (["run", "--", "mmdebstra"], {"mmdebstrap"}),
+    (["run", "--", "cat", "--sha"], set()),
+])
+def test_completion(prefix, tmp_path, words, offered):
+    (tmp_path / "a directory").mkdir()
+    (tmp_path / "a file").touch()
+    assert complete(prefix, words, cwd=tmp_path) == offered
+
+
+def test_completion_offers_the_nodes_that_are_up(prefix, lab, monkeypatch):
+    monkeypatch.setitem(ENVIRONMENT, "VHFI_LAB", str(lab.directory))
+    monkeypatch.setitem(ENVIRONMENT, "PATH", f"{prefix}/bin:{os.environ['PATH']}")
+    assert complete(prefix, ["cable", "pull", ""]) == {"node1", "node2"}
+
+
+def test_install_replaces_an_older_one_and_uninstall_leaves_other_files(prefix, tmp_path):
+    where = "PREFIX=/opt/lab/", f"DESTDIR={tmp_path}"
+    staged = tmp_path / "opt/lab"
+    shutil.copytree(prefix, staged, symlinks=True)
+    (staged / "bin/qemu-system-x86_64").touch()
+    (staged / "share/vhfi/tools/obsolete").touch()
+    make("install", *where)
+    assert files(staged) == files(prefix) | {"bin/qemu-system-x86_64"}
+    for link in "bin/vhfi", "share/vhfi/prebuilt", "share/doc/vhfi/manual":
+        assert (staged / link).exists() and not (staged / link).readlink().is_absolute()
+    make("uninstall", *where)
+    assert files(tmp_path) == {"opt/lab/bin/qemu-system-x86_64"}
+    assert "is not installed" in make("uninstall", *where, status=2).stderr
+
+
+@pytest.mark.parametrize("target", ["install", "uninstall"])
+def test_a_bad_prefix_is_refused_and_left_alone(tmp_path, target):
+    (tmp_path / "share/vhfi").mkdir(parents=True)
+    (tmp_path / "share/vhfi/work").touch()
+    for path, cause in (tmp_path, "is not an installation"), ("lab", "absolute"), ("", "absolute"):
+        result = make(target, f"PREFIX={path}", status=2)
+        assert cause in result.stderr.splitlines()[0]
+    assert files(tmp_path) == {"share/vhfi/work"}

@@ -1,0 +1,169 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""A lab of real guests, as the tests use it."""
+
+import os
+import re
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from vhfilab import lab as state
+from vhfilab import machine, qmp, startup
+from vhfilab.session import Session
+from vhfilab.settings import DEFAULT_KERNEL, Settings, slowdown
+
+TOP = Path(__file__).resolve().parents[3]
+VHFI = TOP / "tools" / "vhfi"
+KERNEL = os.environ.get("VHFI_TEST_KERNEL") or DEFAULT_KERNEL
+# Every time limit that is given to this module is multiplied by it.
+SLOWDOWN = slowdown(KERNEL)
+TIMEOUT = 120
+_TROUBLE = (r"WARNING:|BUG:|kernel BUG|Oops|Call Trace:|general protection fault|UBSAN:"
+            r"|blocked for more than|detected stall|nobody cared|DMAR: [^\n]* fault|got no answer"
+            r"|NETDEV WATCHDOG")
+# Linux 6.1's rdmavt warns once of its own copy of an RDMA request, whatever the driver.
+_RDMAVT_ALARM = (r'field-spanning write \(size \d+\) of single field "&wqe->wr" '
+                 r"at drivers/infiniband/sw/rdmavt/qp\.c.*?---\[ end trace")
+# Matches a log that has trouble outside that one report.
+KERNEL_TROUBLE = re.compile(rf"\A(?>{_RDMAVT_ALARM}|.)*?(?:{_TROUBLE})", re.DOTALL)
+
+
+def wait_until(condition, what, timeout=60):
+    """Poll until condition() is true, and return what it returned."""
+    timeout *= SLOWDOWN
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"waited {timeout} s for {what}"
+        time.sleep(0.05)
+    return value
+
+
+def _command_line(args):
+    """A test's own --kernel comes later, and wins."""
+    words = [str(word) for word in args]
+    if words[:1] in (["up"], ["run"]):
+        words[1:1] = ["--kernel", KERNEL]
+    return [VHFI, *words]
+
+
+def assert_one_line(result, *words):
+    assert result.returncode != 0
+    assert result.stderr.startswith("vhfi: ") and result.stderr.count("\n") == 1, result.stderr
+    for word in words:
+        assert word in result.stderr
+
+
+def _checked(result, check):
+    assert not check or result.returncode == 0, (
+        f"{result.args} exited with {result.returncode}\n{result.stdout}\n{result.stderr}")
+    return result
+
+
+class Node:
+    def __init__(self, lab, node):
+        self._lab = lab
+        self._node = node
+        self.name = node.name
+        self.lid = node.number
+        self.console_log = node.console_log
+
+    def __repr__(self):
+        return self.name
+
+    def pid(self):
+        """Of its QEMU, or None if that has ended."""
+        return self._node.pid()
+
+    def run(self, *argv, check=True, input=None, timeout=TIMEOUT, text=True):
+        """Run a program in the guest and return a subprocess.CompletedProcess."""
+        argv = [str(word) for word in argv]
+        timeout *= SLOWDOWN
+        with tempfile.TemporaryFile() as stdin, Session(self._node, argv, timeout) as session:
+            stdin.write(input.encode() if isinstance(input, str) else input or b"")
+            stdin.seek(0)
+            status, *output = session.collect(stdin.fileno())
+        if text:
+            output = [stream.decode(errors="replace") for stream in output]
+        return _checked(subprocess.CompletedProcess([self.name, *argv], status, *output), check)
+
+    def sh(self, script, **options):
+        """Run a script with `bash -e`; otherwise as run()."""
+        return self.run("bash", "-ec", script, **options)
+
+    def popen(self, *argv, **options):
+        """Start a program in the guest. Killing the subprocess.Popen ends it."""
+        return self._lab.popen("exec", self.name, "--", *argv, **options)
+
+    def qom_get(self, name):
+        return qmp.qom_get(self._node, name)
+
+    def qom_set(self, name, value):
+        qmp.qom_set(self._node, name, value)
+
+    def monitor(self, command, **arguments):
+        """Run a QMP command."""
+        return qmp.ask(self._node, command, **arguments)
+
+    def pause(self):
+        self.monitor("stop")
+
+    def resume(self):
+        self.monitor("cont")
+
+    def unplug(self):
+        """Hot-unplug the adapter, and return once it is gone."""
+        qmp.unplug(self._node, TIMEOUT * SLOWDOWN)
+
+    def replug(self):
+        """Plug in a new adapter, and return once its port is ACTIVE."""
+        settings = Settings.load(state.Lab(self._lab.directory).settings_file)
+        qmp.plug(self._node, machine.adapter(self._node, settings))
+        wait_until(lambda: startup.port_state(self._node, TIMEOUT * SLOWDOWN) == "ACTIVE",
+                   f"{self}'s new adapter")
+
+    def reboot(self):
+        """Return once the port is ACTIVE again."""
+        self._lab.vhfi("exec", self.name, "--", "reboot", "-f")
+
+
+class Lab:
+    def __init__(self, directory):
+        self.directory = Path(directory)
+        self.environment = {**os.environ, "VHFI_LAB": str(directory)}
+        self._started = []
+
+    @property
+    def nodes(self):
+        return [Node(self, node) for node in state.Lab(self.directory).nodes()]
+
+    @property
+    def node1(self):
+        return self.nodes[0]
+
+    @property
+    def node2(self):
+        return self.nodes[1]
+
+    def vhfi(self, *args, check=True, input=None, timeout=TIMEOUT, text=True):
+        """Run the command on this lab and return a subprocess.CompletedProcess."""
+        if input is None:
+            input = "" if text else b""
+        result = subprocess.run(_command_line(args), env=self.environment, input=input, text=text,
+                                capture_output=True, timeout=timeout and timeout * SLOWDOWN)
+        return _checked(result, check)
+
+    def popen(self, *args, **options):
+        """Start the command, by default with text pipes for all three streams."""
+        pipe = subprocess.PIPE
+        options = {"stdin": pipe, "stdout": pipe, "stderr": pipe, "text": True, **options}
+        process = subprocess.Popen(_command_line(args), env=self.environment, **options)
+        self._started.append(process)
+        return process
+
+    def end_processes(self):
+        """End whatever popen() started and is still running."""
+        while self._started:
+            process = self._started.pop()
+            process.kill()
+            process.wait()

@@ -1,0 +1,69 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Runs the commands on a page of the manual, and compares what they print with the page.
+
+In a `console` block a command follows "$ ", and its output follows it. Any number in that
+output stands for any other, and a line of "..." for any lines. An `sh` block has only
+commands. In both, a backslash continues a command on the next line.
+"""
+
+import re
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.stock import PROGRAM_TIMEOUT
+
+_BLOCK = re.compile(r"^```(console|sh)\n(.*?)^```", re.M | re.S)
+_COMMAND = r"((?:.*\\\n)*.+)\n"
+_NUMBER = re.compile(r"\b(0x[0-9a-f]+|\d+(\.\d+)?)\b")
+
+
+@dataclass
+class Step:
+    command: str
+    shown: str | None  # the output on the page, if it has any to compare
+    printed: str = ""
+
+
+def steps(page):
+    """Of a Markdown text, in order."""
+    found = []
+    for language, block in _BLOCK.findall(page):
+        if language == "sh":
+            found += [Step(command, None) for command in re.findall(_COMMAND, block)]
+        else:
+            found += [Step(*parts) for parts in
+                      re.findall(rf"^\$ {_COMMAND}((?:(?!\$ ).*\n)*)", block, re.M)]
+    return found
+
+
+def shape(line):
+    """What stays the same from one run to the next."""
+    return " ".join(_NUMBER.sub("0", line).split())
+
+
+def run(chosen, directory, environment):
+    """In one shell, as a reader does. Each step must succeed, and gets its `printed`."""
+    with tempfile.TemporaryDirectory() as scratch:
+        outputs = [Path(scratch, str(number)) for number in range(len(chosen))]
+        script = "".join(f"{{ {step.command}\n}} >{output} 2>&1\n"
+                         for step, output in zip(chosen, outputs))
+        status = subprocess.run(["bash", "-ec", script], cwd=directory, env=environment,
+                                stdin=subprocess.DEVNULL, timeout=PROGRAM_TIMEOUT).returncode
+        begun = [(step, output) for step, output in zip(chosen, outputs) if output.exists()]
+        for step, output in begun:
+            step.printed = output.read_text(errors="replace")
+    assert not status, f"status {status} from {begun[-1][0].command}\n{begun[-1][0].printed}"
+
+
+def follow(chosen, directory, environment):
+    """As run(), and each step must print what the page shows."""
+    assert chosen
+    run(chosen, directory, environment)
+    for step in (step for step in chosen if step.shown is not None):
+        pattern = "".join(r"(.*\n)*" if line == "..." else re.escape(line) + "\n"
+                          for line in map(shape, step.shown.splitlines()))
+        printed = "".join(f"{shape(line)}\n" for line in step.printed.splitlines())
+        assert re.fullmatch(pattern, printed), (
+            f"$ {step.command}\n{step.printed}but the page shows\n{step.shown}")

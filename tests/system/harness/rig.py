@@ -1,0 +1,205 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What a scenario starts from: two nodes, their faults and the capture."""
+
+import itertools
+import os
+import signal
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from harness.host import NOTHING_IN_USE, Host
+from harness.lab import KERNEL_TROUBLE, Lab, wait_until
+from harness.queue_pair import QueuePair
+from harness.verbs import KIB, Status
+from harness.wire import Capture, is_response
+from harness.work import read, write
+
+# Values for a QP's `timeout`. Eight tries of the first, 80 ms, outlast any pause of a
+# loaded host. The second, half a second, is for scenarios that count their packets.
+SHORT_TIMEOUT = 14
+LONG_TIMEOUT = 17
+SEGMENT = 256 * KIB
+# Scenarios set their own thresholds, so that tuning the defaults changes none of them.
+THRESHOLDS = dict(tid_threshold=16 * KIB, tid_write_threshold=64 * KIB)
+# Enough for any packet's headers
+SNAPLEN = 128
+
+
+class Rig:
+    def __init__(self, lab):
+        # Processes that are started through `lab` itself end with each test.
+        self._lab = Lab(lab.directory)
+        self.capture = Capture(Path(lab.node1.qom_get("capture")))
+        self.hosts = []
+
+    def start(self):
+        """Start the verbs shells, unless they are running, and begin a scenario."""
+        if not self.hosts or not all(host.shell.alive for host in self.hosts):
+            self.stop()
+            self.hosts = self.node1, self.node2 = [Host(node) for node in self._lab.nodes]
+            self.node1.others, self.node2.others = [self.node2], [self.node1]
+        self.psn_offset = 0
+        self.queue_pairs = []
+        self._barrier_pair = None
+        for host in self.hosts:
+            host.begin()
+            host.set_parameters(**THRESHOLDS)
+        self.capture.skip()
+
+    def stop(self):
+        for host in self.hosts:
+            host.shell.close()
+        self.hosts = []
+
+    def check_leftovers(self):
+        """Holds after every scenario: memory is right, and nothing went unnoticed."""
+        unused = {receive.id for qp in self.queue_pairs for receive in qp.receives.posted}
+        for host in self.hosts:
+            assert not [found for found in host.unclaimed()
+                        if found.status != Status.WR_FLUSH_ERR or found.id not in unused]
+            assert not host.events()
+            host.changed.update(host.blocks)
+        self.verify()
+
+    def clean(self):
+        """Held packets go last, when no QP is left to answer them."""
+        for host in self.hosts:
+            host.end()
+        self.clear_faults()
+        for host in self.hosts:
+            assert host.tid_usage() == NOTHING_IN_USE
+            log = host.kernel_log()
+            assert not KERNEL_TROUBLE.search(log), f"{host}'s kernel complained:\n{log}"
+
+    def flush(self):
+        for host in self.hosts:
+            host.shell.start()
+        for host in self.hosts:
+            host.shell.wait()
+
+    def verify(self):
+        """Compare the buffers whose models have changed, and their guards."""
+        for host in self.hosts:
+            while host.changed:
+                host.changed.pop().check()
+        self.flush()
+
+    def set_parameters(self, **values):
+        """Of the module, on both nodes and for this scenario."""
+        self.psn_offset = values.get("psn_offset", self.psn_offset)
+        for host in self.hosts:
+            host.set_parameters(**values)
+
+    def pair(self, loopback=False, responder=None, psn=0x123456, **options):
+        """Two connected QPs, on node1 and node2. `responder` has the second's own options.
+
+        Its "state" may stop the second short of RTS. In INIT it answers nothing.
+        """
+        theirs = {**options, **(responder or {})}
+        state = theirs.pop("state", "RTS")
+        a = QueuePair(self, self.node1, psn, **options)
+        b = QueuePair(self, self.node1 if loopback else self.node2, psn ^ 0x5a5a5a, **theirs)
+        a.connect(b)
+        b.connect(a, state)
+        self.queue_pairs += a, b
+        return a, b
+
+    def mute_pair(self, **options):
+        """The second QP ignores all packets, so the scenario can speak for it."""
+        return self.pair(responder=dict(state="INIT"), **options)
+
+    def tid_pair(self, segment=SEGMENT, **options):
+        """A pair that has negotiated TID RDMA, with PSNs and counters starting afresh."""
+        self.set_parameters(tid_segment_size=segment)
+        a, b = self.pair(**options)
+        a.run(read(16 * KIB))
+        a.psn += 4
+        self.forget_traffic()
+        return a, b
+
+    def forget_traffic(self):
+        self.capture.skip()
+        for host in self.hosts:
+            host.zero_counters()
+
+    def barrier(self):
+        """Return once both nodes have dealt with every packet that is on its way.
+
+        The cable keeps packets in order, so a round trip on another QP follows them. The
+        second one follows whatever the first found being answered.
+        """
+        self._barrier_pair = self._barrier_pair or self.pair()
+        for qp in self._barrier_pair:
+            qp.post(write(0))
+            qp.account()
+
+    def in_order(self, *groups):
+        """Merge lists of captured packets."""
+        chosen = {id(packet) for group in groups for packet in group}
+        return [packet for packet in self.capture.packets() if id(packet) in chosen]
+
+    def most_outstanding(self, requests, answers):
+        """The most requests that the wire ever showed without their answers."""
+        return max(itertools.accumulate(-1 if is_response(packet.opcode) else 1
+                                        for packet in self.in_order(requests, answers)))
+
+    def fault(self, host, action, **matches):
+        self.flush()
+        host.node.qom_set("fault-add",
+                          ",".join([action, *(f"{name}={it}" for name, it in matches.items())]))
+
+    def hits(self, host):
+        """Of each of the node's rules."""
+        return [int(line.rpartition("hits=")[2])
+                for line in host.node.qom_get("fault-list").splitlines()]
+
+    def await_hits(self, host, *hits):
+        wait_until(lambda: self.hits(host) == list(hits), f"{host}'s rules to have {hits} hits")
+
+    def release(self, host):
+        """Let held packets go, and keep the rules."""
+        self.flush()
+        host.node.qom_set("fault-release", True)
+
+    def clear_faults(self):
+        """Remove all rules, and let held packets go."""
+        self.flush()
+        for host in self.hosts:
+            host.node.qom_set("fault-clear", True)
+
+    @contextmanager
+    def frozen(self, host):
+        """Stop a node's QEMU, so that the cable fills and its peer cannot send."""
+        self.flush()
+        pid = host.node.pid()
+        os.kill(pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.kill(pid, signal.SIGCONT)
+
+    @contextmanager
+    def scenario(self, session):
+        """The life of one test. After a failure, the next test gets new verbs shells."""
+        failures = session.testsfailed
+        self.start()
+        for host in self.hosts:
+            host.kernel_log()
+        passed = False
+        try:
+            yield self
+            if session.testsfailed == failures:
+                self.check_leftovers()
+                self.clean()
+                passed = True
+        finally:
+            if not passed:
+                self._abandon()
+
+    def _abandon(self):
+        for host in self.hosts:
+            host.node.qom_set("fault-clear", True)
+            with suppress(OSError, AssertionError, ValueError):
+                host.end()
+                print(f"{host}'s kernel log:\n{host.shell.ask('log')}".replace("\x1e", "\n"))
+        self.stop()

@@ -1,0 +1,257 @@
+# SPDX-License-Identifier: GPL-2.0
+"""`vhfi trace`: recording, the common clock, filters and exports."""
+
+import json
+import signal
+from collections import Counter
+from contextlib import contextmanager
+from types import SimpleNamespace
+from xml.etree import ElementTree
+
+import pytest
+
+from harness.host import TRACING
+from harness.lab import Lab, wait_until
+from harness.rig import SEGMENT
+from harness.svg import labels
+from harness.verbs import MTU
+from harness.work import read, send, write
+from vhfilab.tracing import store
+from vhfilab.tracing.clock import HOST, Clock
+
+# Written out, because every later release has to open it
+VERSION_1 = """\
+{"format": "vhfi-trace", "version": 1, "nodes": ["node1", "node2"]}
+{"time": 1500, "node": "node2", "cpu": 0, "task": "<idle>-0", "name": "vhfi_wc_send_err", \
+"text": "[vhfi_0] qpn 0x2 cq.id=1 cid=7 status <a>&\\"\\u0001"}
+"""
+
+
+@contextmanager
+def recording(lab, *options):
+    """Records while the block runs."""
+    process = lab.popen("trace", *options, "--", "sh", "-c", "echo started; read line; exit 3")
+    assert process.stdout.readline() == "started\n", process.stderr.read()
+    result = SimpleNamespace()
+    yield result
+    result.stdout, result.stderr = process.communicate("\n")
+    assert process.returncode == 3, result.stderr
+
+
+def instances(node):
+    return [name for name in node.run("ls", f"{TRACING}/instances").stdout.split()
+            if name.startswith("vhfi-record")]
+
+
+@pytest.fixture(scope="module")
+def lossy(request, lab, session_rig, tmp_path_factory):
+    """A recording of a READ of three segments that loses a packet, among other requests."""
+    path = tmp_path_factory.mktemp("trace") / "lossy.trace"
+    with session_rig.scenario(request.session):
+        session_rig.set_parameters(tid_segment_size=SEGMENT)
+        a, b = session_rig.pair()
+        other, _ = session_rig.pair(psn=0x700)
+        with recording(lab, "-o", path) as result:
+            a.run(send())
+            b.fault("drop", "TID_READ_RESP", at=70, count=1)
+            a.post(read(3 * SEGMENT), write(MTU))
+            other.run(send())
+            a.finish()
+            for _ in range(20):
+                b.run(write())
+        assert (result.stdout, result.stderr) == ("", "")
+    events = store.load(path)[1]
+    start, = (event for event in events if event.name == "vhfi_tid_read_start")
+    return SimpleNamespace(path=path, events=events, a=a, other=other,
+                           request=["--cid", f"node1:{start.get('cid')}"])
+
+
+def shown(lab, path, *options):
+    output = path.with_name("shown.trace")
+    lab.vhfi("trace", "--input", path, "-o", output, *options)
+    return store.load(output)[1]
+
+
+def test_no_packet_is_received_before_it_is_sent(lossy):
+    times = [event.time for event in lossy.events]
+    assert times == sorted(times) and times[0] == 0
+    on_the_way = Counter()
+    arrivals = 0
+    for event in lossy.events:
+        key = event.get("slid"), event.get("dest_qpn"), event.fields.get("op")
+        if event.name == "vhfi_output_ibhdr":
+            on_the_way.update((*key, event.get("bth_psn") + n) for n in range(event.get("packets")))
+        elif event.name == "vhfi_input_ibhdr":
+            assert on_the_way[*key, event.get("bth_psn")] > 0, event
+            on_the_way[*key, event.get("bth_psn")] -= 1
+            arrivals += 1
+    assert arrivals > 50
+
+
+def test_clock_takes_the_middle_of_its_bounds_and_refuses_contradictions():
+    clock = Clock(["a", "b", "c"])
+    for node, offset in ("a", 0), ("b", 5000), ("c", -7000):
+        clock.require(HOST, node, offset - 500)
+        clock.require(node, HOST, -offset - 500)
+    assert clock.offsets() == dict(a=0, b=5000, c=-7000)
+    clock.require("a", "b", 5700)
+    clock.require("b", "a", -5800)
+    clock.require("a", "b", 9000)
+    assert clock.offsets()["b"] == 5750
+
+
+def test_timeline_prints_every_event_of_both_nodes(lab, lossy):
+    lines = lab.vhfi("trace", "-i", lossy.path).stdout.splitlines()
+    assert [line.split(None, 3)[1:] for line in lines] == [
+        [event.node, f"{event.name}:", event.text] for event in lossy.events]
+    assert {event.node for event in lossy.events} == {"node1", "node2"}
+
+
+def test_filters_choose_a_node_a_connection_or_a_request(lab, lossy):
+    assert [event.text for event in shown(lab, lossy.path, "--node", " Node 2")] == [
+        event.text for event in lossy.events if event.node == "node2"]
+
+    other = lossy.other
+    for end in f"NODE1: {other.qpn:#X}", f"node2:{other.peer.qpn}":
+        connection = shown(lab, lossy.path, "--qpn", end)
+        assert {(event.node, event.get("qpn")) for event in connection} == {
+            ("node1", other.qpn), ("node2", other.peer.qpn)}
+        assert [event.fields["op"] for event in connection if "op" in event.fields] == [
+            "SEND_ONLY", "SEND_ONLY", "ACKNOWLEDGE", "ACKNOWLEDGE"]
+
+    request = shown(lab, lossy.path, *lossy.request)
+    names = Counter(event.name.removeprefix("vhfi_") for event in request)
+    assert [names[name] for name in ("post_send", "tid_read_map", "tid_read_gap", "rc_restart",
+                                     "tid_read_finish", "wc_send")] == [1, 3, 1, 1, 3, 1]
+    assert names["tid_read_accept"] == names["tid_read_request"] == 3
+    assert names["rcv_error"] == names["tid_read_resume"] > 0
+    assert {event.fields["op"] for event in request if "op" in event.fields} == {
+        "OPFN_REQUEST", "OPFN_REPLY", "TID_READ_REQ", "TID_READ_RESP"}
+
+
+def test_diagram_marks_segments_the_lost_packet_and_the_retry(lab, lossy, tmp_path):
+    lab.vhfi("trace", "-i", lossy.path, *lossy.request, "--svg", tmp_path / "read.svg")
+    texts = labels(tmp_path / "read.svg")
+    # A SEND has the first PSN.
+    lost, end = lossy.a.psn + 70, lossy.a.psn + 1 + 2 * SEGMENT // MTU
+    assert {"node1", "node2", "seg 1", "seg 2", "seg 3"} <= set(texts)
+    assert [text for text in texts if "(lost" in text] == [
+        f"TID_READ_RESP  psn {lost:#x} (lost: fault)"]
+    assert [text for text in texts if "(retry)" in text][0] == (
+        f"TID_READ_REQ  psn {lost:#x} (retry)")
+    assert f"{end - lost} × TID_READ_RESP  psn {lost:#x}–{end - 1:#x} (retry)" in texts
+
+
+def test_tid_write_is_told_apart_from_its_neighbours_and_drawn(lab, rig, tmp_path):
+    path, svg = tmp_path / "write.trace", tmp_path / "write.svg"
+    a, b = rig.tid_pair()
+    a.fault("drop", "TID_WRITE_DATA", at=134, count=1)
+    with recording(lab, "-o", path):
+        a.run(write(SEGMENT), write(2 * SEGMENT))
+    first, second = (["--cid", f"node1:{event.get('cid')}"] for event in store.load(path)[1]
+                     if event.name == "vhfi_post_send")
+    for request, counts in (first, [1, 1, 1, 0, 0, 1]), (second, [1, 1, 2, 1, 1, 2]):
+        names = Counter(event.name for event in shown(lab, path, *request))
+        assert [names[f"vhfi_tid_write_{stage}"] for stage in (
+            "start", "accept", "grant", "gap", "regrant", "finish")] == counts
+
+    lab.vhfi("trace", "-i", path, *second, "--svg", svg, "--perfetto", tmp_path / "write.json")
+    texts, lost = labels(svg), a.psn + 134
+    assert {text for text in texts if text.startswith("seg ")} == {"seg 1", "seg 2"}
+    assert [text for text in texts if "(lost" in text or "(retry" in text] == [
+        f"TID_WRITE_DATA  psn {lost:#x} (lost: fault)", f"TID_WRITE_RESP  psn {lost:#x} (retry)",
+        f"58 × TID_WRITE_DATA  psn {lost:#x}–{lost + 57:#x} (retry)"]
+    records = json.loads((tmp_path / "write.json").read_text())["traceEvents"]
+    ends = {it["ts"] for it in records if it["ph"] == "f"}
+    assert {it["args"]["op"] for it in records if it["name"] == "vhfi_input_ibhdr"
+            and it["ts"] in ends} == {"TID_WRITE_REQ", "TID_WRITE_RESP", "TID_WRITE_DATA",
+                                      "TID_WRITE_DATA_LAST", "TID_ACK"}
+
+
+def test_perfetto_export_has_events_requests_and_arrows(lab, lossy, tmp_path):
+    lab.vhfi("trace", "-i", lossy.path, "--perfetto", tmp_path / "trace.json")
+    records = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    phases = {phase: [it for it in records if it["ph"] == phase] for phase in "MXbesf"}
+    nodes = {it["pid"]: it["args"]["name"] for it in phases["M"] if it["name"] == "process_name"}
+    assert [(nodes[it["pid"]], it["name"], round(it["ts"] * 1000)) for it in phases["X"]] == [
+        (event.node, event.name, event.time) for event in lossy.events]
+    assert len(phases["b"]) == len(phases["e"]) == 24
+    assert len(phases["s"]) > 50
+    for start, end in zip(phases["s"], phases["f"], strict=True):
+        assert start["id"] == end["id"] and start["pid"] != end["pid"] and start["ts"] < end["ts"]
+
+
+def test_live_timeline_shows_events_as_they_come(lab, rig):
+    a, b = rig.pair()
+    live = lab.popen("trace", "--preset", "Errors", "--events", "VHFI_TX / vhfi_wc_send")
+    assert "recording" in live.stderr.readline()
+    a.fault("drop", at=0, opcode="WRITE_FIRST", count=1)
+    a.run(write(2 * MTU))
+    seen = []
+    while "node1 vhfi_wc_send:" not in seen:
+        seen.append(" ".join(live.stdout.readline().split()[1:3]))
+        assert seen[-1], live.stderr.read()
+    assert {"node1 vhfi_packet_drop:", "node1 vhfi_rc_restart:"} <= set(seen)
+    live.send_signal(signal.SIGINT)
+    assert live.wait() == 0
+    assert not instances(lab.node1) + instances(lab.node2)
+
+
+def test_lost_events_are_counted(lab, rig):
+    a, b = rig.pair(depth=512)
+    with recording(lab, "--events", "vhfi_post_send", "--buffer", 4) as result:
+        a.run(*(write(0) for _ in range(500)))
+    first, *posts = result.stdout.splitlines()
+    lost = 500 - len(posts)
+    assert first.endswith(f" node1 events_lost: count {lost}")
+    assert result.stderr.startswith(f"vhfi: node1 lost {lost} events; ")
+
+
+def test_a_killed_recorder_leaves_nothing_in_the_guests(lab):
+    live = lab.popen("trace", "--buffer", 64)
+    assert "recording" in live.stderr.readline()
+    assert instances(lab.node1)
+    live.kill()
+    wait_until(lambda: not instances(lab.node1) + instances(lab.node2), "the instances to go")
+
+
+def test_an_unknown_event_keeps_the_old_file(lab, tmp_path):
+    (old := tmp_path / "old.trace").write_text(VERSION_1)
+    result = lab.vhfi("trace", "--events", "vhfi_nosuch", "-o", old, "--", "true", check=False)
+    assert result.returncode == 1
+    assert result.stderr.startswith("vhfi: node1 has no event 'vhfi_nosuch'; ")
+    assert old.read_text() == VERSION_1
+
+
+def test_version_1_opens_without_a_lab_and_its_text_is_escaped(tmp_path):
+    (path := tmp_path / "old.trace").write_text(VERSION_1 + '{"time": 17')
+    nowhere = Lab(tmp_path / "no lab")
+    result = nowhere.vhfi("trace", "-i", path)
+    assert result.stdout.startswith("  0.000001 node2 vhfi_wc_send_err: [vhfi_0] qpn 0x2 ")
+    assert "cut short" in result.stderr
+    nowhere.vhfi("trace", "-i", path, "--svg", tmp_path / "a.svg",
+                 "--perfetto", tmp_path / "a.json")
+    assert 'cid 7 fails: <a>&"' in ElementTree.parse(tmp_path / "a.svg").getroot().itertext()
+    records = json.loads((tmp_path / "a.json").read_text())["traceEvents"]
+    assert records[-1]["args"]["status"] == '<a>&"\1'
+
+
+@pytest.mark.parametrize("content, options, complaint", [
+    ("", [], "is not a recording"),
+    ("\0\xff[1]\n", [], "is not a recording"),
+    (VERSION_1.replace('"version": 1', '"version": 2'), [], "has format version 2"),
+    (VERSION_1.replace("1500", '"soon"'), [], "line 2 is damaged"),
+    (VERSION_1, ["--node", "node3"], "there is no node 'node3'"),
+    (VERSION_1, ["--qpn", "twelve"], "is not like 18"),
+    (VERSION_1, ["--preset", "all"], "no preset 'all'"),
+    (VERSION_1, ["--preset", "rc"], "--input records nothing"),
+    (VERSION_1, ["--svg", "{path}"], "is named twice"),
+    (VERSION_1, ["--svg", "{path}.d/a.svg"], "No such file or directory"),
+], ids=lambda value: "" if not isinstance(value, str) or "\n" in value else value)
+def test_bad_input_gets_one_line(tmp_path, content, options, complaint):
+    (path := tmp_path / "in.trace").write_text(content)
+    result = Lab(tmp_path / "no lab").vhfi(
+        "trace", "-i", path, *(word.format(path=path) for word in options), check=False)
+    assert result.returncode in (1, 2) and not result.stdout
+    assert complaint in result.stderr and result.stderr.count("\n") == 1
+    assert path.read_text() == content
