@@ -70,7 +70,7 @@ class Device:
             pass
 
     def error(self):
-        """The second command is answered only after the whole batch that had the first."""
+        """Read ERROR. The second SYNC completes only after all work queued with the first."""
         self.command(SYNC)
         self.command(SYNC)
         return self.words[ERROR // 4]
@@ -85,7 +85,7 @@ class Device:
         return self
 
     def post(self, kind=DESC_SEND, extents=1, address=None, flags=0):
-        """By default, eight bytes to a multicast LID, which also loop back."""
+        """Post one descriptor. By default it sends 8 bytes to a multicast LID, which loop back."""
         lrh = struct.pack(">4H", 2, 0xc000, 0, 1)
         self.send_ring.bytes[:144] = struct.pack(
             "<BBHI H3xB2x16x96s QIHH", kind, extents, 0, 8, 256, 20, lrh,
@@ -118,7 +118,7 @@ def make_mistakes(device):
 
 
 def interrupt_into_own_reset(device):
-    """An MSI-X message is a write to any address, and configuration space has one."""
+    """Point an MSI-X vector at the device's own function reset bit, and raise it."""
     regions = Path("/proc/iomem").read_text()
     ecam = int(re.search(r"(\w+)-\w+ : PCI (MMCONFIG|ECAM)", regions)[1], 16)
     _, bus, slot, function = (int(part, 16) for part in re.split("[:.]", device.directory.name))

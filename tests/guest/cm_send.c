@@ -13,7 +13,7 @@
 #define MAX_MESSAGES	8
 #define MAX_BYTES	4096
 
-/* Each message may earn a reply, and an NFS server does not retry after an RNR NAK. */
+/* Each message may get a reply, and an NFS server does not retry after an RNR NAK. */
 static struct {
 	unsigned char out[MAX_MESSAGES][MAX_BYTES];
 	unsigned char in[MAX_MESSAGES][MAX_BYTES];

@@ -40,7 +40,7 @@ def guest_programs(tmp_path_factory):
 
 @contextmanager
 def shared_lab(request, variable, *options):
-    """The lab that the environment variable names, or else a new one with these options."""
+    """Yield the lab that the environment variable names, or boot one with these options."""
     programs = request.getfixturevalue("guest_programs")
     mktemp = request.getfixturevalue("tmp_path_factory").mktemp
     if running := os.environ.get(variable):
@@ -106,7 +106,7 @@ def client_module(lab):
 
 @pytest.fixture
 def spare_lab(tmp_path, built):
-    """A lab that is not up, for a test that boots its own. Its path is an awkward one."""
+    """A lab that is not up, for a test that boots its own. Its path is long and has spaces."""
     spare = Lab(tmp_path / ("a lab, café " + "long" * 30))
     yield spare
     spare.end_processes()

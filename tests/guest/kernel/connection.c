@@ -148,7 +148,7 @@ void prepare_registration(struct connection *c, struct end *end, struct ib_reg_w
 	};
 }
 
-/* Part of the buffer, under the key that covers all kernel memory */
+/* Returns an SGE for part of the buffer, with the PD's local DMA key. */
 struct ib_sge unregistered(struct connection *c, struct end *end, unsigned int offset,
 			   unsigned int length)
 {
@@ -202,7 +202,7 @@ void completes(struct connection *c, struct end *end, enum ib_wc_opcode opcode)
 	require(c, wc.opcode == opcode);
 }
 
-/* From now on the end answers nothing. */
+/* Moves the QP to the error state, in which it answers nothing. */
 void silence(struct connection *c, struct end *end)
 {
 	struct ib_qp_attr attr = { .qp_state = IB_QPS_ERR };
@@ -211,7 +211,7 @@ void silence(struct connection *c, struct end *end)
 		require(c, !ib_modify_qp(end->qp, &attr, IB_QP_STATE));
 }
 
-/* Both buffers are as expected, and no completion is left over. */
+/* Checks both buffers, and that no completion is left over. */
 void verify(struct connection *c)
 {
 	struct ib_wc wc;

@@ -19,14 +19,14 @@
 #define LONG		70003
 #define SHORT		9001
 
-/* Eight tries of it take two seconds. */
+/* With this QP timeout, eight tries take two seconds. */
 #define BUSY_TIMEOUT	14
 #define BUSY_PAUSE_MS	10
 
 static bool keep_busy;
 module_param(keep_busy, bool, 0444);
 
-/* The request with which a scenario tries a dead key */
+/* The kind and length of the request that a scenario sends to an invalid key */
 static bool probe_reads;
 module_param(probe_reads, bool, 0644);
 static uint probe_length = 64;

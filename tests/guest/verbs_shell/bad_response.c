@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Creates a queue without libibverbs, and gives the kernel nowhere to write its answer. */
+/* Creates a queue without libibverbs, and gives the kernel an unmapped response buffer. */
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
@@ -9,7 +9,7 @@
 #include "verbs_shell.h"
 
 #define UNMAPPED	8
-#define ANSWER_WORDS	32
+#define RESPONSE_WORDS	32
 
 static int submit(uint32_t command, const void *body, size_t size)
 {
@@ -19,7 +19,7 @@ static int submit(uint32_t command, const void *body, size_t size)
 	} request = {
 		.header.command = command,
 		.header.in_words = (sizeof(request.header) + size) / sizeof(uint32_t),
-		.header.out_words = ANSWER_WORDS,
+		.header.out_words = RESPONSE_WORDS,
 	};
 
 	memcpy(request.body, body, size);

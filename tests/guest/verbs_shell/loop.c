@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Traffic without end.
+ * Continuous traffic.
  *
  * A loop keeps copies of one request posted, and posts another for each that
- * succeeds.  Loops turn while the verbs shell waits for input, and in the commands
- * here.  Their QPs' CQs must serve nothing else.
+ * succeeds.  Loops are polled while the shell waits for input, and during the
+ * commands in this file.  Nothing else may use their QPs' CQs.
  */
 #include <errno.h>
 #include <inttypes.h>
@@ -104,7 +104,7 @@ int destroy_loop(struct loop *loop)
 	return 0;
 }
 
-/* poll_loops MICROSECONDS */
+/* poll_loops MICROSECONDS: keeps the loops going for that long. */
 int do_poll_loops(void)
 {
 	uint64_t end = now_us() + number();
@@ -114,7 +114,7 @@ int do_poll_loops(void)
 	return 0;
 }
 
-/* It does not sleep once the goal is met, so the next command follows at once. */
+/* Returns without sleeping once @goal is reached, so that the next command follows at once. */
 static int await(struct loop *loop, uint64_t goal)
 {
 	uint64_t deadline = now_us() + number() * USEC_PER_MSEC;

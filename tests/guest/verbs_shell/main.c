@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A verbs program that does what its standard input says.
+ * A verbs program that runs the commands on its standard input.
  *
  * A command is a line of words.  Its reply is a line too: "=", the results,
  * and an errno, which is 0 for success.  Replies are buffered until an empty

@@ -2,9 +2,9 @@
 /*
  * Fills and checks memory.
  *
- * Test data is cut from one endless stream in which no 64-bit word repeats, so
- * a position names the bytes and misplaced data never passes.  The bulk goes
- * by words, because an emulated CPU is slow at bytes.
+ * Test data comes from one pseudo-random stream in which no 64-bit word repeats.
+ * A position therefore identifies the bytes, and misplaced data is detected.
+ * Most of the work is done in words, because an emulated CPU is slow at bytes.
  */
 #include <errno.h>
 #include <stdio.h>

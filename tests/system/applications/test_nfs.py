@@ -85,7 +85,7 @@ def test_file_crosses_by_tid_rdma_and_is_traced(pair, version):
     assert set(events) == {*on_server, *on_client}
     assert sum(int(re.search(r"totalbytes=(\d+)", text)[1])
                for text in events["svcrdma_wc_read"]) == SIZE
-    # The server registers a long segment and reads it whole. It would cut it at every 20 KiB.
+    # The server registers a long segment and reads it whole. Unregistered, READs would be 20 KiB.
     assert gained["tid_reads"] < SIZE / (64 * KIB)
     assert gained["tid_placed_bytes"] >= 0.9 * SIZE
 
@@ -148,7 +148,7 @@ MALFORMED = [
     ("badproc", [[XID, 1, CREDITS, 99, *NO_CHUNKS]], XID, [RDMA_ERROR, ERR_CHUNK]),
     # A Read list that ends within its first segment.
     ("parse", [[XID, 1, CREDITS, RDMA_MSG, 1, 0, 0]], XID, [RDMA_ERROR, ERR_CHUNK]),
-    # It earns no reply, so the first to come is that of the next call.
+    # The server does not answer RDMA_DONE, so the first reply is to the NULL call.
     ("drop", [[XID, 1, CREDITS, RDMA_DONE, *NO_CHUNKS], NULL_CALL], NULL_XID, NULL_REPLY),
 ]
 

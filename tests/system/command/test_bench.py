@@ -18,7 +18,7 @@ from vhfilab.errors import LabError, Timeout
 
 @pytest.fixture
 def vhfi(tmp_path):
-    """The command, with its temporary files in a directory that must end up empty."""
+    """Runs the command, and checks afterwards that it left no temporary files."""
     lab = Lab(tmp_path / "unused")
     temporary = tmp_path / "tmp"
     temporary.mkdir()

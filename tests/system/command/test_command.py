@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The vhfi command, as a user meets it."""
+"""The vhfi command: options, exec, perftest, faults, and starting and stopping labs."""
 
 import fcntl
 import json

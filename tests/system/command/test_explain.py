@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""`vhfi explain` names each mistake, among the records that earlier tests have left."""
+"""`vhfi explain` names the cause of each failure, whatever older entries the record holds."""
 
 import json
 import os
@@ -18,7 +18,7 @@ from harness.work import read, send, write
 
 # Three tries, so that giving up takes half a second.
 FEW_RETRIES = dict(timeout=SHORT_TIMEOUT, retry_cnt=2)
-# By the ordinary path, and by TID RDMA
+# The small size takes the ordinary path, and the large one TID RDMA.
 REQUESTS = [(request, size) for size in (64, 64 * KIB) for request in (write, read)]
 
 
@@ -27,7 +27,7 @@ def explained(lab, *arguments):
 
 
 def assert_explains(lab, qp, status, cause, *phrases):
-    """The QPs go first, as they do when a program exits. Returns the incident."""
+    """Destroy the QPs, as a program's exit does. Then check and return the latest incident."""
     for each in qp, qp.peer:
         each.destroy()
     incident, = explained(lab)
@@ -39,7 +39,7 @@ def assert_explains(lab, qp, status, cause, *phrases):
 
 
 def misconnect(qp, pkey_index=0, **wrong):
-    """Connect it again, with a mistake in its attributes."""
+    """Connect the QP again, with a mistake in its attributes."""
     peer, given = qp.peer, qp.settings
     path = dict(path_mtu=PATH_MTU[MTU], dest_qp_num=peer.qpn, rq_psn=peer.psn, dlid=peer.host.lid)
     qp.modify("RESET")
@@ -50,7 +50,7 @@ def misconnect(qp, pkey_index=0, **wrong):
 
 
 def gives_up(qp, work):
-    """Whatever the request was to write is then of no interest."""
+    """Post a request that runs out of retries, and stop checking its buffers."""
     qp.post(work)
     qp.gives_up()
     for span in [*work.local, work.remote]:
@@ -288,7 +288,7 @@ def test_request_abandoned_while_retrying_has_not_succeeded(lab, rig):
 
 @pytest.mark.parametrize("late_answer", [False, True])
 def test_unsettled_cause_is_not_guessed(lab, rig, late_answer):
-    """Not even from an answer with the same PSN that came for an earlier QP."""
+    """A response with the same PSN that arrived for an earlier QP is no evidence either."""
     a, b = rig.pair(**FEW_RETRIES)
     work, = a.prepare(write())
     if late_answer:

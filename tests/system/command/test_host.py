@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""What the command and the build scripts make of the host. No guest boots."""
+"""How the command and the build scripts check and use the host. No guest boots."""
 
 import os
 import re
@@ -68,7 +68,7 @@ def test_interrupted_build_publishes_nothing_and_resumes(tmp_path):
 
 
 def place_cache(named, *foreign):
-    """The paths in `foreign` seem to be another user's."""
+    """Return the cache that lib.sh picks, and its message. `foreign` paths get another owner."""
     script = 'for path; do chown -h 1234 "$path"; done; . "$0"; echo "$cache"'
     result = subprocess.run(["fakeroot", "bash", "-c", script, BUILD / "lib.sh", *foreign],
                             env={**os.environ, "XDG_CACHE_HOME": str(named.parent)},

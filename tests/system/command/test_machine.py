@@ -123,7 +123,7 @@ def test_another_user_cannot_reach_the_sockets(custom):
     stranger = (["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
                 if os.geteuid() == 0
                 else ["unshare", "--map-auto", "--map-root-user", "--setuid=1", "--setgid=1"])
-    # As a directory of the user's own would be.
+    # A lab directory that the user made would usually be readable by others.
     custom.directory.chmod(0o755)
     answers = subprocess.check_output([*stranger, "/usr/bin/python3", "-Ic", probe, *sockets],
                                       cwd=custom.directory, text=True)

@@ -114,7 +114,7 @@ def test_dkms_gets_exactly_what_the_guests_module_is_built_from(made):
 
 
 def complete(prefix, words, cwd="/"):
-    """What bash offers for the last of the words, which are split as it splits them."""
+    """Return bash's completions for the last word. `words` is split as bash would split it."""
     return set(run("bash", "-c", """. "$0"
         COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
         _vhfi

@@ -57,7 +57,7 @@ class Log:
         wait_until(lambda: any(text in line for line in self.lines()), f"{text!r} in QEMU's log")
 
     def assert_bounded(self):
-        """Each of two sources may give a burst, and then a line a second."""
+        """The guest and the peer each have a rate limit: one burst, then a line a second."""
         assert len(self.lines()) <= 2 * (WARNING_BURST + time.monotonic() - self._began)
 
 
@@ -89,7 +89,7 @@ def test_guest_mistakes_are_logged(lab, rig):
 
 @contextmanager
 def peer(lab, greeting):
-    """Takes node2's place on the cable. Gives the ring to node1, as 32-bit words."""
+    """Connect to the cable in node2's place. Yield the socket, and the ring that node1 reads."""
     with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as cable:
         cable.settimeout(TIMEOUT)
         sockets = os.open(lab.directory / "sockets", os.O_PATH)
@@ -124,7 +124,7 @@ def test_peer_mistakes_are_logged(lab, rig):
         wait_until(lambda: malformed(lab.node1) == before + FRAMES, "the frames to be dropped")
         log.wait_for("a frame of 4294967295 bytes")
         ring[0] = 3 * FRAMES
-        with suppress(BrokenPipeError, ConnectionResetError):  # It may have looked already.
+        with suppress(BrokenPipeError, ConnectionResetError):  # node1 may have hung up.
             cable.send(b"\0")
         log.wait_for("impossible ring count")
     log.assert_bounded()

@@ -32,7 +32,7 @@ def dissect(path, *fields):
 
 
 def write_capture(path, packets):
-    """Each packet is its bytes and how many of them to keep."""
+    """Write a pcap file. Each item of `packets` is (bytes, captured length)."""
     records = [struct.pack("<IIII", 0, 0, 16 + kept, 16 + len(data) + 2) + bytes(8)
                + struct.pack(">BBHHH", 21, 4, 16 + kept, 0, len(data) + 2)
                + (data + bytes(2))[:kept] for data, kept in packets]
@@ -41,7 +41,7 @@ def write_capture(path, packets):
 
 
 def expected_fields(packet):
-    """What the tests' own decoder finds."""
+    """Return the fields that the dissector should show, from the tests' own decoder."""
     fields = dict(qpn=packet.qpn, psn=packet.ib_psn)
     if not packet.opcode.startswith("TID_"):
         return fields

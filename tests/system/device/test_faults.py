@@ -27,7 +27,7 @@ class Datagrams:
         self.a.finish_undelivered()
 
     def arrivals(self, count=0):
-        """The numbers of at least `count`, and of any others that were on their way."""
+        """Wait for `count` datagrams and any others in flight, and return their numbers."""
         found = self.b.host.take(self.b.cq, self.b.receives, count)
         self.rig.barrier()
         found += self.b.host.take(self.b.cq, self.b.receives, len(self.b.host.unclaimed()))

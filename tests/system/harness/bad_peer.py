@@ -1,23 +1,23 @@
 # SPDX-License-Identifier: GPL-2.0
-"""A peer that has gone wrong: it passes packets on spoiled, repeated, late or not at all."""
+"""A faulty peer, which corrupts, repeats, reorders and drops the packets that it relays."""
 
 from harness.verbs import GRH_SIZE, MTU
 from harness.wire import PSN_MASK, _OPCODES, Packet
 
-# The bits of the fields that every packet has
+# The width in bits of each field that every packet has
 _COMMON = dict(psn=31, qp=24, slid=16, pkey=16, ack_request=1, solicited=1, migrated=1)
 _FIELDS = {name: {field: 8 * size for field, size in fields} for name, fields in _OPCODES.values()}
 _SERVICE_LEVEL_BYTE, _OPCODE_BYTE = 1, 8
 _HEADERS = 64
 # QEMU's monitor is slow to read, so most payloads are short.
 SMALL_MTU = 256
-# Marks what was injected, which the capture holds too.
+# Injected packets appear in the capture too. This service level identifies them.
 INJECTED_SL = 15
 
 
 class BadPeer:
     def __init__(self, random, valid_keys):
-        """It never guesses one of the keys in `valid_keys`."""
+        """No mutation produces a key in `valid_keys`, since that would grant real access."""
         self._random = random
         self._valid_keys = valid_keys
 
@@ -41,7 +41,7 @@ class BadPeer:
         return packet if value in self._valid_keys else packet.changed(**{field: value})
 
     def _with_opcode(self, packet, opcode):
-        """Another kind of packet, which keeps what it can of this one's fields."""
+        """Return the packet with another opcode, keeping the fields that both opcodes have."""
         fields = {name: self._near(0, bits) for name, bits in _FIELDS[opcode].items()}
         fields.update(vars(packet), opcode=opcode, verbs_qp=packet.qpn, verbs_psn=packet.ib_psn)
         fields.update((name, fields[name] % 2**bits) for name, bits in _FIELDS[opcode].items())
@@ -62,7 +62,7 @@ class BadPeer:
             [packet, self._with_opcode(packet, opcode)]])
 
     def relay(self, captured, share):
-        """What to inject in place of these packets. About `share` of them meet a mishap."""
+        """Return packets to inject in place of `captured`. About `share` of them get a fault."""
         packets = [variant for packet in captured for variant in self._variants(
             packet.changed(payload=packet.payload.ljust(packet.size, b"\0")), share)]
         for at in range(len(packets) - 1):
@@ -75,7 +75,7 @@ class BadPeer:
                 for opcode in _FIELDS]
 
     def garbage(self, packet):
-        """Bytes that need not be a packet at all. The capture cannot be read past them."""
+        """Return bytes that may not parse as a packet. Capture cannot decode past them."""
         random = self._random
         data = self._encode(packet.changed(grh=random.choice([b"", random.randbytes(GRH_SIZE)]),
                                            payload=self._payload(0)))

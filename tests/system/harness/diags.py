@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""A subnet as its nodes see it, and the output of infiniband-diags as values."""
+"""Runs infiniband-diags in a guest, and parses their output."""
 
 import re
 
@@ -8,7 +8,7 @@ from harness.lab import wait_until
 PORT = "/sys/class/infiniband/vhfi_0/ports/1"
 SWITCH_GUID = "0x0276686669010000"
 # The tools allow an answer 1 s, which guests on a busy host can miss.
-SLOWLY = ["-t", 20000]
+MAD_TIMEOUT = ["-t", 20000]
 
 
 def guid(node):
@@ -16,16 +16,16 @@ def guid(node):
 
 
 def lid(node, name="lid"):
-    """What its own kernel believes, which a subnet manager may have changed."""
+    """Read the LID from the node's sysfs, since a subnet manager may have changed it."""
     return int(node.sh(f"echo $(<{PORT}/{name})").stdout, 0)
 
 
 def ask(node, tool, *args):
-    return node.run(tool, *SLOWLY, *args).stdout
+    return node.run(tool, *MAD_TIMEOUT, *args).stdout
 
 
 def fields(node, tool, *args):
-    """From lines such as `Name:....value`."""
+    """Run a tool, and parse its lines of the form `Name:....value`."""
     return dict(re.findall(r"^\s*(\w[\w ]*):?\.\.+(.*)", ask(node, tool, *args), re.M))
 
 
@@ -50,7 +50,7 @@ def known_to_sa(node):
 
 
 def await_ipoib(node, peer):
-    """Forgets the peer's address first, so that this needs the broadcast group too."""
+    """Wait for a ping reply. The neighbour table is flushed, so ARP's multicast must work too."""
     script = f"ip neighbour flush dev ib0; ping -c 1 -W 1 {peer.name}-ib"
     wait_until(lambda: node.sh(script, check=False).returncode == 0, f"{node} to reach {peer}")
 

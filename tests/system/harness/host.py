@@ -32,7 +32,7 @@ class TraceEvent(namedtuple("TraceEvent", "name qpn text")):
 
 
 class Host:
-    """Its verbs shell and first arena last from one scenario to the next."""
+    """A guest's verbs shell. The shell and its first MR are reused by later scenarios."""
 
     def __init__(self, node):
         self.node = node
@@ -60,14 +60,14 @@ class Host:
         self.zero_counters()
 
     def end(self):
-        """Queue the removal of all that the scenario left."""
+        """Start destroying the scenario's objects and restoring the files that it wrote."""
         self.shell.tell("clean", self._first_arena.mr)
         for path, value in self._restore.items():
             self.shell.tell("put", path, value)
         self.shell.start()
 
     def ask(self, *words):
-        """Run a command, after all that has been queued on any node."""
+        """Run a command, after the commands that are queued on either node."""
         for other in self.others:
             other.shell.wait()
         return self.shell.ask(*words)
@@ -86,7 +86,7 @@ class Host:
         return Arena(start, start + size, *self.numbers("register", start, size, ALL_ACCESS))
 
     def buffer(self, size, offset=0):
-        """New data between guards, starting `offset` bytes into a page."""
+        """Allocate a buffer of unique data between guard bytes, `offset` bytes into a page."""
         room = -(-(PAGE + offset + size + GUARD) // PAGE) * PAGE
         if self._free + room > self._arena.end:
             self._arena = self._map(max(room, _ARENA_SIZE))
@@ -97,13 +97,13 @@ class Host:
         return Span(self.blocks[-1], addr, size, *self._arena[2:])
 
     def word(self, value, offset=0):
-        """A target for atomic operations."""
+        """Allocate an 8-byte target for atomic operations."""
         span = self.buffer(8, offset)
         span.store(literal(value.to_bytes(8, "little")))
         return span
 
     def register(self, span, access=ALL_ACCESS):
-        """The same memory under an MR of its own."""
+        """Register a new MR for the span, and return the span with that MR's keys."""
         lkey, rkey, mr = self.numbers("register", span.addr, span.size, access)
         return replace(span, lkey=lkey, rkey=rkey, mr=mr)
 
@@ -140,7 +140,7 @@ class Host:
         return [completion for ready in self._unclaimed.values() for completion in ready]
 
     def events(self, count=0):
-        """Wait for that many, and return all that have come as (name, QPN or 0)."""
+        """Wait for `count` asynchronous events, and return all pending as (name, QPN or 0)."""
         return [(Event(kind).name, qpn)
                 for kind, qpn in self._records("events", count, WAIT_MS)]
 
@@ -154,20 +154,20 @@ class Host:
         return self.ask("get", path).replace("\x1e", "\n")
 
     def kernel_log(self):
-        """What is new since the last call."""
+        """Return the kernel's messages since the last call."""
         return self.ask("log").replace("\x1e", "\n")
 
     def put(self, path, value):
         self.ask("put", path, value)
 
-    def _put_for_now(self, path, value):
+    def _put_until_end(self, path, value):
         if path not in self._restore:
             self._restore[path] = self.get(path).strip()
         self.put(path, value)
 
     def set_parameters(self, **values):
         for name, value in values.items():
-            self._put_for_now(f"{PARAMETERS}/{name}", value)
+            self._put_until_end(f"{PARAMETERS}/{name}", value)
 
     def totals(self):
         words = self.ask("directory", COUNTERS).split()
@@ -178,7 +178,7 @@ class Host:
         self._zero = self.totals()
 
     def counter(self, name):
-        """Its growth in this scenario, or since zero_counters()."""
+        """Return a counter's increase in this scenario, or since zero_counters()."""
         return int(self.get(f"{COUNTERS}/{name}")) - self._zero[name]
 
     def await_counter(self, name, value):
@@ -189,10 +189,10 @@ class Host:
         return {name: int(lines[name]) for name in NOTHING_IN_USE}
 
     def start_trace(self, *events):
-        """Each is a system, or system/event."""
+        """Enable trace events for this scenario. Each is "system" or "system/event"."""
         self.get(f"{TRACING}/trace_pipe")
         for event in events:
-            self._put_for_now(f"{TRACING}/events/{event}/enable", 1)
+            self._put_until_end(f"{TRACING}/events/{event}/enable", 1)
 
     def trace(self):
         """The events since the last call, from trace_pipe."""

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The host's end of tests/guest/kernel."""
+"""Loads the test module in tests/guest/kernel, and runs its scenarios."""
 
 from contextlib import contextmanager
 

@@ -16,13 +16,13 @@ from vhfilab.settings import DEFAULT_KERNEL, Settings, slowdown
 TOP = Path(__file__).resolve().parents[3]
 VHFI = TOP / "tools" / "vhfi"
 KERNEL = os.environ.get("VHFI_TEST_KERNEL") or DEFAULT_KERNEL
-# Every time limit that is given to this module is multiplied by it.
+# This module multiplies every time limit by SLOWDOWN, to allow for a debug kernel.
 SLOWDOWN = slowdown(KERNEL)
 TIMEOUT = 120
 _TROUBLE = (r"WARNING:|BUG:|kernel BUG|Oops|Call Trace:|general protection fault|UBSAN:"
             r"|blocked for more than|detected stall|nobody cared|DMAR: [^\n]* fault|got no answer"
             r"|NETDEV WATCHDOG")
-# Linux 6.1's rdmavt warns once of its own copy of an RDMA request, whatever the driver.
+# With any driver, Linux 6.1's rdmavt trips FORTIFY_SOURCE once as it copies an RDMA request.
 _RDMAVT_ALARM = (r'field-spanning write \(size \d+\) of single field "&wqe->wr" '
                  r"at drivers/infiniband/sw/rdmavt/qp\.c.*?---\[ end trace")
 # Matches a log that has trouble outside that one report.
@@ -40,7 +40,7 @@ def wait_until(condition, what, timeout=60):
 
 
 def _command_line(args):
-    """A test's own --kernel comes later, and wins."""
+    """Add --kernel first, so that a test's own --kernel overrides it."""
     words = [str(word) for word in args]
     if words[:1] in (["up"], ["run"]):
         words[1:1] = ["--kernel", KERNEL]
@@ -72,7 +72,7 @@ class Node:
         return self.name
 
     def pid(self):
-        """Of its QEMU, or None if that has ended."""
+        """Return the pid of the node's QEMU, or None if it has exited."""
         return self._node.pid()
 
     def run(self, *argv, check=True, input=None, timeout=TIMEOUT, text=True):
@@ -123,7 +123,7 @@ class Node:
                    f"{self}'s new adapter")
 
     def reboot(self):
-        """Return once the port is ACTIVE again."""
+        """Reboot the guest, and return once its port is ACTIVE again."""
         self._lab.vhfi("exec", self.name, "--", "reboot", "-f")
 
 

@@ -10,22 +10,22 @@ from harness.verbs import KIB, PAGE, State, Status
 from harness.verbs_shell import WAIT_MS
 from harness.work import read, write
 
-# How often a test repeats each of its cases, and what varies its random choices
+# How often a test repeats each of its cases, and the seed of its random choices
 REPEATS = int(os.environ.get("VHFI_TEST_REPEATS", 1))
 SEED = os.environ.get("VHFI_TEST_SEED", "1")
 
 CQ_SIZE = 16
 _COPIES = 6
 SEGMENT = 64 * KIB
-# More than a port has flows, and with their segments, more than it has slots.
-# A slow kernel cannot post fast enough to use them up, and would do nothing else.
+# 36 pairs need more flows and slots than a port has. A debug kernel cannot post fast enough
+# to use those up, and would spend all its time trying, so it gets only 2.
 _BACKGROUND_PAIRS = 36 if SLOWDOWN == 1 else 2
 
 Tally = namedtuple("Tally", "succeeded failed status")
 
 
 def pair_for_loops(rig, **options):
-    """Each QP has a CQ of its own, as the verbs shell's loops need."""
+    """Connect two QPs, each with its own CQ, which the verbs shell's loops require."""
     near = rig.node1
     far = near if options.get("loopback") else rig.node2
     return rig.pair(cq=near.create_cq(CQ_SIZE), responder=dict(cq=far.create_cq(CQ_SIZE)),
@@ -49,11 +49,11 @@ class Loop:
         return Tally(succeeded, failed, Status(status).name)
 
     def outcome(self, count):
-        """After that many more successes, or once it has failed and nothing is outstanding."""
+        """Return the totals after `count` more successes, or once a failed loop has drained."""
         return self._tally("await", self.id, count)
 
-    def goes_on(self):
-        """Enough requests succeed that some were posted after this call."""
+    def assert_running(self):
+        """Check that requests posted after this call succeed."""
         tally = self.outcome(2 * _COPIES)
         assert not tally.failed, tally
 
@@ -69,7 +69,8 @@ class Loop:
 class Transfer(Loop):
     """A loop with its own QPs, buffers and MRs, and a random size.
 
-    Once it is made, the target holds the data. Whatever is cut short leaves it so.
+    The constructor waits for the first copy. Later copies write the same bytes, so the
+    target stays correct even if one of them is cut short.
     """
 
     def __init__(self, rig, request, random, reverse=False, **options):
@@ -85,15 +86,15 @@ class Transfer(Loop):
         assert not self.outcome(1).failed
         target.expect(self.data)
 
-    def still_delivers(self):
+    def assert_delivers(self):
         self.target.overwrite()
-        self.goes_on()
+        self.assert_running()
         self.finish()
         self.qp.rig.verify()
 
 
 class BackgroundTraffic:
-    """So many READs and WRITEs that on both nodes QPs wait for flows and for slots."""
+    """Keeps so many READs and WRITEs posted that QPs on both nodes wait for flows and slots."""
 
     def __init__(self, rig, **options):
         self._rig = rig
@@ -123,7 +124,7 @@ class BackgroundTraffic:
 
 
 def to_error(qp):
-    """Queue it, so that the next command follows at once."""
+    """Queue the move to ERR without flushing, so that the next command follows it at once."""
     qp.host.shell.tell("modify", qp.id, "qp_state", State.ERR)
 
 
@@ -133,7 +134,7 @@ def await_nothing_in_use(host):
 
 
 def assert_traffic_works(rig, **options):
-    """TID READ and TID WRITE move the right bytes each way."""
+    """Check that TID READ and TID WRITE move the right bytes in each direction."""
     size = 4 * SEGMENT + 1
     for qp in rig.pair(**options):
         before = qp.host.counter("tid_placed_bytes")
@@ -143,7 +144,7 @@ def assert_traffic_works(rig, **options):
 
 
 class Load:
-    """A background, and among it READs and WRITEs from each node whose data is watched."""
+    """Background traffic, plus a READ and a WRITE loop from each node whose data is checked."""
 
     def __init__(self, rig, random, timeout, background_timeout=0):
         self._rig = rig
@@ -154,7 +155,7 @@ class Load:
         assert not random.choice(self.transfers).outcome(random.randint(1, 4)).failed
 
     def assert_ends_cleanly(self, host, statuses):
-        """The node's requests end like this by themselves, and then its memory is left alone."""
+        """Check that the node's loops end with one of `statuses`, and that DMA then stops."""
         self.background.abandon(host)
         for transfer in self.transfers:
             qp, = (qp for qp in transfer.buffers if qp.host is host)

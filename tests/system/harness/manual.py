@@ -27,7 +27,7 @@ class Step:
 
 
 def steps(page):
-    """Of a Markdown text, in order."""
+    """Return the commands of a Markdown page, in order."""
     found = []
     for language, block in _BLOCK.findall(page):
         if language == "sh":
@@ -39,12 +39,12 @@ def steps(page):
 
 
 def shape(line):
-    """What stays the same from one run to the next."""
+    """Normalize numbers and spacing, which vary from run to run."""
     return " ".join(_NUMBER.sub("0", line).split())
 
 
 def run(chosen, directory, environment):
-    """In one shell, as a reader does. Each step must succeed, and gets its `printed`."""
+    """Run the steps in one shell, and store each one's output. Every step must succeed."""
     with tempfile.TemporaryDirectory() as scratch:
         outputs = [Path(scratch, str(number)) for number in range(len(chosen))]
         script = "".join(f"{{ {step.command}\n}} >{output} 2>&1\n"

@@ -2,7 +2,7 @@
 """Guest memory, and a model of what every byte of it should be.
 
 The model of a block is a list of runs, (size, source). A source is a position
-in the verbs shell's data stream, literal bytes, or None where anything will do.
+in the verbs shell's data stream, literal bytes, or None if any contents are allowed.
 """
 
 import itertools
@@ -36,7 +36,7 @@ def contents(spans):
 
 
 def scatter(runs, spans):
-    """Note that the device has written runs to these spans, from their start."""
+    """Update the model: the device has written `runs` to these spans, from their start."""
     left = sum(size for size, _ in runs)
     start = 0
     for span in spans:
@@ -107,7 +107,7 @@ class Span:
             addr += size
 
     def overwrite(self):
-        """Store data that is nowhere else, which shows up any later write."""
+        """Fill the span with new unique data, so that any later write to it is detected."""
         self.store([(self.size, next(_positions))])
 
     def allow_any(self):

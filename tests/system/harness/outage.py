@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""One node loses its program, adapter or life under load, and the other looks on."""
+"""Ends one node's program, adapter or VM under load, and checks the other node."""
 
 from harness.lab import SLOWDOWN, wait_until
 from harness.load import Load, assert_traffic_works, await_nothing_in_use
@@ -9,7 +9,8 @@ FUNCTION = "/sys/class/infiniband/vhfi_0/device"
 DRIVER = "/sys/bus/pci/drivers/vhfi"
 # A slower guest needs longer to answer.
 TIMEOUT = SHORT_TIMEOUT + (SLOWDOWN - 1).bit_length()
-# The last few may have succeeded. A dying program's MR can go before its QP.
+# How a loop may end when its peer goes. Its last requests may have succeeded, and a killed
+# program's MR can be freed before its QP.
 PEER_IS_GONE = ("SUCCESS", "RETRY_EXC_ERR", "REM_ACCESS_ERR")
 
 
@@ -22,14 +23,14 @@ def kill_shell(host, then=""):
 
 
 def restore_parameters(rig):
-    """Call it first in a scenario whose verbs shells will not live to do it."""
+    """Restore the module parameters now, in a scenario that is going to kill a verbs shell."""
     for host in rig.hosts:
         host.end()
         host.begin()
 
 
 def restart_shells(rig):
-    """Nothing may be left of the earlier ones."""
+    """Start new verbs shells, and check that the old ones left no QP, flow or slot."""
     rig.stop()
     rig.start()
     for host in rig.hosts:

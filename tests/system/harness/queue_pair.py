@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""A QP that checks its own completions and data, and knows its packets."""
+"""A QP that checks its own completions and data, and finds its packets in the capture."""
 
 import socket
 import time
@@ -13,7 +13,7 @@ from harness.wire import PSN_MASK, Packet, describe, is_response
 from harness.work import Receive, sge_words
 
 QKEY = 0x11223344
-# What a loaded host may add to a guest's timers
+# The most that a loaded host is expected to delay a guest's timers
 _SCHEDULING_SECONDS = 5
 # Timeout 0 never fires, so a scenario that needs no timer cannot be upset by one.
 _DEFAULTS = dict(mtu=MTU, grh=False, access=REMOTE_ACCESS, timeout=0, retry_cnt=7, rnr_retry=7,
@@ -66,7 +66,7 @@ class QueuePair:
             self.receives.posted.clear()
 
     def connect(self, peer, state="RTS"):
-        """Take it from RESET as far as `state`."""
+        """Move the QP from RESET as far as `state`."""
         self.peer, given = peer, self.settings
         guid = peer.host.guid if given["grh"] else 0
         init, rtr, rts = dict(port_num=1, pkey_index=0), {}, dict(sq_psn=self.psn)
@@ -102,7 +102,7 @@ class QueuePair:
         return line
 
     def raises(self, *names):
-        """The node's next asynchronous events are these, for this QP."""
+        """Check that the node's next asynchronous events are these, for this QP."""
         assert self.host.events(len(names)) == [(name, self.qpn) for name in names]
 
     # Work
@@ -154,14 +154,14 @@ class QueuePair:
                 self.peer.received(work)
 
     def finish(self, count=None):
-        """The oldest requests, by default all, succeed in order and move the right bytes."""
+        """Check that the oldest requests, by default all, succeed in order with the right data."""
         self.account(count)
         if self.kind == "UC":
             self.rig.barrier()
         self.rig.verify()
 
     def finish_undelivered(self, count=None):
-        """UC and UD requests succeed whatever becomes of their packets."""
+        """Check that the oldest requests succeed, without expecting their data to arrive."""
         self._succeeded(count)
 
     def run(self, *works, **options):
@@ -170,7 +170,7 @@ class QueuePair:
         return works[0]
 
     def fail(self, *statuses):
-        """The oldest requests end like this, signaled or not."""
+        """Check that the oldest requests, signaled or not, complete with these statuses."""
         works = [self.outstanding.popleft() for _ in statuses]
         found = self.host.take(self.cq, self, len(statuses))
         assert ([(each.id, each.status.name) for each in found]
@@ -180,7 +180,7 @@ class QueuePair:
         self.fail(*["WR_FLUSH_ERR"] * len(self.outstanding))
 
     def gives_up(self):
-        """The oldest request runs out of retries, no later than the QP's attributes imply."""
+        """Check that the oldest request runs out of retries as soon as the QP's attributes say."""
         start = time.monotonic()
         self.fail("RETRY_EXC_ERR")
         longest_try = 4 * 4.096e-6 * 2**self.settings["timeout"]
@@ -190,7 +190,7 @@ class QueuePair:
         assert self.state == "ERR"
 
     def next_receive(self, status="SUCCESS"):
-        """The oldest receive, and its completion."""
+        """Wait for the oldest receive to complete, and return it with its completion."""
         receive = self.receives.posted.popleft()
         found, = self.host.take(self.cq, self.receives, 1)
         assert (found.id, found.status.name, found.qpn) == (receive.id, status, self.qpn)
@@ -216,7 +216,7 @@ class QueuePair:
             scatter(contents(work.local), spans)
 
     def assert_quiet(self):
-        """Once all packets have been dealt with, neither node has a new completion."""
+        """Check that neither node has a new completion once all packets have been processed."""
         self.rig.barrier()
         assert not self.host.unclaimed() + self.peer.host.unclaimed()
 
@@ -226,7 +226,7 @@ class QueuePair:
         return (self.peer if is_response(opcode) else self).psn + self.rig.psn_offset
 
     def packets(self, opcode=""):
-        """What it has sent, narrowed to the opcodes or labels that contain `opcode`."""
+        """Return the packets that this QP has sent whose opcode or label contains `opcode`."""
         route = self.host.lid, self.peer.host.lid, self.peer.qpn
         sent = [packet for packet in self.rig.capture.packets()
                 if (packet.slid, packet.dlid, packet.qpn) == route
@@ -244,7 +244,7 @@ class QueuePair:
         return self.packets(opcode)
 
     def fault(self, action, opcode=None, at=None, **matches):
-        """Add a rule for the packets that it sends. `at` needs an opcode."""
+        """Add a fault rule for the packets that this QP sends. `at` needs an opcode."""
         if opcode:
             matches["opcode"] = opcode
         if at is not None:
@@ -252,7 +252,7 @@ class QueuePair:
         self.rig.fault(self.host, action, dir="tx", qpn=self.peer.qpn, **matches)
 
     def craft(self, opcode, at, **fields):
-        """A packet as if from this QP."""
+        """Build a packet that appears to come from this QP."""
         usual = dict(slid=self.host.lid, dlid=self.peer.host.lid, qp=self.peer.qpn,
                      psn=self._first_psn(opcode) + at & PSN_MASK)
         return Packet.make(opcode, **{**usual, **fields})

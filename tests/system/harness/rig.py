@@ -14,8 +14,8 @@ from harness.verbs import KIB, Status
 from harness.wire import Capture, is_response
 from harness.work import read, write
 
-# Values for a QP's `timeout`. Eight tries of the first, 80 ms, outlast any pause of a
-# loaded host. The second, half a second, is for scenarios that count their packets.
+# Values for a QP's `timeout`. The short one is about 80 ms, and eight tries of it outlast any
+# pause of a loaded host. The long one, half a second, is for scenarios that count resends.
 SHORT_TIMEOUT = 14
 LONG_TIMEOUT = 17
 SEGMENT = 256 * KIB
@@ -52,7 +52,7 @@ class Rig:
         self.hosts = []
 
     def check_leftovers(self):
-        """Holds after every scenario: memory is right, and nothing went unnoticed."""
+        """Check every buffer, and that the test has consumed every completion and event."""
         unused = {receive.id for qp in self.queue_pairs for receive in qp.receives.posted}
         for host in self.hosts:
             assert not [found for found in host.unclaimed()
@@ -62,7 +62,7 @@ class Rig:
         self.verify()
 
     def clean(self):
-        """Held packets go last, when no QP is left to answer them."""
+        """Destroy the QPs before releasing held packets, so that nothing answers those."""
         for host in self.hosts:
             host.end()
         self.clear_faults()
@@ -85,15 +85,15 @@ class Rig:
         self.flush()
 
     def set_parameters(self, **values):
-        """Of the module, on both nodes and for this scenario."""
+        """Set module parameters on both nodes, until the scenario ends."""
         self.psn_offset = values.get("psn_offset", self.psn_offset)
         for host in self.hosts:
             host.set_parameters(**values)
 
     def pair(self, loopback=False, responder=None, psn=0x123456, **options):
-        """Two connected QPs, on node1 and node2. `responder` has the second's own options.
+        """Connect a QP on node1 to one on node2. `responder` overrides the second's options.
 
-        Its "state" may stop the second short of RTS. In INIT it answers nothing.
+        Its key "state" leaves the second QP in an earlier state than RTS.
         """
         theirs = {**options, **(responder or {})}
         state = theirs.pop("state", "RTS")
@@ -105,11 +105,11 @@ class Rig:
         return a, b
 
     def mute_pair(self, **options):
-        """The second QP ignores all packets, so the scenario can speak for it."""
+        """Leave the second QP in INIT, where it ignores packets, so the test can inject its own."""
         return self.pair(responder=dict(state="INIT"), **options)
 
     def tid_pair(self, segment=SEGMENT, **options):
-        """A pair that has negotiated TID RDMA, with PSNs and counters starting afresh."""
+        """Connect a pair and negotiate TID RDMA. PSNs and counters then count from zero."""
         self.set_parameters(tid_segment_size=segment)
         a, b = self.pair(**options)
         a.run(read(16 * KIB))
@@ -123,10 +123,10 @@ class Rig:
             host.zero_counters()
 
     def barrier(self):
-        """Return once both nodes have dealt with every packet that is on its way.
+        """Return once both nodes have processed every packet in flight.
 
-        The cable keeps packets in order, so a round trip on another QP follows them. The
-        second one follows whatever the first found being answered.
+        The cable keeps packets in order, so a round trip on another QP follows them. A
+        second round trip follows the responses to those packets.
         """
         self._barrier_pair = self._barrier_pair or self.pair()
         for qp in self._barrier_pair:
@@ -134,12 +134,12 @@ class Rig:
             qp.account()
 
     def in_order(self, *groups):
-        """Merge lists of captured packets."""
+        """Merge lists of packets in the order of the capture."""
         chosen = {id(packet) for group in groups for packet in group}
         return [packet for packet in self.capture.packets() if id(packet) in chosen]
 
     def most_outstanding(self, requests, answers):
-        """The most requests that the wire ever showed without their answers."""
+        """Return the largest number of requests that were unanswered at once on the wire."""
         return max(itertools.accumulate(-1 if is_response(packet.opcode) else 1
                                         for packet in self.in_order(requests, answers)))
 
@@ -149,7 +149,7 @@ class Rig:
                           ",".join([action, *(f"{name}={it}" for name, it in matches.items())]))
 
     def hits(self, host):
-        """Of each of the node's rules."""
+        """Return the hit count of each of the node's fault rules."""
         return [int(line.rpartition("hits=")[2])
                 for line in host.node.qom_get("fault-list").splitlines()]
 
@@ -180,7 +180,7 @@ class Rig:
 
     @contextmanager
     def scenario(self, session):
-        """The life of one test. After a failure, the next test gets new verbs shells."""
+        """Set up one test and check it afterwards. After a failure, restart the verbs shells."""
         failures = session.testsfailed
         self.start()
         for host in self.hosts:

@@ -35,7 +35,7 @@ def counters(node):
 
 
 def growth(node, before):
-    """What the counters have gained since counters() returned `before`."""
+    """Return each counter's increase since counters() returned `before`."""
     return {name: value - before[name] for name, value in counters(node).items()}
 
 

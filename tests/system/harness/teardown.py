@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 """Ways to end one side of a transfer, and what must hold afterwards.
 
-Each only queues the verbs shell's commands, so that the check of memory can follow within
-microseconds. It returns whether the device has finished reading the side's buffer too.
+Each function in ENDINGS only queues commands for the verbs shell, so that the buffer can be
+overwritten within microseconds. It returns whether the device must also have stopped reading
+that side's buffer.
 """
 
 from harness.load import CQ_SIZE, SEGMENT, Transfer, to_error
@@ -21,7 +22,7 @@ def _await_flush(transfer, qp):
 
 
 def _destroy_loop(transfer, qp):
-    """For endings that give no completions."""
+    """Stop polling the requester's loop, for an ending that produces no completions."""
     if qp is transfer.qp:
         qp.host.shell.tell("destroy", transfer.id)
         transfer.id = None
@@ -72,7 +73,7 @@ ENDINGS = {"error": _error, "reset": _reset, "destroy": _destroy, "deregister": 
 
 
 def _close(transfer):
-    """Each request that is still outstanding completes once, and no later one succeeds."""
+    """Flush both QPs. The shell checks that each request completes once, and in order."""
     for qp in transfer.connected:
         to_error(qp)
     if transfer.id:
@@ -90,7 +91,7 @@ def interrupt(rig, random, ending, request, side):
     assert not transfer.outcome(random.randint(1, 3)).failed
     qp.host.shell.tell("poll_loops", random.randrange(_LONGEST_RUN_US))
     reading_ended = ENDINGS[ending](transfer, qp)
-    # Any later write spoils the target, and so does any later read of the source.
+    # After this, a late write to the target or a late read of the source fails the comparison.
     if reading_ended or qp is not transfer.sender:
         transfer.buffers[qp].overwrite()
     rig.clear_faults()
@@ -105,10 +106,11 @@ def interrupt(rig, random, ending, request, side):
 
 
 def abandon_a_tid_write(rig, **options):
-    """Returns the responder, once it has given up. The offer has the shortest timeout."""
+    """Start a TID WRITE and send no data. Return the responder once its grant has expired."""
     a, b = rig.pair(**options)
     a.modify("RESET")
     target = b.host.buffer(64 * KIB)
+    # The OPFN word offers the shortest timeout.
     a.inject(a.craft("OPFN_REQUEST", 0, word=1 << 32 | 6 << 10 | 4 << 4 | 1),
              a.craft("TID_WRITE_REQ", 0, qp=0x800000, verbs_qp=b.qpn, vaddr=target.addr,
                      rkey=target.rkey, length=target.size))

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""QPs that use up node1's flows or slots, and hold them until the scenario lets go."""
+"""QPs that use up node1's flows or slots, and hold them until the test releases packets."""
 
 from harness.verbs import KIB
 from harness.work import read
@@ -7,7 +7,7 @@ from harness.work import read
 FLOWS = 32
 SLOTS = 128
 SMALL = 16 * KIB
-# For each resource: how many QPs, with how many READs each, use it up
+# The number of QPs, and of READs on each, that it takes to use up a resource
 HOLDERS = {"flow": (FLOWS, 1), "slot": (SLOTS // 16, 16)}
 
 
@@ -22,7 +22,7 @@ def negotiated(rig, count):
 
 
 def exhaust(rig, resource, waiting):
-    """Returns the QPs that hold all of the resource, and others that have yet to ask.
+    """Return the QPs that hold all of the resource, and `waiting` idle QPs that have negotiated.
 
     The first READ of the first QP has an MR of its own.
     """

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Random mixed traffic, which its seed decides."""
+"""Seeded random traffic of every RC operation."""
 
 import random
 
@@ -28,7 +28,7 @@ class Traffic:
         kind = self._random.choice([send, write, read, read, fetch_add, compare_swap])
         options = dict(fence=self._random.random() < 0.05)
         if kind in (fetch_add, compare_swap):
-            # One word for all of a QP's atomics, so that a repeated one spoils the rest.
+            # A QP's atomics share one word, so one that executes twice changes all later results.
             if qp not in self._words:
                 self._words[qp] = qp.peer.host.word(0)
             numbers = [self._random.randrange(4) for _ in range(1 if kind is fetch_add else 2)]

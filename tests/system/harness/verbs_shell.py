@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The host's end of tests/guest/verbs_shell."""
+"""Sends commands to tests/guest/verbs_shell in a guest, and reads its replies."""
 
 import errno
 import os

@@ -123,7 +123,7 @@ class Packet(SimpleNamespace):
 
     @property
     def qpn(self):
-        """The QP that it is for."""
+        """The number of the verbs QP that the packet is for."""
         return getattr(self, "verbs_qp", self.qp)
 
     @property
@@ -143,7 +143,7 @@ class Packet(SimpleNamespace):
 
 
 def describe(packets):
-    """Lines like "SEND_FIRST 0" and "SEND_MIDDLE 1-6", for packets that have an `at`."""
+    """Return lines like "SEND_FIRST 0" and "SEND_MIDDLE 1-6", for packets that have an `at`."""
     rows = []
     for packet in packets:
         joins = packet.opcode.endswith(("MIDDLE", "TID_READ_RESP", "TID_WRITE_DATA"))

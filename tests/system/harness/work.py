@@ -33,7 +33,7 @@ class Receive:
 
 @dataclass
 class Work:
-    """Posting it allocates whichever of `local` and `remote` are missing."""
+    """A send work request. Posting it allocates `local` and `remote` if they are missing."""
 
     opcode: WrOpcode
     size: int

@@ -83,11 +83,11 @@ def test_read_that_stops_qualifying_forgets_its_negotiation(rig):
     rig.node1.set_parameters(tid_rdma=0)
     a.run(write())
     assert a.wire("READ") == ["READ_REQUEST 0"]
-    # A timer that still waited for the reply would expire before the witness's.
+    # If the first QP's OPFN timer were still running, it would expire before this QP's timer.
     rig.forget_traffic()
-    witness, _ = rig.mute_pair(timeout=LONG_TIMEOUT, retry_cnt=0)
-    witness.post(write())
-    witness.fail("RETRY_EXC_ERR")
+    later, _ = rig.mute_pair(timeout=LONG_TIMEOUT, retry_cnt=0)
+    later.post(write())
+    later.fail("RETRY_EXC_ERR")
     assert (a.host.counter("timeouts"), a.state) == (1, "RTS")
     a.run(read(64 * KIB))
 

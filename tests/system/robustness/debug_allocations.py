@@ -35,7 +35,7 @@ def configure(node, **settings):
 
 @contextmanager
 def injection(rig, node):
-    """In a task that asks for it, each allocation after the one that fail-nth picks fails too."""
+    """In a task with make-it-fail set, fail the allocation that fail-nth picks and all after."""
     size, start = re.search(r"^vhfi (\d+) .* (0x\w+)", node.run("cat", "/proc/modules").stdout,
                             re.MULTILINE).groups()
     configure(node, require_start=start, require_end=hex(int(start, 16) + int(size)),

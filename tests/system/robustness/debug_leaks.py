@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""What the debug kernel has to say once all other tests have run. This unloads the driver."""
+"""Checks lockdep, the DMA API and kmemleak after the other tests. This unloads the driver."""
 
 import re
 from concurrent.futures import ThreadPoolExecutor

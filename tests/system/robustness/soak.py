@@ -17,7 +17,7 @@ from harness.traffic import Traffic
 from harness.verbs import KIB, MIB, PAGE
 from harness.work import read, send, write
 
-# Eight tries of it take eight seconds.
+# With this QP timeout, eight tries take eight seconds.
 TIMEOUT = 16
 HIGHEST_RATES = dict(drop=0.01, corrupt=0.005, duplicate=0.02, reorder=0.02, delay=0.005)
 PATHS = [{}, {}, {}, dict(max_rd_atomic=2), dict(mtu=2048, grh=True), dict(loopback=True)]

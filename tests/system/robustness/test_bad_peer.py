@@ -18,7 +18,7 @@ TID_THRESHOLD = 1000
 
 
 def requests(random, qp, windows):
-    """They all use one window on each node, which the peer may fill as it likes."""
+    """All requests use one buffer on each node, whose contents are not checked."""
     own, theirs = windows[qp.host], windows[qp.peer.host]
 
     def transfer(kind, size, **options):
@@ -43,7 +43,7 @@ def inject(host, packets):
 
 
 def start_work(rig, random):
-    """The QPs' own packets reach the capture and no further."""
+    """Post work on many QPs. Their packets are captured and dropped, for BadPeer to relay."""
     windows = {host: host.register(host.buffer(WINDOW)) for host in rig.hosts}
     qps = [qp for path in PATHS for qp in rig.pair(psn=0x700000, min_rnr_timer=20, **path)]
     for qp in qps:

@@ -8,7 +8,7 @@ from harness.queue_pair import shared_receive_queue
 from harness.verbs import PAGE
 from harness.work import send
 
-# Of struct rvt_rwq, whose first entry follows the head and the tail
+# Offsets in struct rvt_rwq, whose first entry follows the head and the tail
 NUM_SGE_OFFSET = 16
 SGES_OFFSET = 24
 SGE_SIZE = 16

@@ -42,7 +42,7 @@ def machines(built, guest_programs, tmp_path_factory):
 
 @pytest.fixture
 def big_rig(request, machines):
-    """The console's log has what a guest said before it rebooted, too."""
+    """Also checks the console logs, which keep a guest's messages from before a reboot."""
     lab, rig = machines
     with rig.scenario(request.session):
         yield rig

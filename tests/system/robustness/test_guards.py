@@ -52,7 +52,7 @@ def wrapping(a, span):
     return replace(register(span, 0), addr=2**64 - 8)
 
 
-# Each returns what the requester is to aim at, and has the cause that the responder records.
+# Each function returns a remote span to access. It maps to the cause that the responder records.
 VIOLATIONS = {deregistered: "rkey", invalidated: "rkey", in_another_pd: "rkey_pd",
               before_the_start: "range", past_the_end: "range", wrapping: "range"}
 
@@ -117,7 +117,7 @@ def test_more_reads_than_the_responder_can_hold_are_refused(rig):
     assert b.wire()[-2:] == [f"READ_RESPONSE_ONLY {packets + 22}", f"NAK(0x61) {packets + 23}"]
 
 
-# Each changes a data packet, given one for another transfer to the same port.
+# Each function changes a data packet's fields, using a packet of another transfer to that port.
 FORGERIES = {
     "slot": (lambda own, other: dict(kdeth=other.kdeth), "drop_tid_slot"),
     "flow": (lambda own, other: dict(qp=other.qp, psn=other.psn), "drop_tid_slot"),

@@ -14,7 +14,7 @@ from harness.load import REPEATS, SEED, Load, assert_traffic_works
 from harness.outage import DRIVER, FUNCTION, TIMEOUT, kill_shell, pci_address, survive_outage
 from harness.verbs_shell import Refused
 
-# Longer than an output may stand still, so that some pauses cost packets
+# This exceeds the time for which a sender waits on a full cable, so some pauses lose packets.
 LONGEST_PAUSE_SECONDS = 0.7
 
 pytestmark = pytest.mark.parametrize("repeat", range(REPEATS))
@@ -26,7 +26,7 @@ def random(request, repeat):
 
 
 def test_killed_program(rig, random):
-    """It is the requester of some transfers and the responder of others."""
+    """The killed program is the requester of some transfers and the responder of others."""
     survive_outage(rig, random, random.choice(rig.hosts), kill_shell)
 
 
@@ -103,11 +103,11 @@ def test_paused_vm_loses_nothing(rig, random):
         assert not random.choice(load.transfers).outcome(1).failed
     load.background.finish()
     for transfer in load.transfers:
-        transfer.still_delivers()
+        transfer.assert_delivers()
 
 
 def queue_memory(host):
-    """The vmalloc areas of rdmavt's queues."""
+    """Count the vmalloc areas of rdmavt's queues."""
     return sum(" rvt_" in line for line in host.get("/proc/vmallocinfo").splitlines())
 
 

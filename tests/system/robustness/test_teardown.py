@@ -44,7 +44,7 @@ def test_endings_among_qps_that_wait_for_resources(rig):
 
 @pytest.mark.parametrize("tid_rdma", [0, 1])
 def test_response_that_cannot_be_sent_does_not_keep_its_mr(rig, tid_rdma):
-    """A responder allocates nothing for a packet. What it can run out of is room to send."""
+    """The MR is deregistered while the response waits for space in the send ring."""
     rig.set_parameters(tid_rdma=tid_rdma, tid_segment_size=2 * MIB)
     a, b = rig.pair()
     a.run(read(64 * KIB))

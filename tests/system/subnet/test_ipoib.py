@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""IPoIB, and the stock programs that connect through it or beside it."""
+"""IPoIB, and the stock programs that connect with rdma_cm or over TCP."""
 
 import re
 

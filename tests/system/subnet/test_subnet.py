@@ -19,7 +19,7 @@ def read_from_node1(lab):
 
 
 def assert_carried(counters, direction):
-    """Headers, requests and management add a little. No direction means no data."""
+    """Check that the READs' data went in `direction` only, allowing for headers and MADs."""
     for name in "Xmit", "Rcv":
         words, packets = counters[f"Port{name}Data"], counters[f"Port{name}Pkts"]
         if name == direction:

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The switch: multicast, links that change, nodes that fail, and life without a manager."""
+"""The switch: multicast, links that change, nodes that fail, and a subnet without a manager."""
 
 import os
 import re
@@ -20,7 +20,7 @@ LAST_PORT = 8
 
 @contextmanager
 def undisturbed(node, peer):
-    """Pings throughout. Nothing resends a datagram, so any loss leaves a gap."""
+    """Ping while the block runs. Datagrams are not resent, so any loss shows as a gap."""
     def replies():
         return [int(number) for number in re.findall(
             r"bytes from .* icmp_seq=(\d+) ", node.run("cat", "/run/pings").stdout)]
@@ -101,7 +101,7 @@ def test_ibportstate_disables_enables_and_retrains_a_port(cluster):
 
 
 def test_stopped_node_does_not_disturb_the_others(cluster):
-    """The bystander's pings have to get past its own packets for the stopped node."""
+    """The sender's pings to a third node must not wait behind its packets to the stopped one."""
     sender, victim = cluster.node2, cluster.nodes[-1]
     switch = switch_lid(sender)
     ask(sender, "perfquery", "--Reset_only", switch, LAST_PORT)
@@ -109,7 +109,7 @@ def test_stopped_node_does_not_disturb_the_others(cluster):
         await_ipoib(sender, victim)
         os.kill(victim.pid(), signal.SIGSTOP)
         try:
-            # More than its cable holds
+            # These are more packets than the stopped node's cable holds.
             sender.sh(f"for i in {{1..700}}; do echo; done >/dev/udp/{victim.name}-ib/9")
             wait_until(lambda: port_counters(sender, switch, LAST_PORT)["PortXmitDiscards"],
                        "the switch to discard")

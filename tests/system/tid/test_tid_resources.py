@@ -33,10 +33,10 @@ def test_waiting_qp_still_responds_and_runs_no_timer(rig):
     b.run(read(SMALL))
     a.post(read(SMALL))
     b.run(send(), read(), read(SMALL))
-    # This QP's timeout is the longer, so by its end the first would have fired too.
-    witness, _ = rig.mute_pair(timeout=15, retry_cnt=0)
-    witness.post(send(), receives=False)
-    witness.fail("RETRY_EXC_ERR")
+    # This QP has a longer timeout, so the waiting QP's timer would have fired before it.
+    later, _ = rig.mute_pair(timeout=15, retry_cnt=0)
+    later.post(send(), receives=False)
+    later.fail("RETRY_EXC_ERR")
     assert (a.state, rig.node1.counter("timeouts")) == ("RTS", 1)
     a.modify("ERR")
     a.flushes()

@@ -19,7 +19,7 @@ from harness.work import read, send, write
 from vhfilab.tracing import store
 from vhfilab.tracing.clock import HOST, Clock
 
-# Written out, because every later release has to open it
+# A version 1 recording whose text needs escaping
 VERSION_1 = """\
 {"format": "vhfi-trace", "version": 1, "nodes": ["node1", "node2"]}
 {"time": 1500, "node": "node2", "cpu": 0, "task": "<idle>-0", "name": "vhfi_wc_send_err", \

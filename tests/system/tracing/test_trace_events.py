@@ -26,14 +26,14 @@ FORMATS = {"hex": r" 0x[0-9a-f]+" + _BY_NAME, "decimal": r" \d+", "=decimal": r"
 
 
 def documented_events():
-    """The system and fields of each."""
+    """Return the system and fields of each event in the manual."""
     return {name: (section.partition("`")[0], ["qpn", *fields.split()])
             for section in MANUAL.split("\n### `")[1:]
             for name, fields in re.findall(r"^\| `(vhfi_\w+)` \| `(.*?)` \|", section, re.M)}
 
 
 def documented_fields():
-    """Pairs of a name and its format."""
+    """Return (name, format) for each field in the manual."""
     rows = re.findall(r"^\| (`.*?) \| (\S+) \|", MANUAL.partition("\n## Fields\n")[2], re.M)
     return [(name.strip("`"), form) for names, form in rows for name in names.split(", ")]
 

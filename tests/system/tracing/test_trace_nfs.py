@@ -11,7 +11,7 @@ WRITTEN = 16 << 20  # by the example
 
 
 def chains_of_reads(events):
-    """The posts of each. The server signals only the last READ of a chain."""
+    """Yield the post events of each chain of READs. The server signals only the last one."""
     chain = []
     for event in events:
         if event.name == "vhfi_post_send" and event.fields["verb"] == "RDMA_READ":

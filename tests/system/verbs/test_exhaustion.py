@@ -13,7 +13,7 @@ OTHERS_AT_MOST = 8
 
 
 def test_one_object_too_many_is_refused(spare_lab, guest_programs):
-    """The lab ends with the objects in place, since freeing some takes a grace period each."""
+    """The objects are never freed, since some kinds take an RCU grace period each."""
     spare_lab.vhfi("up", "--nodes", 1, "--memory", "4G", "--share", guest_programs, timeout=None)
     host = Host(spare_lab.node1)
     host.begin()

@@ -89,7 +89,7 @@ def test_request_beyond_the_qps_own_sizes(rig):
 
 
 def message(host, size):
-    """Its SGEs overlap, and nobody looks at their data."""
+    """Return SGEs that add up to `size`. They overlap, and their data is not checked."""
     piece = 64 * MIB
     addr, _ = host.numbers("map", piece + 1)
     lkey, *_ = host.numbers("register", addr, piece + 1, 0)

@@ -267,7 +267,7 @@ def test_migration_on_request_moves_the_peer_too(rig):
 
 @pytest.mark.parametrize("grh", [False, True])
 def test_migration_between_paths_with_and_without_a_grh_keeps_the_gid(rig, grh):
-    """With a reference too few the GID goes with the QP. debug_leaks.py finds one too many."""
+    """A missing GID reference breaks the last pair. debug_leaks.py finds an extra one."""
     a, b = armed_pair(rig, grh=grh, alt_grh=not grh)
     a.modify("RTS", path_mig_state=Migration.MIGRATED)
     a.run(send())
@@ -279,7 +279,7 @@ def test_migration_between_paths_with_and_without_a_grh_keeps_the_gid(rig, grh):
 
 
 def test_arming_needs_an_alternate_path(rig):
-    """That of an earlier connection does not count."""
+    """The alternate path of an earlier connection does not count."""
     a, b = rig.pair()
     a.modify("RTS", alt_dlid=b.host.lid, alt_dguid=b.host.guid)
     a.modify("RESET")
