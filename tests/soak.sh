@@ -8,10 +8,10 @@
 # shellcheck source=tools/check/tally.sh
 . "$top/tools/check/tally.sh"
 
-minutes=${1-30}
-[[ $# -le 1 && $minutes =~ ^[0-9]+(\.[0-9]+)?$ ]] || die "usage: tests/soak.sh [MINUTES]"
+[[ $# == 0 || ($# == 1 && $1 =~ ^[0-9]+(\.[0-9]+)?$) ]] || die "usage: tests/soak.sh [MINUTES]"
 
 "$scripts/packages.sh" test
 cd "$top"
-VHFI_SOAK_MINUTES=$minutes tally /usr/bin/python3 -m pytest -s tests/system/robustness/soak.py
+VHFI_SOAK_MINUTES=${1-} tally /usr/bin/python3 -m pytest -s -m release \
+	tests/system/robustness/test_soak.py
 report_tally

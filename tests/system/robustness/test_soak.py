@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Mixed traffic with faults, for VHFI_SOAK_MINUTES. tests/soak.sh runs it."""
+"""Mixed traffic with faults, for 30 minutes or VHFI_SOAK_MINUTES."""
 
 import itertools
 import os
@@ -8,6 +8,8 @@ import time
 from collections import Counter
 from pathlib import Path
 from random import Random
+
+import pytest
 
 from harness.lab import wait_until
 from harness.load import SEED
@@ -79,10 +81,11 @@ def memory_use(rig):
         f" KiB, slab {kib(host.get('/proc/meminfo'), 'Slab')} KiB" for host in rig.hosts)
 
 
+@pytest.mark.release
 def test_soak(request, spare_lab, guest_programs):
     spare_lab.vhfi("up", "--share", guest_programs, timeout=None)
     rig = Rig(spare_lab)
-    seconds = 60 * float(os.environ["VHFI_SOAK_MINUTES"])
+    seconds = 60 * float(os.environ.get("VHFI_SOAK_MINUTES") or 30)
     totals = Counter()
     start, reports = time.monotonic(), 0
     try:
