@@ -9,7 +9,7 @@ heading() {
 	printf '\n== %s\n\n' "$1"
 }
 
-# From the requester's first TID event to the ACK processing that completes it.
+# Print from the requester's first TID event to the ACK processing that completes the READ.
 requester() {
 	awk '/ vhfi_tid_read_/ { begun = 1 }
 		begun && !ended { print }
@@ -18,7 +18,7 @@ requester() {
 		END { exit !ended }'
 }
 
-# From the responder's first TID event until the next READ repeats it, less
+# Print from the responder's first TID event until the next READ repeats it, without
 # the header with which that READ arrived.
 responder() {
 	awk 'match($0, / vhfi_tid_read_[a-z_]*:/) {

@@ -22,7 +22,7 @@ case $series in
 *) metapackage=linux-image-$series-amd64 decompress=zstd ;;
 esac
 
-# dependency PACKAGE PREFIX: what PACKAGE depends on whose name starts so.
+# dependency PACKAGE PREFIX: print PACKAGE's dependency whose name starts with PREFIX.
 dependency() {
 	apt-cache "${apt_options[@]}" depends "$1" | sed -n "s/^ *Depends: \($2.*\)/\1/p"
 }

@@ -16,7 +16,7 @@ read_lists() {
 	debugfs -R 'cat /var/lib/dpkg/status' "$image" >"$work/apt/status"
 }
 
-# A name is never taken for a regular expression.
+# Pattern-Only stops apt from treating a name as a regular expression.
 apt_install() {
 	apt-get -c "$work/apt/apt.conf" -o APT::Cmd::Pattern-Only=true -o Debug::NoLocking=true \
 		-y --no-install-recommends --no-remove --no-upgrade install "$@"

@@ -5,7 +5,7 @@
 
 module_inputs=(Kbuild drivers include trace)
 
-# select_kernel KERNEL: build against it. It is as for kernel.sh, or headers.
+# select_kernel KERNEL: build against KERNEL: an argument of kernel.sh, or a directory of headers.
 select_kernel() {
 	local kernel headers common
 

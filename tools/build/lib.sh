@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 # shellcheck shell=bash
 #
-# Shared by the build scripts. Each of them prints its product's path on
+# Shared by the build scripts. Each makes one cached "product", and prints its path on
 # standard output and its progress on standard error.
 
 set -euo pipefail
@@ -27,7 +27,7 @@ die() {
 	exit 1
 }
 
-# needs_link NAME: it does not exist, or it is our link and has lost its directory.
+# needs_link NAME: true if NAME is missing, or links to a private directory that is no longer ours.
 # /var/tmp can be emptied, and another user can then take the name.
 needs_link() {
 	local target
@@ -114,7 +114,7 @@ snapshot() {
 		tar -xmC "$to" --no-same-owner
 }
 
-# lock NAME: held until the script ends.
+# lock NAME: take that lock, and hold it until the script ends.
 lock() {
 	local fd
 
@@ -124,7 +124,7 @@ lock() {
 	flock "$fd"
 }
 
-# Says every half minute that a step is alive, until its input closes.
+# heartbeat LOG: print LOG's last line every half minute, until standard input closes.
 heartbeat() {
 	local start=$SECONDS
 
@@ -176,7 +176,7 @@ scratch() {
 	echo "$cache/work/$1"
 }
 
-# publish FILE PRODUCT: the product appears whole or not at all.
+# publish FILE PRODUCT: rename FILE into place atomically, print PRODUCT and end the script.
 publish() {
 	mkdir -p "$(dirname "$2")"
 	mv -T "$1" "$2"

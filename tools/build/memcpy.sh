@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 #
-# The benchmark's yardstick. The product is a program that times the host's memcpy.
+# The product is a program that times the host's memcpy, as a baseline for the benchmark.
 
 # shellcheck source=tools/build/lib.sh
 . "$(dirname "$0")/lib.sh"

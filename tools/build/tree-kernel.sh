@@ -60,7 +60,7 @@ arrange() {
 }
 
 check_tree
-# The files are large and many, so their times stand for their contents.
+# The files are too large to hash, so the cache key uses their modification times.
 times=$(cd "$tree" && module_files | xargs stat -c '%n %s %y' "$image" 2>/dev/null | sha256sum) ||
 	die "'$tree' lacks some of its modules; run 'make modules' there"
 product=$cache/tree-kernel/$(key "$tree" "$times")

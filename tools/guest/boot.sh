@@ -17,7 +17,7 @@ echo "node$vhfi_node" >/etc/hostname
 : >/etc/resolv.conf
 {
 	echo "127.0.0.1 localhost"
-	# As many as the switch has ports.
+	# Name as many nodes as the switch has ports.
 	number=1
 	while [ "$number" -le 36 ]; do
 		echo "10.0.0.$number node$number"

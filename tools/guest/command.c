@@ -113,7 +113,7 @@ void command_signal(const struct command *command, int number)
 	closedir(proc);
 }
 
-/* Also collects earlier commands, which may take any time to die. */
+/* Notes the command's exit. Also reaps earlier commands that were slow to die. */
 void command_reap(struct command *command)
 {
 	int status;
@@ -134,7 +134,7 @@ void command_close(struct command *command, int stream)
 	command->fd[stream] = -1;
 }
 
-/* A daemon still holds this stream. Keep a reader on it, to spare it SIGPIPE. */
+/* A daemon still holds this stream. Leave a process draining it, to prevent SIGPIPE. */
 void command_abandon(struct command *command, int stream)
 {
 	char ignored[4096];

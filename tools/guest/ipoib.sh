@@ -8,7 +8,7 @@ set -eu
 declare -l mode
 read -r mode <<<"${*:-datagram}"
 interface=/sys/class/net/ib0
-patience=180
+timeout=180
 
 case $mode in
 datagram) mtu=4092 ;;
@@ -19,8 +19,8 @@ esac
 # await FAILURE COMMAND...
 await() {
 	until "${@:2}" >/dev/null 2>&1; do
-		if ((SECONDS >= patience)); then
-			echo "vhfi: $1 within $patience s on $HOSTNAME; is opensm running?" >&2
+		if ((SECONDS >= timeout)); then
+			echo "vhfi: $1 within $timeout s on $HOSTNAME; is opensm running?" >&2
 			exit 1
 		fi
 		sleep 0.2

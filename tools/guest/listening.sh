@@ -8,7 +8,7 @@
 mark=$1
 read -r host </etc/hostname
 
-# report NAME: print it, if one of the pids on standard input is marked.
+# report NAME: print NAME if a pid on standard input has $mark in its environment.
 report() {
 	while read -r pid; do
 		if grep -qsxzF "$mark" "/proc/$pid/environ"; then

@@ -8,7 +8,7 @@
 set -eu
 state=/run/vhfi-opensm
 log=/var/log/opensm.log
-patience=180
+timeout=180
 
 fail() {
 	echo "vhfi: $1; see $log on $HOSTNAME" >&2
@@ -26,7 +26,7 @@ running() {
 if [[ -e $state/pid ]] && pid=$(<$state/pid) && running "$pid"; then
 	kill -KILL "$pid"
 	while [[ -e /proc/$pid ]]; do
-		((SECONDS < patience)) || fail "the earlier opensm did not end"
+		((SECONDS < timeout)) || fail "the earlier opensm did not end"
 		sleep 0.1
 	done
 fi
@@ -37,7 +37,7 @@ mkdir $state
 export OSM_CACHE_DIR=$state
 
 cat >$state/opensm.conf <<END
-# A direct cable has no switch to report that it is back.
+# Sweep often: on a direct cable no switch sends a trap when the link returns.
 sweep_interval 2
 # Guests that share a busy host's CPUs can be slow to answer.
 transaction_timeout 1000
@@ -61,6 +61,6 @@ until [[ $(<$log) =~ "SUBNET UP"|"Entering STANDBY" ]]; do
 		cat $state/output >>$log
 		fail "opensm ended before the subnet was up"
 	fi
-	((SECONDS < patience)) || fail "opensm did not bring the subnet up within $patience s"
+	((SECONDS < timeout)) || fail "opensm did not bring the subnet up within $timeout s"
 	sleep 0.2
 done

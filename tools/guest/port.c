@@ -22,7 +22,7 @@ void port_open(struct port *port, unsigned int number)
 		usleep(50000);
 	port->fd = open(found.gl_pathv[0], O_RDWR | O_CLOEXEC);
 
-	/* Only SIGIO tells of a new client: until then, poll() never sleeps. */
+	/* Without a client, poll() returns POLLHUP at once. So wait for one with SIGIO. */
 	if (port->fd < 0 || fcntl(port->fd, F_SETOWN, getpid()) ||
 	    fcntl(port->fd, F_SETFL, O_NONBLOCK | O_ASYNC))
 		err(1, "%s", found.gl_pathv[0]);

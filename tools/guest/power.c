@@ -19,10 +19,10 @@ int main(int argc, char **argv)
 
 	if (argc > 1 && !force)
 		errx(2, "usage: %s [-f]", name);
-	/* This waits for ever on a file server that has gone. */
+	/* -f skips sync(), which waits for ever if an NFS server has gone. */
 	if (!force)
 		sync();
-	/* The root has no journal, so nothing may be half written. */
+	/* The root file system has no journal, so freeze it to leave it consistent. */
 	if (root < 0 || ioctl(root, FIFREEZE, 0))
 		err(1, "freeze /");
 	reboot(command);

@@ -6,7 +6,7 @@
 # shellcheck source=tools/build/lib.sh
 . "$(dirname "$0")/../build/lib.sh"
 
-# In a copy, because dpkg-buildpackage writes in its tree and in the parent of
+# Build in a copy, because dpkg-buildpackage writes in its tree and in the parent of
 # that, and its tools cannot take every path that a checkout may have.
 build() {
 	cd "$work/vhfi"
@@ -14,7 +14,7 @@ build() {
 }
 
 "$scripts/packages.sh" deb
-# Built here to show their progress, and so that dpkg's flags stay out of the cache.
+# Build these first, to show their progress and to keep dpkg's compiler flags out of the cache.
 "$scripts/qemu.sh" >/dev/null
 "$scripts/switch.sh" >/dev/null
 

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 # shellcheck shell=bash disable=SC2034
 #
-# Where an installation lies. Source it after lib.sh.
+# The paths of an installation. Source it after lib.sh.
 
 [[ ${PREFIX-} == /* ]] || die "PREFIX must be an absolute path, and is '${PREFIX-}'"
 root=${DESTDIR-}${PREFIX%/}
