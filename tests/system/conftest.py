@@ -21,7 +21,7 @@ pytest.register_assert_rewrite("harness")
 from harness.kernel_client import kernel_client  # noqa: E402
 from harness.lab import KERNEL, KERNEL_TROUBLE, TOP, Lab, wait_until  # noqa: E402
 from harness.rig import SNAPLEN, Rig  # noqa: E402
-from vhfilab import products  # noqa: E402
+from vhfilab.lab import products  # noqa: E402
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 #
-# initrd.sh [KERNEL]: it carries all that is ours into a guest: init, and an archive
+# initrd.sh [KERNEL]: the initrd, with everything of vhfi's in a guest: init, and an archive
 # with the agent, the boot script and vhfi.ko that is unpacked over the root.
 
 # shellcheck source=tools/build/lib.sh
@@ -39,7 +39,7 @@ assemble() {
 	"${cc[@]}" -o overlay/usr/sbin/vhfi-agent tools/guest/{agent,command,port}.c
 	"${cc[@]}" -o overlay/usr/sbin/reboot tools/guest/power.c
 	ln overlay/usr/sbin/{reboot,poweroff}
-	for script in boot ipoib listening opensm record trace; do
+	for script in boot ipoib listening opensm record; do
 		install "tools/guest/$script.sh" "overlay/usr/sbin/vhfi-$script"
 	done
 	add_module

@@ -14,21 +14,21 @@
 
 #include "command.h"
 
-#define PORTS		30	/* as in tools/vhfilab/node.py */
+#define PORTS		30	/* as in tools/vhfilab/control/node.py */
 #define PIPE_SIZE_MAX	(1 << 20)
-/* News of the last client's leaving can arrive after the next one's data. */
+/* The last client's hangup can be reported after the next client's data has arrived. */
 #define HANGUP_GRACE_MS	500
 
 static struct port port;
 static struct command command = { .fd = { -1, -1, -1 } };
 static int signals;
-/* Whether a client that outlived the last boot has been told of this one. */
+/* Set once FRAME_FRESH is sent or a command starts. It tells an old client of a reboot. */
 static bool announced;
 
-/* The input frame that the command has yet to take. */
+/* The part of the last input frame that is not yet written to the command. */
 static uint8_t input[FRAME_DATA_MAX];
 static size_t input_next, input_end;
-/* Output read since the command exited: bounded, as a daemon may never stop. */
+/* Bytes read since the command exited. They are limited, as a daemon may write for ever. */
 static size_t late_output[3];
 
 static void end_session(void)
@@ -45,7 +45,7 @@ static void start_session(const struct frame *frame)
 
 	if (frame->length <= sizeof(*start) || frame->payload[frame->length - 1])
 		return;
-	/* FRAME_FRESH makes a client repeat a start that may not have been lost. */
+	/* After FRAME_FRESH a client sends its start again. Ignore it if the first arrived. */
 	if (!memcmp(last_nonce, start->nonce, sizeof(last_nonce)))
 		return;
 	memcpy(last_nonce, start->nonce, sizeof(last_nonce));

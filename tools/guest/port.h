@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Frames over a virtio-serial port. tools/vhfilab/frames.py is the other end.
+ * Frames over a virtio-serial port. The host's end is
+ * tools/vhfilab/control/frames.py.
  *
  * The guest can miss that one client left and another came, and the first may
  * have died in the middle of a frame. So a frame is delimited, not counted:
@@ -24,7 +25,7 @@ enum frame_type {
 	FRAME_RESIZE	= 'W',	/* struct window */
 	FRAME_SIGNAL	= 'K',	/* one byte: the signal's number */
 	/* To the host */
-	FRAME_FRESH	= 'f',	/* a new server, which knows of no command */
+	FRAME_FRESH	= 'f',	/* the server has just started, as after a reboot */
 	FRAME_STARTED	= 's',	/* the nonce; earlier frames are stale */
 	FRAME_TAKEN	= 'i',	/* the host may send one more FRAME_INPUT */
 	FRAME_STDOUT	= 'o',
@@ -46,7 +47,7 @@ struct start {
 struct frame {
 	int type;
 	size_t length;
-	uint8_t payload[FRAME_MAX];	/* after length, which aligns it */
+	uint8_t payload[FRAME_MAX];	/* aligned, because it follows length */
 };
 
 struct port {

@@ -1,28 +1,30 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 #
-# vhfi-record KIB EVENT...: the guest's half of `vhfi trace`.  It records in a
-# tracing instance of its own, and answers one request a line until its input
-# ends.  Each answer's last line begins with "=".
+# vhfi-record KIB CLOCK OVERWRITE EVENT...: record events in a new ftrace instance,
+# for `vhfi trace` and `vhfi perftest --trace`. Then answer one request a line until
+# the input ends. Each answer's last line begins with "=". The host's end is
+# tools/vhfilab/tracing/recorder.py.
 
 set -eu
 name=vhfi-record-$$
 instance=/sys/kernel/tracing/instances/$name
 
-# Only a process in another session outlives the SIGKILL that the host's death brings.
+# If the host's command dies, the agent kills this script's session. A process in
+# another session then removes the instance.
 # shellcheck disable=SC2016
 exec 3> >(setsid sh -c 'cat; while [ -d "$0" ]; do rmdir "$0" || sleep 1; done' \
 	"$instance" >/dev/null 2>&1)
 trap 'rmdir "$instance" 2>/dev/null || true' EXIT
 
-options=(-b "$1")
-for event in "${@:2}"; do
+options=(-b "$1" -C "$2")
+for event in "${@:4}"; do
 	# A module's events exist only once it is loaded.
 	[[ $event != rpcrdma* ]] || modprobe rpcrdma
 	options+=(-e "$event")
 done
-# Every guest's TSC runs at the host's rate, so the nodes' clocks cannot drift apart.
-trace-cmd start -B "$name" -C x86-tsc "${options[@]}" >&2
+trace-cmd start -B "$name" "${options[@]}" >&2
+echo "$3" >"$instance/options/overwrite"
 echo 0 >"$instance/options/irq-info"
 echo "= $(sed -n '/^cpu MHz/{s/.*: //p;q}' /proc/cpuinfo)"
 
@@ -34,7 +36,7 @@ while read -r request; do
 		echo "= ${stats%%$'\n'*}"
 		;;
 	read)
-		# trace_pipe has no end, so dd fails once it is empty.
+		# trace_pipe never gives end of file. Once it is empty, dd fails with EAGAIN.
 		if dd if="$instance/trace_pipe" iflag=nonblock bs=64k count=256 2>/dev/null; then
 			echo "= more"
 		else
@@ -42,8 +44,12 @@ while read -r request; do
 		fi
 		;;
 	stop)
-		trace-cmd stop -B "$name" >&2
-		echo "= stopped"
+		echo 0 >"$instance/tracing_on"
+		if grep -q '^dropped events: [1-9]' "$instance"/per_cpu/*/stats; then
+			echo "= dropped"
+		else
+			echo "= stopped"
+		fi
 		;;
 	esac
 done

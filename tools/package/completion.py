@@ -7,7 +7,7 @@ from shlex import quote
 from typing import Iterator
 
 from grammar import Command
-from vhfilab import arguments
+from vhfilab.cli import arguments
 
 
 def _value(action: Action) -> str:

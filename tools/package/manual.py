@@ -7,7 +7,7 @@ from string import Template
 from typing import Iterator
 
 from grammar import Command
-from vhfilab import arguments
+from vhfilab.cli import arguments
 
 _HERE = Path(__file__).resolve().parent
 

@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""How the command fails."""
-
-import sys
+"""The exceptions that end a command."""
 
 
 class LabError(Exception):
     """A failure that one line explains to the user."""
+
+
+class UsageError(LabError):
+    """The command line is invalid."""
 
 
 class Timeout(LabError):
@@ -13,7 +15,7 @@ class Timeout(LabError):
 
 
 class Rebooted(LabError):
-    """A guest rebooted under a command, and has started again."""
+    """A guest rebooted while a command ran in it."""
 
 
 class Stopped(BaseException):
@@ -22,7 +24,3 @@ class Stopped(BaseException):
     def __init__(self, number: int) -> None:
         super().__init__(number)
         self.number = number
-
-
-def say(message: object) -> None:
-    print(f"vhfi: {message}", file=sys.stderr, flush=True)

@@ -10,7 +10,7 @@ import pytest
 
 from harness.lab import TOP, Lab
 from harness.svg import SVG
-from vhfilab.bench import labs, memory, plot, report, stock, suite
+from vhfilab.bench import host, memory, plot, report, stock, suite
 from vhfilab.bench.figures import Figure, Row, Trial, interleave
 from vhfilab.bench.plan import SHORT, Pace
 from vhfilab.errors import LabError, Timeout
@@ -107,9 +107,9 @@ def test_runs_take_turns_and_a_failed_one_is_never_a_number():
 
 def test_a_program_that_fails_or_hangs_is_a_failure():
     with pytest.raises(LabError, match="exit status 3: no such device"):
-        labs.host_output("sh", "-c", "echo 1; echo no such device >&2; exit 3", timeout=60)
+        host.host_output("sh", "-c", "echo 1; echo no such device >&2; exit 3", timeout=60)
     with pytest.raises(Timeout, match="stuck"):
-        labs.host_output("sleep", "inf", timeout=0.05)
+        host.host_output("sleep", "inf", timeout=0.05)
 
 
 def test_perftest_reports_are_read_at_their_best_precision():
@@ -120,9 +120,9 @@ def test_perftest_reports_are_read_at_their_best_precision():
     assert parse("ib_read_bw", 64, "3000  0.00  0.09  \t 0.001555") == (3000, 1555, None)
     assert parse("ib_read_lat", 2, "300  90.5  900.1  125.00 \t 200.00 \t 1 2 3") == (
         300, 5000, 125)
-    with pytest.raises(stock.ClockUnfit):
+    with pytest.raises(stock.CalibrationFailed):
         parse("ib_read_bw", 64, "3000  0.00  0.00  \t 0.000000")
-    with pytest.raises(stock.ClockUnfit):
+    with pytest.raises(stock.CalibrationFailed):
         parse("ib_read_lat", 2, "300  inf  inf  inf  inf  -nan  inf  inf")
     with pytest.raises(LabError, match="no result"):
         parse("ib_read_bw", 64, "")

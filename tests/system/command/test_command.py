@@ -20,7 +20,7 @@ from pathlib import Path
 import pytest
 
 from harness.lab import TOP, assert_one_line, wait_until
-from vhfilab.node import PORTS
+from vhfilab.control.node import PORTS
 
 
 def processes_of(lab):

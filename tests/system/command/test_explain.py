@@ -336,7 +336,7 @@ def test_losses_in_the_switch_which_keeps_no_record(spare_lab):
 
 
 def test_the_manual_lists_every_cause():
-    source = (TOP / "tools/vhfilab/causes.py").read_text()
+    source = (TOP / "tools/vhfilab/explain/causes.py").read_text()
     table = (TOP / "docs/explain.md").read_text().split("\n## Causes\n")[1].split("\n## ")[0]
     assert set(re.findall(r"^\| `(\w+)` \|", table, re.M)) == set(
         re.findall(r'Finding\(\s*"(\w+)"', source))

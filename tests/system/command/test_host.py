@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness.lab import TOP, assert_one_line, wait_until
-from vhfilab import doctor
+from vhfilab.cli import doctor
 
 BUILD = TOP / "tools" / "build"
 

@@ -8,10 +8,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from vhfilab import lab as state
-from vhfilab import machine, qmp, startup
-from vhfilab.session import Session
-from vhfilab.settings import DEFAULT_KERNEL, Settings, slowdown
+from vhfilab.control import qmp
+from vhfilab.control.session import Session
+from vhfilab.lab import machine, startup, state
+from vhfilab.lab.settings import DEFAULT_KERNEL, Settings, slowdown
 
 TOP = Path(__file__).resolve().parents[3]
 VHFI = TOP / "tools" / "vhfi"

@@ -12,7 +12,7 @@ import pytest
 from harness.diags import (SWITCH_GUID, PortEvents, ask, await_ipoib, fields, guid, known_to_sa,
                            lid, port_counters, routes, switch_lid)
 from harness.lab import TIMEOUT, TOP, wait_until
-from vhfilab import products
+from vhfilab.lab import products
 
 GROUP = "239.1.2.3"
 LAST_PORT = 8

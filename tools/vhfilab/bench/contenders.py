@@ -6,15 +6,15 @@ import random
 from contextlib import contextmanager
 from typing import Iterator, NamedTuple
 
-from .. import qmp
-from ..lab import Lab
-from ..node import Node
-from ..session import output_of, outputs_of
+from ..control import qmp
+from ..control.node import Node
+from ..control.session import output_of, outputs_of
+from ..lab.state import Lab
 
 LOSS_PERCENT = 1
 
 _TID_RDMA = "/sys/module/vhfi/parameters/tid_rdma"
-# The default, fq_codel, drops packets that wait, and Soft-RoCE pays dearly for each.
+# The default qdisc, fq_codel, drops packets that wait, and each drop slows Soft-RoCE greatly.
 _QUEUE_LIMIT = "limit 100000"
 _LOSSLESS = f"tc qdisc replace dev eth0 root pfifo {_QUEUE_LIMIT}"
 
@@ -27,7 +27,7 @@ class Packets(NamedTuple):
 class Vhfi:
     device = "vhfi_0"
     server = "node1-ib"
-    # The speeds are guesses, which only size a first run.
+    # These speeds are guesses. They only choose the length of the first run.
     messages_per_second = 15000
 
     def __init__(self, name: str, tid: bool) -> None:
@@ -69,7 +69,7 @@ class SoftRoce:
 
     @contextmanager
     def losing(self, lab: Lab, seeds: random.Random) -> Iterator[None]:
-        """Debian 12's tc cannot seed netem."""
+        """Drop packets at random. `seeds` is unused, since Debian 12's tc cannot seed netem."""
         try:
             outputs_of(lab.nodes(), *f"tc qdisc replace dev eth0 root netem {_QUEUE_LIMIT} "
                        f"loss {LOSS_PERCENT}%".split())

@@ -29,7 +29,7 @@ class Figure:
         return self.median / self.baseline.median
 
     def note_tid(self, placed: int, moved: int) -> None:
-        """Shows which path the latest run really took."""
+        """Note what share of the latest run's bytes TID RDMA placed."""
         self.details["tid_share"] = placed / moved
         if placed:
             self.remark = f"{placed / moved:.0%} by TID"
@@ -61,7 +61,7 @@ class Trial(NamedTuple):
 
 
 def interleave(trials: Sequence[Trial], rounds: int) -> list[Figure]:
-    """Each round begins with another trial, so that none always follows the same one."""
+    """Run every trial once a round, rotating their order, and return their figures."""
     for first in range(rounds):
         for step in range(len(trials)):
             trials[(first + step) % len(trials)].sample()

@@ -1,15 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The rows about what a lab costs. Each boots afresh, so that no other row colours it."""
+"""The rows about a lab's time and memory. Each boots its own lab, so that no other affects it."""
 
 import os
 import time
 from pathlib import Path
 
-from .. import products
-from ..lab import Lab
-from ..node import Node
-from ..session import output_of, outputs_of
-from . import labs, memory
+from ..control.node import Node
+from ..control.session import output_of, outputs_of
+from ..lab import products
+from ..lab.hostrun import temporary_lab
+from ..lab.settings import Settings
+from ..lab.state import Lab
+from . import memory
 from .contenders import TID_ON
 from .figures import Figure, Row, Trial, compare, interleave
 from .plan import KIB, MIB, Plan
@@ -26,7 +28,7 @@ _QPS_SECONDS = 300
 def up(plan: Plan) -> Row:
     def run() -> list[float]:
         start = time.monotonic()
-        with labs.booted():
+        with temporary_lab(Settings()):
             return [time.monotonic() - start]
 
     products.build()
@@ -34,7 +36,7 @@ def up(plan: Plan) -> Row:
 
 
 def idle(plan: Plan) -> Row:
-    with labs.booted() as lab:
+    with temporary_lab(Settings()) as lab:
         nodes = lab.nodes()
 
         def run() -> list[float]:
@@ -49,7 +51,7 @@ def idle(plan: Plan) -> Row:
 
 def device_memory(plan: Plan) -> Row:
     def run() -> list[float]:
-        with labs.booted() as lab:
+        with temporary_lab(Settings()) as lab:
             pids = [memory.pid_of(node) for node in lab.nodes()]
             runners = _traffic(lab, plan.seconds / 4)[:3]
             before = [memory.of_qemu(pid) for pid in pids]
@@ -66,7 +68,7 @@ def device_memory(plan: Plan) -> Row:
 
 def driver_memory(plan: Plan) -> Row:
     def run() -> list[float]:
-        with labs.booted("--nodes", "1") as lab:
+        with temporary_lab(Settings(nodes=1)) as lab:
             node = lab.nodes()[0]
             return [_module_kib(node) * KIB / MIB, *_kib_for_each_qp(node)]
 
@@ -79,7 +81,7 @@ def driver_memory(plan: Plan) -> Row:
 
 def growth(plan: Plan) -> Row:
     """Compares the first third of the run with the last."""
-    with labs.booted() as lab:
+    with temporary_lab(Settings()) as lab:
         nodes, runners = lab.nodes(), _traffic(lab, 2 * plan.seconds)
 
         def run() -> list[float]:
@@ -90,7 +92,7 @@ def growth(plan: Plan) -> Row:
 
         trial = Trial([Figure(f"{node.name}'s {part}", "MiB")
                        for node in nodes for part in ("QEMU", "kernel")], run)
-        run()  # caches fill, and QEMU translates the code
+        run()  # a warm-up, in which caches fill and QEMU translates the code
         end, first = time.monotonic() + plan.growth_seconds, trial.figures[0]
         while not first.failures and (time.monotonic() < end or len(first.samples) < 2):
             trial.sample()
@@ -119,7 +121,7 @@ def _cpu_seconds(node: Node) -> float:
 
 
 def _module_kib(node: Node) -> int:
-    """rmmod leaves rdmavt loaded."""
+    """Measure the driver's memory by reloading it. rdmavt stays loaded, so it is not counted."""
     output_of(node, "rmmod", "vhfi")
     without = memory.of_kernel(node)
     output_of(node, "modprobe", "vhfi")
@@ -128,7 +130,7 @@ def _module_kib(node: Node) -> int:
 
 def _kib_for_each_qp(node: Node) -> list[float]:
     source = Path(__file__).with_name("hold_qps.py").read_text()
-    # The first QP pays for whatever is made only once.
+    # Subtract the first QP, whose figure includes one-time allocations.
     output = output_of(node, "python3", "-c", source, f"{memory.SNAPSHOT}; echo END", "1",
                        *(str(count) for count in QP_COUNTS), timeout=_QPS_SECONDS)
     first, *used = map(memory.kernel_use, output.split("END\n")[:-1])

@@ -6,17 +6,17 @@ import subprocess
 from pathlib import Path
 from typing import Iterator, NamedTuple
 
-from .. import machine, products
+from ..control.node import Node
+from ..control.session import output_of
 from ..errors import LabError
-from ..node import Node
-from ..session import output_of
+from ..lab import machine, products
 
 # Prints what kernel_use() needs.
 SNAPSHOT = "echo 1 >/proc/sys/vm/stat_refresh; cat /proc/meminfo /proc/zoneinfo"
 
 _PAGE_KIB = 4
 _NOT_THE_KERNELS = ("MemFree", "Buffers", "Cached", "AnonPages", "PageTables", "SReclaimable")
-# Only the guest's RAM and the buffer of translated code are as large.
+# Only the guest's RAM and the buffer of translated code are mappings of this size or more.
 _GUEST_MAPPING_KIB = 256 << 10
 
 
@@ -45,18 +45,18 @@ def pid_of(node: Node) -> int:
 
 
 def of_cable(node: Node) -> int:
-    """The whole of the rings, though the two ends share them."""
+    """Return the full size of the cable's rings, although its two ends share them."""
     return sum(it.size for it in _mappings(pid_of(node)) if _is_cable(it))
 
 
 def of_qemu(pid: int) -> int:
-    """What is resident, apart from the guest's RAM, its translated code and the cable."""
+    """Return QEMU's resident memory, less the guest's RAM, translated code and the cable."""
     return sum(it.resident for it in _mappings(pid) if it.size < _GUEST_MAPPING_KIB
                and it.permissions != "rwxp" and not _is_cable(it))
 
 
 def of_device_at_rest() -> int:
-    """The difference between two QEMUs that have no guest."""
+    """Compare two paused QEMUs without a guest, one with the device and one without."""
     bare = [*machine.bare_command(products.build()), "-m", "1G", "-S", "-qmp", "stdio"]
     return _of_paused([*bare, "-device", "vhfi"]) - _of_paused(bare)
 
@@ -65,7 +65,7 @@ def _of_paused(argv: list[str]) -> int:
     with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as qemu:
         try:
             assert qemu.stdin and qemu.stdout
-            # It answers a command only once its devices exist.
+            # QEMU answers a command only once its devices exist.
             qemu.stdin.write(b'{"execute": "qmp_capabilities"}')
             qemu.stdin.flush()
             if not any(b'"return"' in line for line in qemu.stdout):

@@ -3,13 +3,16 @@
 
 import re
 
+from ..control.session import output_of
 from ..errors import LabError
-from ..lab import Lab
-from ..products import TOOLS
-from ..session import output_of
-from . import contenders, labs
+from ..lab.hostrun import temporary_lab
+from ..lab.products import TOOLS
+from ..lab.settings import Settings
+from ..lab.state import Lab
+from . import contenders
 from .contenders import Contender, tid_bytes
 from .figures import Figure, Row, Trial, compare, interleave
+from .host import host_output
 from .plan import MIB, MTU, Pace, Plan
 
 _MOUNT = TOOLS.parent / "examples" / "nfs-mount.sh"
@@ -21,8 +24,8 @@ _STUCK_SECONDS = 90
 
 
 def row(plan: Plan, block_mib: int) -> Row:
-    """A call carries 1 MiB, so the block also says how many are in flight."""
-    with labs.booted("--sm") as lab:
+    """Measure with blocks of this size. An RPC carries 1 MiB, so `block_mib` are in flight."""
+    with temporary_lab(Settings(sm=True)) as lab:
         trials = [_trial(lab, contender, plan, block_mib) for contender in contenders.ALL]
         interleave(trials, plan.rounds)
     writes, reads = ([trial.figures[index] for trial in trials] for index in (0, 1))
@@ -49,7 +52,7 @@ def _trial(lab: Lab, contender: Contender, plan: Plan, block_mib: int) -> Trial:
     def run() -> list[float]:
         contender.prepare(lab)
         # Only a new connection negotiates TID RDMA again.
-        labs.host_output(_MOUNT, contender.server, lab=lab, timeout=_STUCK_SECONDS)
+        host_output(_MOUNT, contender.server, lab=lab, timeout=_STUCK_SECONDS)
         try:
             return pace.run(transfer)
         finally:
@@ -59,7 +62,7 @@ def _trial(lab: Lab, contender: Contender, plan: Plan, block_mib: int) -> Trial:
 
 
 def _dd(lab: Lab, figure: Figure, mib: int, *operands: str) -> float:
-    """By dd's own clock, which leaves out its start."""
+    """Run dd and return MiB/s by its own timing, which excludes its start-up."""
     command = f"dd {' '.join(operands)} count={mib}MiB"
     figure.details["command"] = command
     placed = tid_bytes(lab)

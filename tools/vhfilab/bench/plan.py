@@ -12,8 +12,8 @@ T = TypeVar("T")
 
 class Plan(NamedTuple):
     rounds: int
-    slow_rounds: int  # of runs whose buffers take perftest long to fill
-    seconds: float  # the aim for the timed part of a run
+    slow_rounds: int  # for runs whose buffers take perftest long to fill
+    seconds: float  # how long the timed part of a run should last
     candidates: int  # how many sets of options Soft-RoCE tries for each kind of test
     sizes: tuple[int, ...]
     large_sizes: tuple[int, ...]
@@ -38,7 +38,7 @@ def size_name(size: int) -> str:
 
 
 class Pace:
-    """Sizes runs by time, since one contender can be a hundred times as fast as another."""
+    """Chooses iteration counts to fill a given time, since speeds differ a hundredfold."""
 
     def __init__(self, seconds: float, guessed_rate: float, least: int, most: int) -> None:
         self._seconds, self._rate, self._least, self._most = seconds, guessed_rate, least, most
@@ -47,9 +47,9 @@ class Pace:
         return max(self._least, min(self._most, round(self._seconds * self._rate)))
 
     def run(self, work: Callable[[int], tuple[float, T]]) -> T:
-        """`work` does so many units, and returns their rate and its result.
+        """Call work(count), which returns its rate and its result, and return the result.
 
-        A run that was much too short only serves to size the next.
+        If the run was much too short, discard it and run again with a larger count.
         """
         while True:
             count = self.count()

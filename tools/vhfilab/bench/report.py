@@ -9,7 +9,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import NamedTuple
 
-from .. import machine
+from ..lab import machine
 from .contenders import LOSS_PERCENT
 from .figures import Figure, Row
 from .plan import MTU, Plan

@@ -5,12 +5,12 @@ import random
 from contextlib import nullcontext, suppress
 from typing import NamedTuple
 
-from ..lab import Lab
+from ..lab.state import Lab
 from . import stock
 from .contenders import Contender, Packets, tid_bytes
 from .figures import Figure, Trial
 from .plan import MIB, MTU, Pace
-from .stock import ClockUnfit, Options, Report, Test
+from .stock import CalibrationFailed, Options, Report, Test
 
 _CLOCK_ATTEMPTS = 5
 _GUESSED_COST_OF_LOSS = 4
@@ -18,7 +18,7 @@ _GUESSED_COST_OF_LOSS = 4
 
 class Outcome(NamedTuple):
     report: Report
-    packets: Packets  # of the node that sends a READ's data, and only under loss
+    packets: Packets  # at the READ's responder; counted only under loss
 
 
 class Runner:
@@ -48,9 +48,9 @@ class Runner:
             return self._pace.run(self._run_with_good_clock)
 
     def _run_with_good_clock(self, iterations: int) -> tuple[float, Outcome]:
-        """That failure is the host's and not the contender's, so it alone is tried again."""
+        """Retry only a failed clock calibration, which is the host's fault and not the device's."""
         for _ in range(_CLOCK_ATTEMPTS - 1):
-            with suppress(ClockUnfit):
+            with suppress(CalibrationFailed):
                 return self._run_once(iterations)
         return self._run_once(iterations)
 

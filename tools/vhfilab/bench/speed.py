@@ -7,11 +7,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Sequence
 
-from .. import products
-from ..lab import Lab
-from . import contenders, labs
+from ..lab import products
+from ..lab.hostrun import temporary_lab
+from ..lab.settings import Settings
+from ..lab.state import Lab
+from . import contenders
 from .contenders import LOSS_PERCENT, SOFT_ROCE, TID_ON, Contender
 from .figures import Figure, Row, Trial, compare, interleave
+from .host import host_output
 from .plan import MIB, MTU, Plan, size_name
 from .runner import Runner
 from .stock import Options, Test
@@ -22,7 +25,7 @@ MANY_QPS = 256
 
 _READ = "ib_read_bw"
 _MEMCPY_SECONDS = 0.1
-# The shorter retry timeout that Soft-RoCE may choose.
+# Under loss, vhfi gets the same short retry timeout that tuning offers Soft-RoCE.
 _LOSSY_OPTIONS = Options("-u 12")
 # A run that is too slow to repeat is timed for longer.
 _SLOW_RUN_FACTOR = 3
@@ -34,16 +37,16 @@ class Speed:
         self._tuner = Tuner(plan.candidates)
         self._stack = ExitStack()
         self._lab: Lab | None = None
-        self._contests: dict[Test, list[Figure]] = {}
+        self._comparisons: dict[Test, list[Figure]] = {}
 
     def close(self) -> None:
         """Takes the lab down. The next row that needs one boots another."""
         self._lab = None
         self._stack.close()
 
-    def contest(self, tool: str, size: int) -> Row:
+    def comparison(self, tool: str, size: int) -> Row:
         test = Test(tool, size)
-        return Row(_title(test), self._contest(test))
+        return Row(_title(test), self._comparison(test))
 
     def sizes(self) -> Row:
         figures: list[Figure] = []
@@ -51,7 +54,7 @@ class Speed:
             named = {figure: replace(figure, name=f"{size_name(size)}, {figure.name}",
                                      details={**figure.details, "series": figure.name,
                                               "bytes": size})
-                     for figure in self._contest(Test(_READ, size))}
+                     for figure in self._comparison(Test(_READ, size))}
             for figure in named.values():
                 figure.baseline = figure.baseline and named[figure.baseline]
             figures += named.values()
@@ -80,7 +83,7 @@ class Speed:
     def switch(self) -> Row:
         test = Test(_READ, MIB)
         cable = self._runner(TID_ON, test, name="cable")
-        with labs.booted("--switch") as lab:
+        with temporary_lab(Settings(switch=True)) as lab:
             switch = Runner(lab, TID_ON, test, self._plan.seconds)
             switch.figure.name, switch.figure.baseline = "switch", cable.figure
             return Row(f"{_title(test)}, through the switch",
@@ -98,20 +101,20 @@ class Speed:
         return Row(f"{_READ}, time for each byte of large messages",
                    [trial.figures[0] for trial in reads + copies])
 
-    def _contest(self, test: Test) -> list[Figure]:
-        if test not in self._contests:
+    def _comparison(self, test: Test) -> list[Figure]:
+        if test not in self._comparisons:
             bulk = test.size >= MTU
             # Turning TID RDMA off changes nothing for SENDs and short messages.
-            field = contenders.ALL if bulk and "send" not in test.tool else [TID_ON, SOFT_ROCE]
-            trials = [self._runner(contender, test).trial() for contender in field]
+            compared = contenders.ALL if bulk and "send" not in test.tool else [TID_ON, SOFT_ROCE]
+            trials = [self._runner(contender, test).trial() for contender in compared]
             copy = [self._memcpy(test.size, MEMCPY)] if bulk else []
-            self._contests[test] = interleave(trials + copy, self._plan.rounds)
+            self._comparisons[test] = interleave(trials + copy, self._plan.rounds)
             compare([trial.figures[0] for trial in trials], trials[-1].figures[0])
-        return self._contests[test]
+        return self._comparisons[test]
 
     def _runner(self, contender: Contender, test: Test, name: str = "", lossy: bool = False,
                 slow: bool = False) -> Runner:
-        self._lab = self._lab or self._stack.enter_context(labs.booted())
+        self._lab = self._lab or self._stack.enter_context(temporary_lab(Settings()))
         seconds = self._plan.seconds * (_SLOW_RUN_FACTOR if slow else 1)
         runner = Runner(self._lab, contender, test, seconds, lossy)
         runner.figure.name = name or contender.name
@@ -133,7 +136,7 @@ class Speed:
     def _memcpy(self, size: int, name: str) -> Trial:
         argv = self._memcpy_program, str(size), str(_MEMCPY_SECONDS)
         return Trial([Figure(name, "MiB/s")],
-                     lambda: [float(labs.host_output(*argv, timeout=60)) / MIB])
+                     lambda: [float(host_output(*argv, timeout=60)) / MIB])
 
 
 def _title(test: Test) -> str:

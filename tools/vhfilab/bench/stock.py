@@ -6,9 +6,9 @@ import re
 from typing import NamedTuple
 
 from ..errors import LabError
-from ..lab import Lab
-from ..products import TOOLS
-from .labs import host_output
+from ..lab.products import TOOLS
+from ..lab.state import Lab
+from .host import host_output
 from .plan import MIB, MTU
 
 LEAST_ITERATIONS = 5
@@ -19,16 +19,16 @@ _STUCK_SECONDS = 60
 _FILL_SECONDS_PER_MIB = 2
 
 
-class ClockUnfit(LabError):
-    """perftest ran, but a busy host upset its fit of cycles to time."""
+class CalibrationFailed(LabError):
+    """perftest ran, but could not calibrate CPU cycles against time on a busy host."""
 
 
 class Options(NamedTuple):
     words: str = ""
-    yielding: bool = False  # run at idle priority, so that polling delays no kernel thread
+    idle_priority: bool = False  # so that polling delays no kernel thread
 
     def __str__(self) -> str:
-        priority = "idle priority" if self.yielding else ""
+        priority = "idle priority" if self.idle_priority else ""
         return ", ".join(filter(None, [self.words, priority])) or "defaults"
 
 
@@ -44,11 +44,11 @@ class Test(NamedTuple):
     qps: int = 1
 
     def command(self, device: str, options: Options, iterations: int) -> list[str]:
-        argv = ["chrt", "--idle", "0"] if options.yielding else []
+        argv = ["chrt", "--idle", "0"] if options.idle_priority else []
         argv += [self.tool, "-d", device, "-s", str(self.size), "-n", str(iterations),
                  "-m", str(MTU), "-F"]
         if self.tool.endswith("_bw"):
-            # Finding the peak takes time in the square of the iterations.
+            # Finding the peak takes time that is quadratic in the iterations.
             argv += ["--noPeak", "-q", str(self.qps)]
         return argv + options.words.split()
 
@@ -71,5 +71,5 @@ class Test(NamedTuple):
             report = Report(messages, mib * MIB / self.size if mib * 1e2 > millions * 1e6
                             else millions * 1e6)
         if not 0 < report.per_second < math.inf:
-            raise ClockUnfit("perftest could not calibrate its clock; the host is too busy")
+            raise CalibrationFailed("perftest could not calibrate its clock; the host is too busy")
         return report

@@ -1,22 +1,23 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The rows by name, and the course of a benchmark."""
+"""The benchmark's rows by name, and the loop that measures them."""
 
 from contextlib import closing
 from typing import Callable, Generator
 
-from ..errors import LabError, say
+from ..errors import LabError
+from ..output import say
 from . import footprint, nfs
 from .figures import Figure, Row
 from .plan import KIB, MIB, Plan
 from .speed import Speed
 
 _PERFTEST: dict[str, Callable[[Speed], Row]] = {
-    "read-1m": lambda speed: speed.contest("ib_read_bw", MIB),
-    "write-1m": lambda speed: speed.contest("ib_write_bw", MIB),
-    "read-64k": lambda speed: speed.contest("ib_read_bw", 64 * KIB),
-    "send-64k": lambda speed: speed.contest("ib_send_bw", 64 * KIB),
-    "rate": lambda speed: speed.contest("ib_read_bw", 64),
-    "latency": lambda speed: speed.contest("ib_read_lat", 2),
+    "read-1m": lambda speed: speed.comparison("ib_read_bw", MIB),
+    "write-1m": lambda speed: speed.comparison("ib_write_bw", MIB),
+    "read-64k": lambda speed: speed.comparison("ib_read_bw", 64 * KIB),
+    "send-64k": lambda speed: speed.comparison("ib_send_bw", 64 * KIB),
+    "rate": lambda speed: speed.comparison("ib_read_bw", 64),
+    "latency": lambda speed: speed.comparison("ib_read_lat", 2),
     "sizes": Speed.sizes,
     "loss": Speed.loss,
     "switch": Speed.switch,
@@ -51,6 +52,6 @@ def measure(plan: Plan, names: list[str]) -> Generator[tuple[str, Row], None, No
             except LabError as error:
                 row = Row("not measured", [Figure(name, "", failures=[str(error)])])
             yield name, row
-            # What a failure left in the guests must not spoil the next row.
+            # A failure may leave the guests in a bad state, so the next row boots new ones.
             if row.failed():
                 speed.close()

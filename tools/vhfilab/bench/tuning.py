@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Soft-RoCE's best options for perftest. They depend on the host, so they are sought there."""
+"""Searching for Soft-RoCE's fastest perftest options, which depend on the host."""
 
 from ..errors import LabError
 from .plan import MTU
@@ -10,18 +10,18 @@ _DEFAULTS = Options()
 _EVENTS = Options("-e")
 
 
-def _yielding(*choices: str) -> list[Options]:
-    return [Options(words, yielding=True) for words in choices]
+def _at_idle_priority(*choices: str) -> list[Options]:
+    return [Options(words, idle_priority=True) for words in choices]
 
 
 # The likeliest come first, since a short benchmark tries only those.
 CANDIDATES = {
-    "ib_read_bw": [*_yielding("-t 4"), _DEFAULTS, *_yielding(""), _EVENTS],
-    "ib_write_bw": [_DEFAULTS, *_yielding("", "-t 4")],
-    "ib_send_bw": [_DEFAULTS, *_yielding("", "-t 8"), _EVENTS],
-    "ib_read_lat": [_DEFAULTS, _EVENTS, *_yielding("")],
-    "small": [_DEFAULTS, *_yielding("", "-t 32 -o 16 -Q 16", "-t 512")],
-    "lossy": _yielding("-t 1 -u 12", "-t 1", "-t 2 -u 12"),
+    "ib_read_bw": [*_at_idle_priority("-t 4"), _DEFAULTS, *_at_idle_priority(""), _EVENTS],
+    "ib_write_bw": [_DEFAULTS, *_at_idle_priority("", "-t 4")],
+    "ib_send_bw": [_DEFAULTS, *_at_idle_priority("", "-t 8"), _EVENTS],
+    "ib_read_lat": [_DEFAULTS, _EVENTS, *_at_idle_priority("")],
+    "small": [_DEFAULTS, *_at_idle_priority("", "-t 32 -o 16 -Q 16", "-t 512")],
+    "lossy": _at_idle_priority("-t 1 -u 12", "-t 1", "-t 2 -u 12"),
 }
 
 
@@ -31,7 +31,7 @@ class Tuner:
         self._best: dict[str, Options] = {}
 
     def tune(self, runner: Runner) -> None:
-        """Tests of one kind share the search of the first."""
+        """Give the runner its best options. Each kind of test is searched only once."""
         test = runner.test
         kind = ("lossy" if runner.lossy
                 else "small" if test.tool == "ib_read_bw" and test.size <= MTU else test.tool)

@@ -8,17 +8,17 @@ HOST = "host"
 
 
 class Clock:
-    """Knows bounds on the offsets, which are what to add to each clock."""
+    """Estimates each node's offset, which is added to its times, from bounds on the offsets."""
 
     def __init__(self, nodes: list[str]) -> None:
         self._nodes = nodes
         self._clocks = [HOST, *nodes]
-        # The least that b's offset exceeds a's by, counting bounds that follow from others
+        # _least[a, b] is a lower bound on offset(b) - offset(a), direct or through other clocks.
         self._least = {(a, b): 0 if a == b else -math.inf
                        for a in self._clocks for b in self._clocks}
 
     def require(self, a: str, b: str, least: int) -> None:
-        """Add a bound, unless it contradicts the earlier ones, which are the surer."""
+        """Require offset(b) - offset(a) >= least, unless that contradicts earlier bounds."""
         known = self._least
         if least <= known[a, b] or least + known[b, a] > 0:
             return
@@ -26,7 +26,7 @@ class Clock:
             known[x, y] = max(known[x, y], known[x, a] + least + known[b, y])
 
     def offsets(self) -> dict[str, int]:
-        """The lowest offsets meet every bound, and so do the highest. These lie midway."""
+        """Return the offsets midway between the lowest and highest that meet every bound."""
         first = self._nodes[0]
         return {node: int(self._least[first, node] - self._least[node, first]) // 2
                 for node in self._nodes}

@@ -5,9 +5,9 @@ import itertools
 from typing import TextIO
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from ..errors import say
+from ..output import say
 from .event import Event
-from .story import Kind, Row, Story
+from .rows import Kind, Row, RowBuilder
 
 _MAX_ROWS = 500
 _TOP, _ROW, _TIMES, _NOTES, _LANE = 62, 28, 70, 280, 570
@@ -19,7 +19,7 @@ _SEGMENT_COLOURS = ["#cfe5ff", "#e9dcff", "#c9f0e4", "#fff1b8"]
 
 
 def write(file: TextIO, events: list[Event]) -> None:
-    rows = list(itertools.islice(Story(events).rows(), _MAX_ROWS + 1))
+    rows = list(itertools.islice(RowBuilder(events).rows(), _MAX_ROWS + 1))
     if len(rows) > _MAX_ROWS:
         say(f"the diagram has only the first {_MAX_ROWS} rows; choose a request with --cid")
     elif not rows:
@@ -34,7 +34,7 @@ class _Diagram:
         nodes = dict.fromkeys(node for row in rows for node in (row.node, row.target) if node)
         self._x = {node: _TIMES + _NOTES + _LANE * index for index, node in enumerate(nodes)}
         last = max(self._x.values(), default=_TIMES + _NOTES)
-        # The first node's notes are on its left. What else it shows may need the right.
+        # Leave a right margin only if the last node has notes or there are loopback arrows.
         crowded = len(nodes) == 1 or any(not row.target and self._x[row.node] == last
                                          or row.target == row.node for row in rows)
         width = last + (_LANE if len(nodes) == 1 else _NOTES if crowded else 70)
@@ -83,7 +83,7 @@ class _Diagram:
     def _arrow(self, row: Row, y: int, start: int, end: int) -> None:
         colour = _COLOURS[row.kind]
         if start == end:
-            # Loopback comes in from the side.
+            # Draw a loopback arrow from the right of its node.
             start += _NOTES - 10 if len(self._x) > 1 else _LANE - 10
         way = 1 if end > start else -1
         tip = end - way * (36 if row.kind is Kind.LOST else 2)

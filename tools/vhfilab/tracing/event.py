@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-# Stands where a node's buffer overflowed. Its field `count` says by how many events.
+# A pseudo-event that marks a buffer overflow. Its field `count` is the number of events lost.
 LOST = "events_lost"
 
 _DECORATION = re.compile(r"^\[\S*\]|\([^)]*\)|\bkdeth\b")

@@ -18,7 +18,7 @@ _BUCKET = 256
 
 
 def psn_of(event: Event) -> int | None:
-    """The PSN as the verbs count it. TID data has a flow's PSN in its BTH."""
+    """Return the QP's PSN. For TID data that is not the BTH's PSN, which is the flow's."""
     for name in "psn", "verbs_psn", "bth_psn":
         if name in event.fields:
             return event.get(name)
@@ -37,12 +37,12 @@ def destination_qpn(event: Event) -> int:
 
 
 def family(event: Event) -> str:
-    """What the opcodes of one message's packets have in common."""
+    """Return the opcode without its FIRST, MIDDLE, LAST or ONLY suffix."""
     return _POSITION.sub("", event.fields.get("op", ""))
 
 
 class Stream(NamedTuple):
-    """Packets that keep their order, unless a fault rule changes it."""
+    """The packets from one port to one QP. They arrive in order, barring fault rules."""
 
     slid: int
     dlid: int
@@ -54,14 +54,14 @@ class Stream(NamedTuple):
 
 
 class Arrival(NamedTuple):
-    offset: int  # in the run
+    offset: int  # among the descriptor's packets
     event: Event
-    certain: bool  # that no earlier run sent the same packet
+    certain: bool  # no earlier descriptor sent the same packet
 
 
 @dataclass
-class Run:
-    """The packets that one event sends."""
+class Descriptor:
+    """The consecutive packets of one send descriptor, which share one OUTPUT event."""
 
     order: int
     event: Event
@@ -75,58 +75,60 @@ class Run:
 
 
 class _Matcher:
-    def __init__(self, runs: list[Run]) -> None:
-        self._index: dict[tuple[Stream, str, int], list[Run]] = defaultdict(list)
+    def __init__(self, descs: list[Descriptor]) -> None:
+        self._index: dict[tuple[Stream, str, int], list[Descriptor]] = defaultdict(list)
         self._reached: dict[Stream, tuple[int, int, str]] = {}
-        for run in runs:
-            for bucket in {(run.psn + offset) % PSNS // _BUCKET
-                           for offset in [*range(0, run.count, _BUCKET), run.count - 1]}:
-                self._index[Stream.of(run.event), family(run.event), bucket].append(run)
+        for desc in descs:
+            for bucket in {(desc.psn + offset) % PSNS // _BUCKET
+                           for offset in [*range(0, desc.count, _BUCKET), desc.count - 1]}:
+                self._index[Stream.of(desc.event), family(desc.event), bucket].append(desc)
 
     def add(self, event: Event) -> None:
         psn, stream = psn_of(event) or 0, Stream.of(event)
-        runs = [run for run in self._index.get((stream, family(event), psn // _BUCKET), [])
-                if run.offset(psn) < run.count]
-        if not runs:
+        descs = [desc for desc in self._index.get((stream, family(event), psn // _BUCKET), [])
+                 if desc.offset(psn) < desc.count]
+        if not descs:
             return
-        if runs[0].event.node == event.node:
-            run = runs[max(bisect_left(runs, event.time, key=lambda it: it.event.time) - 1, 0)]
+        if descs[0].event.node == event.node:
+            desc = descs[max(bisect_left(descs, event.time, key=lambda it: it.event.time) - 1, 0)]
         else:
-            run = self._next_in_stream(stream, runs, psn, event)
-        run.arrivals.append(Arrival(run.offset(psn), event, run is runs[0]))
+            desc = self._next_in_stream(stream, descs, psn, event)
+        desc.arrivals.append(Arrival(desc.offset(psn), event, desc is descs[0]))
         if event.name == DROP:
-            run.drops.setdefault(run.offset(psn), event)
+            desc.drops.setdefault(desc.offset(psn), event)
 
-    def _next_in_stream(self, stream: Stream, runs: list[Run], psn: int, event: Event) -> Run:
-        """Uses only the order of events on each node, since the clocks depend on the answer."""
+    def _next_in_stream(self, stream: Stream, descs: list[Descriptor], psn: int,
+                        event: Event) -> Descriptor:
+        """Find the packet's descriptor by order alone, since the clocks are not yet aligned."""
         order, offset, name = self._reached.get(stream, (-1, 0, ""))
-        for run in runs:
-            place = run.order, run.offset(psn)
+        for desc in descs:
+            place = desc.order, desc.offset(psn)
             # A packet that the driver drops has two events.
             if (place == (order, offset) and name != event.name
-                    or place > (order, offset) and place[1] not in run.drops):
+                    or place > (order, offset) and place[1] not in desc.drops):
                 self._reached[stream] = *place, event.name
-                return run
-        return runs[0]
+                return desc
+        return descs[0]
 
 
-def match(events: list[Event]) -> list[Run]:
-    runs = [Run(order, event, psn_of(event) or 0, min(max(event.number("packets"), 1), 1 << 16))
-            for order, event in enumerate(events) if event.name == OUTPUT]
-    matcher = _Matcher(runs)
-    senders = {run.event.number("slid"): run.event.node for run in runs}
-    # What the sender dropped cannot be what arrived, so those events go first.
+def match(events: list[Event]) -> list[Descriptor]:
+    descs = [Descriptor(order, event, psn_of(event) or 0,
+                        min(max(event.number("packets"), 1), 1 << 16))
+             for order, event in enumerate(events) if event.name == OUTPUT]
+    matcher = _Matcher(descs)
+    senders = {desc.event.number("slid"): desc.event.node for desc in descs}
+    # Match the sender's own drops first, so that no arrival is matched to a dropped packet.
     for event in sorted((event for event in events if event.name in (INPUT, DROP)),
                         key=lambda it: senders.get(it.number("slid")) != it.node):
         matcher.add(event)
-    return runs
+    return descs
 
 
 def causes(events: list[Event]) -> Iterator[tuple[Event, Event]]:
-    """Events on two nodes of which the first caused the second, the surest pairs first."""
-    runs = match(events)
+    """Yield (send, arrival) pairs of events on two nodes, the unambiguous ones first."""
+    descs = match(events)
     for certain in True, False:
-        for run in runs:
-            for arrival in run.arrivals:
-                if arrival.certain == certain and arrival.event.node != run.event.node:
-                    yield run.event, arrival.event
+        for desc in descs:
+            for arrival in desc.arrivals:
+                if arrival.certain == certain and arrival.event.node != desc.event.node:
+                    yield desc.event, arrival.event

@@ -19,7 +19,7 @@ def write(file: TextIO, events: list[Event]) -> None:
 
     def record(phase: str, event: Event, name: str, **more: object) -> Record:
         qpn = event.get("qpn")
-        # Perfetto takes thread 0 for the idle task, and threads of one number for one thread.
+        # Perfetto treats tid 0 as the idle task and merges equal tids, so include the pid.
         track = pids[event.node] << 25 | (_NO_QP if qpn is None else qpn)
         return {"ph": phase, "name": name, "cat": "vhfi", "ts": event.time / 1000,
                 "pid": pids[event.node], "tid": track, **more}
@@ -30,7 +30,7 @@ def write(file: TextIO, events: list[Event]) -> None:
             yield record("M", event, "process_name", args={"name": event.node})
             yield record("M", event, "thread_name", args={"name": track})
         for event in events:
-            # An arrow can end only at a slice, so an event is the shortest of slices.
+            # Flow arrows attach only to slices, so each event is a slice of 1 ns.
             yield record("X", event, event.name, dur=0.001,
                          args={**event.fields, "task": event.task, "text": event.text})
         for number, (post, end) in enumerate(_requests(events)):

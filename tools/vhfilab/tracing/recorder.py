@@ -1,35 +1,33 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The recording on one node, which tools/guest/record.sh makes."""
+"""Recording trace events on one node. tools/guest/record.sh is the guest's end."""
 
 import os
 import re
 import threading
-import time
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 
+from ..control.node import Node
+from ..control.session import Session
 from ..errors import LabError, Timeout
-from ..node import Node
-from ..session import Session
-from .event import LOST, Event
 
 _ANSWER_SECONDS = 120
 _EXIT_SECONDS = 10
-_EVENT = re.compile(r" *(.*?) +\[(\d+)\] +(\d+): (\S+?):? +(.*)")
-_LOST = re.compile(r"CPU:(\d+) \[LOST (\d+) EVENTS\]")
 
 
 class Recorder:
-    """Its times are nanoseconds of the node's own clock."""
+    """Starts recording in a new ftrace instance, which close() removes.
 
-    def __init__(self, node: Node, events: list[str], buffer_kib: int) -> None:
+    `clock` is a name from trace_clock. A full buffer loses its oldest events with `overwrite`,
+    and its newest without.
+    """
+
+    def __init__(self, node: Node, events: list[str], buffer_kib: int, clock: str,
+                 overwrite: bool) -> None:
         self.name = node.name
-        self.mhz = 0.0
-        # Every event before this has been read.
-        self.horizon = 0
         self._output: SimpleQueue[bytes | LabError] = SimpleQueue()
-        self._lost: list[re.Match[str]] = []
-        self._session = Session(node, ["vhfi-record", str(buffer_kib), *events])
+        self._session = Session(node, ["vhfi-record", str(buffer_kib), clock, f"{overwrite:d}",
+                                       *events])
         reader, self._requests = os.pipe()
         self._thread = threading.Thread(target=self._relay, args=[reader], daemon=True)
         self._thread.start()
@@ -40,52 +38,30 @@ class Recorder:
         self._session.__exit__()
 
     def await_start(self) -> float:
-        """Returns the rate of the node's clock, as the node measured it."""
+        """Wait until the events are enabled. Return the TSC's rate in MHz."""
         return float(self._answer()[1])
 
-    def now(self) -> int:
-        return self._nanoseconds(self._ask("now")[1])
+    def now(self) -> str:
+        """Return the trace clock's time, in the form that events have it."""
+        return self._ask("now")[1]
 
-    def probe(self) -> tuple[int, int]:
-        """The least and the most that the host's clock can be ahead of the node's."""
-        before = time.monotonic_ns()
-        now = self.now()
-        return before - now, time.monotonic_ns() - now
+    def stop(self) -> bool:
+        """Stop recording. Return whether a full buffer refused new events."""
+        return self._ask("stop")[1] == "dropped"
 
-    def stop(self) -> None:
-        self._ask("stop")
-
-    def read(self) -> tuple[list[Event], bool]:
-        """The next events, and whether more are waiting."""
-        now = self.now()
+    def read(self) -> tuple[list[bytes], bool]:
+        """Return the next lines of trace_pipe, and whether more are waiting."""
         lines, state = self._ask("read")
-        events = [event for line in lines for event in self._parse(line)]
-        more = state == "more"
-        self.horizon = events[-1].time if more and events else now
-        return events, more
+        return lines, state == "more"
 
-    def _parse(self, line: str) -> list[Event]:
-        if lost := _LOST.fullmatch(line):
-            self._lost.append(lost)
-        if not (match := _EVENT.fullmatch(line)):
-            return []
-        task, cpu, ticks, name, text = match.groups()
-        at = self._nanoseconds(ticks)
-        # The kernel gives a loss no time, so it takes that of the next event.
-        losses, self._lost = self._lost, []
-        return [*(Event(at, self.name, int(loss[1]), "", LOST, f"count {loss[2]}")
-                  for loss in losses), Event(at, self.name, int(cpu), task, name, text.strip())]
-
-    def _nanoseconds(self, ticks: str) -> int:
-        return int(int(ticks) * 1000 / self.mhz)
-
-    def _ask(self, request: str) -> tuple[list[str], str]:
-        # If the relay has ended, the answer says why.
+    def _ask(self, request: str) -> tuple[list[bytes], str]:
+        # If the relay thread has ended, _answer() raises the error that ended it.
         with suppress(BrokenPipeError):
             os.write(self._requests, f"{request}\n".encode())
         return self._answer()
 
-    def _answer(self) -> tuple[list[str], str]:
+    def _answer(self) -> tuple[list[bytes], str]:
+        """Read up to a line that begins with "= ". Return the earlier lines, and its value."""
         data = bytearray()
         while not (data.endswith(b"\n") and data.startswith(b"= ", data.rfind(b"\n", 0, -1) + 1)):
             try:
@@ -95,8 +71,8 @@ class Recorder:
             if isinstance(chunk, LabError):
                 raise chunk
             data += chunk
-        *lines, last, _ = data.decode(errors="replace").split("\n")
-        return lines, last[2:]
+        *lines, last, _ = bytes(data).split(b"\n")
+        return lines, last[2:].decode(errors="replace")
 
     def _relay(self, requests: int) -> None:
         errors = bytearray()
@@ -106,7 +82,7 @@ class Recorder:
         except LabError as error:
             self._output.put(error)
         except (OSError, ValueError):
-            pass  # close() gave up waiting, and took the socket away.
+            pass  # close() stopped waiting for this thread, and closed the socket.
         finally:
             os.close(requests)
 

@@ -1,34 +1,35 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Where the events go: through the filters, to the terminal or to files."""
 
-from argparse import Namespace
 from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TextIO
+from typing import NamedTuple
 
-from ..errors import LabError, say
-from ..terminal import writer
+from ..output import say, writer
 from . import diagram, perfetto, store
 from .event import LOST, Event
-from .selection import Selection, Wanted
+from .selection import Selection
+
+
+class Files(NamedTuple):
+    """The files to write. If there is none, the events are printed."""
+
+    recording: Path | None
+    perfetto: Path | None
+    svg: Path | None
 
 
 class Report:
-    def __init__(self, given: Namespace, nodes: list[str], stack: ExitStack) -> None:
-        """Fails now for a file that cannot be written, but replaces none until begin()."""
-        def wanted(option: tuple[str, int] | None) -> Wanted | None:
-            return option and Wanted(_node(option[0], nodes) if option[0] else None, option[1])
-
-        def create(path: Path | None) -> TextIO | None:
-            return stack.enter_context(path.open("a", encoding="ascii")) if path else None
-
+    def __init__(self, nodes: list[str], selection: Selection, files: Files,
+                 stack: ExitStack) -> None:
+        """Open the files now, to fail early. Their contents stay until begin()."""
         self._nodes = nodes
-        self._selection = Selection([_node(name, nodes) for name in given.node or nodes],
-                                    wanted(given.qpn), wanted(given.cq), wanted(given.cid))
-        self._paths = [path for path in (given.output, given.perfetto, given.svg) if path]
-        self._store, self._perfetto, self._svg = map(
-            create, (given.output, given.perfetto, given.svg))
+        self._selection = selection
+        self._paths = [path for path in files if path]
+        self._store, self._perfetto, self._svg = (
+            stack.enter_context(path.open("a", encoding="ascii")) if path else None
+            for path in files)
         self._kept: list[Event] = []
         self._seen = self._shown = 0
         self._lost: Counter[str] = Counter()
@@ -64,9 +65,3 @@ class Report:
         if not self._shown:
             say(f"none of the {self._seen} events passes the filters" if self._seen
                 else "there were no events")
-
-
-def _node(name: str, nodes: list[str]) -> str:
-    if (plain := "".join(name.lower().split())) not in nodes:
-        raise LabError(f"there is no node {name!r}; choose from {', '.join(nodes)}")
-    return plain

@@ -24,7 +24,7 @@ def ends_request(event: Event) -> bool:
 
 
 class Selection:
-    """It remembers connections and unfinished requests from one batch to the next."""
+    """Filters batches of events, remembering connections and open requests between batches."""
 
     def __init__(self, nodes: list[str], qpn: Wanted | None, cq: Wanted | None,
                  cid: Wanted | None) -> None:
@@ -33,7 +33,7 @@ class Selection:
         self._peers: dict[QueuePair, QueuePair] = {}
         # The first PSN of each wanted request that is under way, and how many follow
         self._open: dict[QueuePair, tuple[int, int]] = {}
-        # The events that mapped the segments of those that are WRITEs
+        # For each of those that is a TID WRITE, its vhfi_tid_write_map events
         self._segments: dict[QueuePair, list[Event]] = {}
 
     def apply(self, events: list[Event]) -> list[Event]:
@@ -55,7 +55,7 @@ class Selection:
             self._peers.update({here: there, there: here})
 
     def _ends(self, event: Event) -> list[QueuePair]:
-        """Of the event's connection."""
+        """Return the event's QP and that QP's peer."""
         if "qpn" not in event.fields:
             return []
         # A dropped packet is named by its destination, wherever it was dropped.
@@ -104,6 +104,6 @@ class Selection:
 
 
 def _holds(segment: Event, gap: Event) -> bool:
-    """A gap has no PSN, only its place in the flow."""
+    """Whether the gap is in the segment. A gap has a generation and a seq, but no PSN."""
     return (gap.get("generation") == segment.get("generation")
             and 0 <= gap.number("seq") - segment.number("seq") < tid_packets(segment))

@@ -5,7 +5,8 @@ import json
 from pathlib import Path
 from typing import Iterable, TextIO
 
-from ..errors import LabError, say
+from ..errors import LabError
+from ..output import say
 from .event import Event
 
 _FORMAT = "vhfi-trace"

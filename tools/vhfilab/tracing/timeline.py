@@ -5,11 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import Iterator
 
-from ..errors import LabError, say
-from ..node import Node
+from ..control.node import Node
+from ..errors import LabError
+from ..output import say
 from . import packets
 from .clock import HOST, Clock
 from .event import Event
+from .reader import CLOCK, Reader
 from .recorder import Recorder
 
 _PROBES = 40
@@ -20,30 +22,29 @@ _HOLD_NS = 100_000_000
 class Timeline:
     def __init__(self, recorders: list[Recorder]) -> None:
         self.complete = True
-        self._recorders = recorders
         self._clock = Clock([recorder.name for recorder in recorders])
         self._pending: list[Event] = []
         self._origin: int | None = None
         self._latest = 0
-        # The nodes' measurements of the one rate differ a little, which would act as drift.
+        # Each node measures the same TSC rate slightly differently. Use the first node's for all,
+        # or the difference would look like drift.
         mhz = [recorder.await_start() for recorder in recorders][0]
-        for recorder in recorders:
-            recorder.mhz = mhz
-        for recorder in recorders * _PROBES:
-            least, most = recorder.probe()
-            self._clock.require(HOST, recorder.name, least)
-            self._clock.require(recorder.name, HOST, -most)
+        self._readers = [Reader(recorder, mhz) for recorder in recorders]
+        for reader in self._readers * _PROBES:
+            least, most = reader.clock_bounds()
+            self._clock.require(HOST, reader.name, least)
+            self._clock.require(reader.name, HOST, -most)
 
     @property
     def alive(self) -> bool:
-        return bool(self._recorders)
+        return bool(self._readers)
 
     def poll(self) -> list[Event]:
-        """The new events whose place is certain."""
+        """Return the new events that no unread event can precede."""
         self._read(last=False)
         offsets = self._offsets()
-        horizons = [recorder.horizon + offsets[recorder.name] for recorder in self._recorders]
-        return self._release(offsets, min(horizons) - _HOLD_NS if horizons else None)
+        read_until = [reader.read_until + offsets[reader.name] for reader in self._readers]
+        return self._release(offsets, min(read_until) - _HOLD_NS if read_until else None)
 
     def finish(self) -> list[Event]:
         """End the recording, and return the remaining events."""
@@ -51,24 +52,24 @@ class Timeline:
         return self._release(self._offsets(), None)
 
     def _read(self, last: bool) -> None:
-        def read(recorder: Recorder) -> None:
+        def read(reader: Reader) -> None:
             try:
                 if last:
-                    recorder.stop()
+                    reader.recorder.stop()
                 more = True
                 while more:
-                    events, more = recorder.read()
+                    events, more = reader.read()
                     self._pending.extend(events)
                     more &= last
             except LabError as error:
-                # What the other nodes saw of a crash is still worth having.
+                # Go on without this node. The others' events may explain its crash.
                 say(error)
                 self.complete = False
-                self._recorders.remove(recorder)
+                self._readers.remove(reader)
 
-        pool = ThreadPoolExecutor(len(self._recorders) or 1)
+        pool = ThreadPoolExecutor(len(self._readers) or 1)
         try:
-            list(pool.map(read, list(self._recorders)))
+            list(pool.map(read, list(self._readers)))
         finally:
             pool.shutdown(wait=False)
 
@@ -98,6 +99,6 @@ def recording(nodes: list[Node], events: list[str], buffer_kib: int) -> Iterator
     with ExitStack() as stack:
         recorders = []
         for node in nodes:
-            recorders.append(Recorder(node, events, buffer_kib))
+            recorders.append(Recorder(node, events, buffer_kib, CLOCK, overwrite=True))
             stack.callback(recorders[-1].close)
         yield Timeline(recorders)

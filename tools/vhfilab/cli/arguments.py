@@ -1,0 +1,123 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The command line."""
+
+import argparse
+from typing import NoReturn
+
+from ..errors import UsageError
+from ..lab.products import TOOLS
+from . import bench, boot_options, trace_options
+from .values import number_up_to
+
+COMMAND_METAVAR = "-- CMD..."
+
+_EPILOG = """\
+examples:
+  vhfi run -- vhfi perftest -- ib_read_bw   boot, measure, and clean up
+  vhfi up --share .                         boot, with this directory at /share
+  vhfi exec node1 -- ibv_devinfo            run a program in a node
+  vhfi down
+
+environment:
+  VHFI_LAB         the lab's state directory; each value is a lab of its own
+  XDG_CACHE_HOME   holds vhfi/, with the guests' disk, kernels and build logs
+
+'vhfi COMMAND --help' lists a command's options."""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}; see '{self.prog} --help'")
+
+
+def parse(argv: list[str]) -> argparse.Namespace:
+    """Parse argv. The words after the first `--` bypass argparse, and become `command`."""
+    split = argv.index("--") if "--" in argv else len(argv)
+    words, command = argv[:split], argv[split + 1:]
+    for index in range(len(words)):
+        if index == 0 or index == 1 and words[0] in ("fault", "cable"):
+            words[index] = words[index].strip().lower()
+
+    grammar = parser()
+    arguments = grammar.parse_args(words)
+    if "command" not in arguments:
+        if command:
+            grammar.error(f"{arguments.name} takes no command")
+        return arguments
+    if arguments.command:
+        # The command began before the `--`, so that `--` is one of its arguments.
+        command = arguments.command + argv[split:]
+    if not command and arguments.name != "trace":
+        raise UsageError(f"{arguments.name} needs a command after '--'")
+    arguments.command = command
+    return arguments
+
+
+def _add_node(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("node", metavar="NODE", help="node1, node2 and so on")
+
+
+def _add_command(parser: argparse.ArgumentParser, text: str) -> None:
+    parser.add_argument("command", nargs=argparse.REMAINDER, metavar=COMMAND_METAVAR, help=text)
+
+
+def _add_fault_actions(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", required=True, metavar="ACTION")
+    add = actions.add_parser("add", help="add a rule to a node", description="add a rule to a node")
+    _add_node(add)
+    add.add_argument("rule", metavar="RULE", nargs="+",
+                     help="such as drop,dir=rx,opcode=TID_READ_RESP,nth=3")
+    for name, text in [("list", "show the rules and their hit counts"),
+                       ("clear", "remove the rules"),
+                       ("release", "let held packets go")]:
+        action = actions.add_parser(name, help=text, description=text)
+        action.add_argument("node", metavar="NODE", nargs="?", help="default: every node")
+
+
+def parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="vhfi", description="Boot and drive guests with vhfi RDMA adapters.",
+                     epilog=_EPILOG, formatter_class=argparse.RawDescriptionHelpFormatter,
+                     allow_abbrev=False)
+    parser.add_argument("--version", action="version", help="show the version and exit",
+                        version=f"vhfi {(TOOLS.parent / 'VERSION').read_text().strip()}")
+    commands = parser.add_subparsers(dest="name", required=True, metavar="COMMAND")
+
+    def add(name: str, text: str, usage: str | None = None) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=text, description=text, allow_abbrev=False,
+                                   usage=usage and f"%(prog)s {usage}")
+
+    up = add("up", "build what is missing, boot, and wait for ACTIVE ports", "[options]")
+    boot_options.add_to(up)
+    up.add_argument("--dry-run", action="store_true",
+                    help="build, then print the command lines and start nothing")
+    execute = add("exec", "run a command as root in a node", "NODE -- CMD...")
+    _add_node(execute)
+    _add_command(execute, "the program and its arguments, which no shell sees")
+    _add_node(add("shell", "open a shell in a node"))
+    add("status", "show each node's state").add_argument("--json", action="store_true",
+                                                         help="print JSON")
+    _add_node(add("restart", "boot a node afresh, dead or alive"))
+    add("down", "end the nodes and the switch")
+    perftest = add("perftest", "run a perftest server on node1 and its client on node2",
+                   "[--trace] -- CMD...")
+    perftest.add_argument("--trace", action="store_true", help="also print the vhfi trace events")
+    _add_command(perftest, "such as ib_read_bw -s 1048576")
+    run = add("run", "boot, run a command on the host, and take the lab down",
+              "[options] -- CMD...")
+    boot_options.add_to(run)
+    _add_command(run, "it finds the lab in VHFI_LAB, and vhfi in PATH")
+    trace = add("trace", "show the nodes' events as one timeline", "[options] [-- CMD...]")
+    trace_options.add_to(trace)
+    _add_command(trace, "record while it runs on the host; without it, until Ctrl-C")
+    _add_fault_actions(add("fault", "drop, delay or otherwise disturb packets"))
+    explain = add("explain", "say why the latest request failed or was retried")
+    explain.add_argument("node", metavar="NODE", nargs="?", help="only requests from or to NODE")
+    explain.add_argument("--last", type=number_up_to(10000), default=1, metavar="N",
+                         help="explain the latest N (default 1)")
+    explain.add_argument("--json", action="store_true", help="print JSON")
+    bench.add_options(add("bench", "measure vhfi beside Soft-RoCE and memcpy"))
+    cable = add("cable", "pull a node's cable, or plug it back in")
+    cable.add_argument("action", choices=["pull", "plug"], help="what to do to the cable")
+    _add_node(cable)
+    add("doctor", "name what the host lacks, and how to supply it")
+    return parser

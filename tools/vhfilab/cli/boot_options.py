@@ -1,0 +1,113 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The options of `vhfi up` and `vhfi run`, and the settings that they give."""
+
+import argparse
+import re
+
+from ..errors import UsageError
+from ..lab.settings import (BOOT_SECONDS, DEBUG_SLOWDOWN, DEFAULT_KERNEL, DEFAULT_MEMORY_MIB,
+                            NAMED_KERNELS, Fault, Parameter, Settings, slowdown)
+from ..lab.state import node_number
+from .values import number_up_to, path
+
+MAX_NODES = 36  # the number of the switch's ports
+_BOOT_SECONDS_PER_NODE = 30
+_MEMORY_MIB = range(256, 256 * 1024 + 1)
+_MAX_PARAMETERS = 16  # for each node; the kernel would truncate a longer command line
+# The kernel's command line has no safe quoting, so only these characters are allowed.
+_PARAMETER = re.compile(r"(?:([^:=]*):)? *([\w-]{1,40}) *= *([\w.,+-]{1,40}) *", re.ASCII)
+
+
+def add_to(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--nodes", type=number_up_to(MAX_NODES), default=2, metavar="N",
+        help="2 nodes on a cable (default), more on a switch, or 1 with loopback only")
+    add("--switch", action="store_true", help="use the switch even for one or two nodes")
+    add("--sm", action="store_true", help="start opensm on node1, and IPoIB on every node")
+    add("--cpus", type=number_up_to(64), default=1, metavar="N",
+        help="CPUs of each node (default 1)")
+    add("--memory", type=_memory, default=DEFAULT_MEMORY_MIB, metavar="SIZE",
+        help=f"memory of each node, such as 512M or 6G (default {DEFAULT_MEMORY_MIB}M)")
+    add("--kernel", type=_kernel, default=DEFAULT_KERNEL, metavar="|".join([*NAMED_KERNELS, "DIR"]),
+        help=f"one of Debian's (default {DEFAULT_KERNEL}), one with KASAN and lockdep, "
+             "or the one built in the tree DIR")
+    add("--param", action="append", default=[], metavar="[NODE:]NAME=VALUE",
+        help="set a parameter of the driver on one node or on all; repeatable")
+    add("--iommu", action="store_true", help="put the adapter behind an Intel IOMMU in strict mode")
+    add("--gdb", action="store_true", help="give each node a Unix socket for gdb")
+    add("--package", type=_packages, action="extend", default=[], metavar="NAME",
+        help="add a Debian package to the guests; repeatable")
+    add("--share", type=path, metavar="DIR", help="show DIR at /share in every node")
+    add("--fault", action="append", default=[], metavar="[NODE:]RULE",
+        help="start with a fault rule on one node or on all; repeatable")
+    add("--capture", type=path, metavar="FILE", help="write the lab's packets to a pcap file")
+    add("--snaplen", type=number_up_to(65535), metavar="N",
+        help="capture N bytes of each packet")
+    add("--boot-timeout", type=number_up_to(86400), metavar="SECONDS",
+        help=f"give up on a boot after this long (default {_BOOT_SECONDS_PER_NODE} a node, "
+             f"and at least {BOOT_SECONDS}; {DEBUG_SLOWDOWN} times that for debug or DIR)")
+
+
+def settings(arguments: argparse.Namespace) -> Settings:
+    if arguments.snaplen and not arguments.capture:
+        raise UsageError("--snaplen needs --capture")
+    if arguments.share and not arguments.share.is_dir():
+        raise UsageError(f"--share: {str(arguments.share)!r} is not a directory")
+    if arguments.capture and (arguments.capture.is_dir() or not arguments.capture.parent.is_dir()):
+        raise UsageError(f"--capture: cannot create the file {str(arguments.capture)!r}")
+    nodes = arguments.nodes
+    timeout = max(BOOT_SECONDS, _BOOT_SECONDS_PER_NODE * nodes) * slowdown(arguments.kernel)
+    return Settings(
+        nodes=nodes, switch=arguments.switch or nodes > 2, sm=arguments.sm, cpus=arguments.cpus,
+        share=arguments.share, faults=[_fault(text, nodes) for text in arguments.fault],
+        capture=arguments.capture, snaplen=arguments.snaplen,
+        boot_timeout=arguments.boot_timeout or timeout, kernel=arguments.kernel,
+        memory_mib=arguments.memory, iommu=arguments.iommu, gdb=arguments.gdb,
+        parameters=_parameters(arguments.param, nodes), packages=sorted(set(arguments.package)))
+
+
+def _parameters(texts: list[str], nodes: int) -> list[Parameter]:
+    parameters = []
+    for text in texts:
+        match = _PARAMETER.fullmatch(text)
+        if not match:
+            raise UsageError(f"--param: {text!r} is not like tid_rdma=0 or node2:tid_rdma=0")
+        node = None if match[1] is None else node_number(match[1], nodes)
+        parameters.append(Parameter(node, match[2].lower().replace("-", "_"), match[3]))
+    for number in range(1, nodes + 1):
+        if sum(parameter.node in (None, number) for parameter in parameters) > _MAX_PARAMETERS:
+            raise UsageError(f"--param: a node takes at most {_MAX_PARAMETERS}")
+    return parameters
+
+
+def _kernel(text: str) -> str:
+    if (name := text.strip().lower()) in NAMED_KERNELS:
+        return name
+    if not path(text).is_dir():
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not {', '.join(NAMED_KERNELS)} or the directory of a kernel tree")
+    return str(path(text))
+
+
+def _memory(text: str) -> int:
+    match = re.fullmatch(r"([0-9]{1,9})(?:([mg])(?:i?b)?)?", "".join(text.lower().split()))
+    mib = int(match[1]) * (1024 if match[2] == "g" else 1) if match else 0
+    if mib not in _MEMORY_MIB:
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a size from {_MEMORY_MIB[0]}M to {_MEMORY_MIB[-1] // 1024}G")
+    return mib
+
+
+def _packages(text: str) -> list[str]:
+    names = text.lower().replace(",", " ").split()
+    # To apt, a final hyphen means removal.
+    if not names or not all(re.fullmatch(r"[a-z0-9][a-z0-9+.-]*[a-z0-9+]", name) for name in names):
+        raise argparse.ArgumentTypeError(f"{text!r} is not the name of a Debian package")
+    return names
+
+
+def _fault(text: str, nodes: int) -> Fault:
+    name, colon, rule = text.partition(":")
+    if not colon or "," in name:
+        return Fault(None, text)
+    return Fault(node_number(name, nodes), rule)

@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""`vhfi explain`: why requests failed or were retried."""

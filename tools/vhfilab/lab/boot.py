@@ -1,0 +1,130 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Booting a lab, and restarting a part of it."""
+
+import shlex
+import socket
+import subprocess
+import time
+from typing import Callable
+
+from ..control import qmp
+from ..control.node import POLL_SECONDS, Node
+from ..errors import LabError
+from ..output import say
+from . import machine, packages, products, startup
+from .products import Products
+from .settings import Settings
+from .state import Lab
+
+
+def up(lab: Lab, settings: Settings, ends_with_us: bool = False) -> None:
+    _refuse_running(lab)
+    built = _prepare(settings)
+    lab.create()
+    with lab.locked():
+        _refuse_running(lab)
+        lab.clear()
+        if settings.capture:
+            settings.capture.write_bytes(b"")
+        in_child = startup.die_with_parent if ends_with_us else lambda: None
+        try:
+            lab.sockets.mkdir(mode=0o700)
+            settings.save(lab.settings_file)
+            if settings.switch:
+                _start_switch(lab, settings, built, in_child)
+            startup.start(_nodes(lab, settings), settings, built, in_child)
+        except BaseException:
+            lab.clear()
+            raise
+    if settings.gdb:
+        for node in lab.nodes():
+            say(f"{node.name}: in gdb, target remote {node.sockets / node.socket_name('gdb')}")
+
+
+def script(lab: Lab, settings: Settings) -> list[str]:
+    """Return the commands that `up` would run, as lines for a shell."""
+    built = _prepare(settings)
+    commands = [machine.switch_command(settings, built)] if settings.switch else []
+    commands += [machine.command(node, settings, built) for node in _nodes(lab, settings)]
+    sockets = shlex.quote(str(lab.sockets))
+    return [f"mkdir -p -m 700 {sockets} && cd {sockets}",
+            *(f"{shlex.join(argv)} &" for argv in commands)]
+
+
+def restart(lab: Lab, name: str) -> None:
+    node = lab.node(name)
+    with lab.locked():
+        settings = Settings.load(lab.settings_file)
+        if machine.listens(node, settings):
+            raise LabError(f"{node.name} holds the Ethernet of a lab without a switch, "
+                           "and cannot restart; use 'vhfi up --switch'")
+        if settings.switch and not lab.switch.pid():
+            raise LabError(f"the switch has stopped; see {lab.switch.log}")
+        built = _prepare(settings)
+        node.stop()
+        try:
+            startup.start([node], settings, built, lambda: None)
+        except BaseException:
+            node.stop()
+            raise
+
+
+def complete_reboot(lab: Lab, node: Node) -> None:
+    settings = Settings.load(lab.settings_file)
+    # The link stays up through a guest's reset. Toggle it, so that the switch sends a trap and
+    # opensm configures the port again.
+    if settings.switch and qmp.qom_get(node, "plugged"):
+        for plugged in False, True:
+            qmp.qom_set(node, "plugged", plugged)
+    startup.complete([node], settings, time.monotonic())
+
+
+def _nodes(lab: Lab, settings: Settings) -> list[Node]:
+    return [Node(lab.directory, number) for number in range(1, settings.nodes + 1)]
+
+
+def _prepare(settings: Settings) -> Products:
+    """Build what the settings need. Check the fault rules and module parameters against that."""
+    built = products.build(settings.kernel, settings.kernel_options)
+    for fault in settings.faults:
+        _check_rule(fault.rule, built)
+    if settings.parameters:
+        known = products.module_parameters(settings.kernel)
+        for parameter in settings.parameters:
+            if parameter.name not in known:
+                raise LabError(f"the driver has no parameter {parameter.name!r}; "
+                               f"it has {', '.join(known)}")
+    return built._replace(image=packages.image(settings.packages)) if settings.packages else built
+
+
+def _refuse_running(lab: Lab) -> None:
+    if lab.is_up():
+        raise LabError(f"a lab is already up in {lab.directory}; "
+                       "run 'vhfi down', or set VHFI_LAB for another")
+
+
+def _check_rule(rule: str, built: Products) -> None:
+    """Have the device parse the rule, in a QEMU without a guest, before `up` changes any file."""
+    ours, theirs = socket.socketpair()
+    argv = [*machine.bare_command(built), "-S", "-device", f"vhfi,id={qmp.ADAPTER_ID}",
+            "-chardev", f"socket,id=qmp,fd={theirs.fileno()}", "-mon", "chardev=qmp,mode=control"]
+    with subprocess.Popen(argv, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()]) as qemu:
+        try:
+            theirs.close()
+            qmp.request(ours, "qom-set", path=qmp.ADAPTER_PATH, property="fault-add", value=rule)
+        except ConnectionError as error:
+            raise LabError("QEMU did not start") from error
+        finally:
+            qemu.kill()
+
+
+def _start_switch(lab: Lab, settings: Settings, built: Products,
+                  in_child: Callable[[], None]) -> None:
+    """Start the switch and wait until it listens, since QEMU connects its Ethernet only once."""
+    switch = lab.switch
+    deadline = time.monotonic() + settings.boot_timeout
+    switch.start(machine.switch_command(settings, built), in_child)
+    while b"ready" not in switch.log.read_bytes().splitlines():
+        if not switch.pid() or time.monotonic() > deadline:
+            raise LabError(f"the switch did not start; see {switch.log}")
+        time.sleep(POLL_SECONDS)

@@ -1,0 +1,75 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""A lab that lasts as long as one command on the host."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Iterator
+
+from ..errors import LabError, Stopped
+from . import boot
+from .products import TOOLS
+from .settings import Settings
+from .state import Lab, default_directory
+
+_EXIT_SECONDS = 10
+
+
+def run(settings: Settings, argv: list[str]) -> int:
+    check_program(argv[0])
+    named = default_directory() if os.environ.get("VHFI_LAB") else None
+    with temporary_lab(settings, named) as lab:
+        return run_in(lab, argv)
+
+
+@contextmanager
+def temporary_lab(settings: Settings, directory: Path | None = None) -> Iterator[Lab]:
+    """Boot a lab for a `with` block.
+
+    Without `directory` it uses a temporary one, and removes that unless a node failed.
+"""
+    lab = Lab(directory or Path(tempfile.mkdtemp(prefix="vhfi-run-")))
+    keep_logs = False
+    try:
+        try:
+            boot.up(lab, settings, ends_with_us=True)
+        except LabError:
+            keep_logs = any(lab.directory.glob("*.log"))
+            raise
+        try:
+            yield lab
+        finally:
+            try:
+                keep_logs = not all(process.pid() for process in lab.processes())
+            finally:
+                lab.down()
+    finally:
+        if not directory and not keep_logs:
+            shutil.rmtree(lab.directory)
+
+
+def _path() -> str:
+    return f"{TOOLS}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
+
+
+def check_program(name: str) -> None:
+    if not shutil.which(name, path=_path()):
+        raise LabError(f"{name}: no such program on the host")
+
+
+def run_in(lab: Lab, argv: list[str]) -> int:
+    environment = {**os.environ, "VHFI_LAB": str(lab.directory), "PATH": _path()}
+    with subprocess.Popen(argv, env=environment) as command:
+        try:
+            status = command.wait()
+        except Stopped as stop:
+            command.send_signal(stop.number)
+            with suppress(subprocess.TimeoutExpired):
+                command.wait(_EXIT_SECONDS)
+            raise
+        finally:
+            command.kill()
+    return status if status >= 0 else 128 - status

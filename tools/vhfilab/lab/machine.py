@@ -1,0 +1,161 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The command lines of a node's QEMU and of the switch."""
+
+import fcntl
+import os
+from pathlib import Path
+
+from ..control.node import PORTS, Node
+from ..control.qmp import ADAPTER_ID
+from .products import Products
+from .settings import Settings
+
+ETHERNET_SOCKET = "ethernet.sock"
+
+_CABLE_SOCKET = "cable.sock"
+_ROOT_PORT = "adapter-slot"
+_KVM_CREATE_VM = 0xAE01
+_KERNEL_ARGUMENTS = [
+    "console=ttyS0", "loglevel=5", "printk.devkmsg=on",
+    # Each of these saves an emulated CPU time, at boot or on the data path.
+    "cryptomgr.notests", "tsc=reliable", "no_timer_check", "preempt=full", "init_on_alloc=0",
+    "mitigations=off",
+]
+
+
+def bare_command(products: Products) -> list[str]:
+    return [str(products.qemu), "-nodefaults", "-no-user-config", "-display", "none",
+            "-machine", "q35,sata=off,smbus=off,i8042=off",
+            "-L", "/usr/share/seabios", "-L", "/usr/share/qemu"]
+
+
+def command(node: Node, settings: Settings, products: Products) -> list[str]:
+    """Return QEMU's command line, to be run in the lab's socket directory.
+
+    Socket paths are relative, because absolute ones could be too long for a socket address.
+"""
+    return [*bare_command(products), "-name", f"vhfi-{node.name},debug-threads=on",
+            *_processor(settings.cpus), "-smp", str(settings.cpus), "-m", f"{settings.memory_mib}M",
+            *_kernel(node, settings, products), *_iommu(settings),
+            *_disk("root", products.image, products.image_is_writable),
+            *_disk("modules", products.modules),
+            *_ethernet(node, settings), *_share(settings), *_agent_ports(node),
+            "-device", _options("pcie-root-port,io-reserve=0", id=_ROOT_PORT, chassis=1),
+            "-device", _options("vhfi", **adapter(node, settings)), *_gdb(node, settings),
+            "-chardev", _options("file", id="console", path=node.console_log),
+            "-serial", "chardev:console",
+            *_listener(node, "qmp"), "-mon", "chardev=qmp,mode=control"]
+
+
+def switch_command(settings: Settings, products: Products) -> list[str]:
+    """Return the switch's command line, also to be run in the lab's socket directory."""
+    argv = [str(products.switch), f"--ports={settings.nodes}", f"--ethernet={ETHERNET_SOCKET}"]
+    if settings.capture:
+        argv += [f"--capture={settings.capture}", f"--snaplen={settings.snaplen or 0}"]
+    return [*argv, "."]
+
+
+def listens(node: Node, settings: Settings) -> bool:
+    """Whether this node is the listening end of a switchless pair's cable and Ethernet."""
+    return node.number == 1 and settings.nodes > 1 and not settings.switch
+
+
+def adapter(node: Node, settings: Settings) -> dict[str, object]:
+    """Return the properties of the node's vhfi device."""
+    cable = f"port{node.number}.sock" if settings.switch else _CABLE_SOCKET
+    rules = [fault.rule for fault in settings.faults if fault.node in (None, node.number)]
+    properties = dict(id=ADAPTER_ID, bus=_ROOT_PORT, lid=node.number,
+                      cable=settings.cabled and cable, listen=listens(node, settings),
+                      fault=";".join(rules), capture=settings.capture and str(settings.capture),
+                      snaplen=settings.snaplen)
+    return {name: value for name, value in properties.items() if value}
+
+
+def _options(head: str, **values: object) -> str:
+    def text(value: object) -> str:
+        if isinstance(value, bool):
+            return "on" if value else "off"
+        return str(value).replace(",", ",,")
+
+    return ",".join([head] + [f"{name}={text(value)}" for name, value in values.items()
+                              if value is not None])
+
+
+def kvm_works() -> bool:
+    # Some virtual machines have a /dev/kvm and no processor support behind it.
+    if {"vmx", "svm"}.isdisjoint(Path("/proc/cpuinfo").read_text().split()):
+        return False
+    try:
+        with open("/dev/kvm", "r+b", buffering=0) as kvm:
+            os.close(fcntl.ioctl(kvm, _KVM_CREATE_VM))
+    except OSError:
+        return False
+    return True
+
+
+def _processor(cpus: int) -> list[str]:
+    if kvm_works():
+        return ["-accel", "kvm", "-cpu", "host"]
+    # With a thread for each CPU, QEMU 7.2 can keep a translation of code that another CPU
+    # has just patched, and Linux then dies of a stray int3.
+    return ["-accel", "tcg,thread=single" if cpus > 1 else "tcg", "-cpu", "Westmere"]
+
+
+def _kernel(node: Node, settings: Settings, products: Products) -> list[str]:
+    arguments = [*_KERNEL_ARGUMENTS, f"vhfi_node={node.number}"]
+    if settings.share:
+        arguments.append("vhfi_share=1")
+    if settings.iommu:
+        arguments += ["intel_iommu=on", "iommu.strict=1"]
+    if settings.gdb:
+        arguments.append("nokaslr")
+    # modprobe reads the kernel's command line, so these also apply when the driver is reloaded.
+    arguments += [f"vhfi.{parameter.name}={parameter.value}" for parameter in settings.parameters
+                  if parameter.node in (None, node.number)]
+    return ["-kernel", str(products.kernel), "-initrd", str(products.initrd),
+            "-append", " ".join(arguments)]
+
+
+def _iommu(settings: Settings) -> list[str]:
+    """QEMU requires the IOMMU to precede every PCI device on its command line."""
+    return ["-device", "intel-iommu,intremap=off,aw-bits=48"] if settings.iommu else []
+
+
+def _gdb(node: Node, settings: Settings) -> list[str]:
+    return [*_listener(node, "gdb"), "-gdb", "chardev:gdb"] if settings.gdb else []
+
+
+def _disk(name: str, image: Path, writable: bool = False) -> list[str]:
+    return ["-drive", _options("if=none", id=name, file=image, format="raw", snapshot=not writable),
+            "-device", _options("virtio-blk-pci", drive=name)]
+
+
+def _ethernet(node: Node, settings: Settings) -> list[str]:
+    device = _options("virtio-net-pci", romfile="", mac=f"52:54:00:00:00:{node.number:02x}")
+    # With no backend QEMU discards frames. An empty hub would hold them, and stall the queue.
+    if not settings.cabled:
+        return ["-device", device]
+    return ["-netdev", _options(f"stream,addr.type=unix,addr.path={ETHERNET_SOCKET}",
+                                id="eth0", server=listens(node, settings)),
+            "-device", _options(device, netdev="eth0")]
+
+
+def _share(settings: Settings) -> list[str]:
+    if not settings.share:
+        return []
+    return ["-fsdev", _options("local", id="share", path=settings.share, security_model="none",
+                               multidevs="remap"),
+            "-device", "virtio-9p-pci,fsdev=share,mount_tag=share"]
+
+
+def _listener(node: Node, name: str) -> list[str]:
+    return ["-chardev", _options("socket", id=name, path=node.socket_name(name), server=True,
+                                 wait=False)]
+
+
+def _agent_ports(node: Node) -> list[str]:
+    argv = ["-device", f"virtio-serial-pci,max_ports={PORTS + 1},vectors=2"]
+    for port in range(1, PORTS + 1):
+        argv += _listener(node, f"port{port}")
+        argv += ["-device", f"virtserialport,nr={port},chardev=port{port}"]
+    return argv

@@ -1,0 +1,70 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""A lab's settings. They are saved while the lab is up, so that `restart` can reuse them."""
+
+import json
+from pathlib import Path
+from typing import NamedTuple, Sequence
+
+DEFAULT_KERNEL = "6.12"
+STOCK_KERNELS = (DEFAULT_KERNEL, "6.1")
+NAMED_KERNELS = (*STOCK_KERNELS, "debug")
+DEFAULT_MEMORY_MIB = 1024
+BOOT_SECONDS = 120
+# Time limits are multiplied by this for a kernel that may have debugging checks on.
+DEBUG_SLOWDOWN = 5
+
+
+class Fault(NamedTuple):
+    node: int | None  # None for every node
+    rule: str
+
+
+class Parameter(NamedTuple):
+    node: int | None  # None for every node
+    name: str
+    value: str
+
+
+class Settings(NamedTuple):
+    nodes: int = 2
+    switch: bool = False
+    sm: bool = False
+    cpus: int = 1
+    share: Path | None = None
+    faults: Sequence[Fault] = ()
+    capture: Path | None = None
+    snaplen: int | None = None
+    boot_timeout: int = BOOT_SECONDS
+    kernel: str = DEFAULT_KERNEL  # one of NAMED_KERNELS, or a tree's absolute path
+    memory_mib: int = DEFAULT_MEMORY_MIB
+    iommu: bool = False
+    gdb: bool = False
+    parameters: Sequence[Parameter] = ()
+    packages: Sequence[str] = ()
+
+    @property
+    def cabled(self) -> bool:
+        return self.switch or self.nodes > 1
+
+    @property
+    def kernel_options(self) -> list[str]:
+        """The kernel configuration options that these settings need, beyond the usual ones."""
+        needs = [(self.cpus > 1, ["SMP"]), (self.iommu, ["INTEL_IOMMU"]),
+                 (self.share, ["9P_FS", "NET_9P_VIRTIO"]), (self.sm, ["INFINIBAND_IPOIB"])]
+        return [option for wanted, options in needs if wanted for option in options]
+
+    def save(self, file: Path) -> None:
+        file.write_text(json.dumps(self._asdict(), default=str))
+
+    @staticmethod
+    def load(file: Path) -> "Settings":
+        saved = json.loads(file.read_text())
+        saved["faults"] = [Fault(*fault) for fault in saved["faults"]]
+        saved["parameters"] = [Parameter(*parameter) for parameter in saved["parameters"]]
+        for name in "share", "capture":
+            saved[name] = saved[name] and Path(saved[name])
+        return Settings(**saved)
+
+
+def slowdown(kernel: str) -> int:
+    return 1 if kernel in STOCK_KERNELS else DEBUG_SLOWDOWN
