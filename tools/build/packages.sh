@@ -15,10 +15,12 @@ demo=$run
 [[ -d $here/../../prebuilt ]] ||
 	demo+=' dpkg-dev pkgconf meson ninja-build flex bison libglib2.0-dev
 		libpixman-1-dev zlib1g-dev libfdt-dev libcap-ng-dev libattr1-dev'
-deb="$demo debhelper dh-dkms dh-python"
+# For the shell completion of an installed vhfi.
+install="$demo python3-argcomplete"
+deb="$install debhelper dh-dkms dh-python"
 test="$deb python3-pytest libibverbs-dev librdmacm-dev tshark flake8 mypy
 	shellcheck sparse perl lintian lua-check man-db git"
-declare -A groups=([run]=$run [demo]=$demo [deb]=$deb [test]=$test
+declare -A groups=([run]=$run [demo]=$demo [install]=$install [deb]=$deb [test]=$test
 	[debug]="$run bc bison flex libelf-dev lz4"
 	[fuzz]="$demo clang libclang-rt-dev llvm")
 

@@ -28,17 +28,17 @@ install_tree() {
 	ln -sr "$programs" "$tree/prebuilt"
 	sources "$top" "${contents[@]}" | grep -Ezv '^tools/(check|package)/|/__pycache__/' |
 		tar -c -C "$top" --null -T - --mode=u+w,go=u-w | tar -x -C "$tree" --no-same-owner
-	# Its users cannot write here, and would compile the command at every start.
+	# Compile now: users cannot write here, so Python would compile at every start.
 	python3 -m compileall -q -s "${DESTDIR-}" -p / "$tree/tools/vhfilab"
 	install "$qemu/qemu-system-x86_64" "$switch/vhfi-switch" "$programs"
 	mkdir -p "$(dirname "$command")"
 	ln -sr "$tree/tools/vhfi" "$command"
 }
 
-# describe GENERATOR FILE
-describe() {
-	mkdir -p "$(dirname "$2")"
-	PYTHONPATH=$top/tools python3 -B "$top/tools/package/$1.py" >"$2"
+install_manual_and_completion() {
+	mkdir -p "$(dirname "$manual")" "$(dirname "$completion")"
+	PYTHONPATH=$top/tools python3 -B "$top/tools/package/manual.py" >"$manual"
+	register-python-argcomplete --no-defaults vhfi >"$completion"
 }
 
 install_notices() {
@@ -53,13 +53,13 @@ install_notices() {
 }
 
 check_destination
+"$scripts/packages.sh" install
 qemu=$(product qemu)
 qemu_source=$(product qemu-base)/source
 switch=$(product switch)
 
 rm -rf -- "${installed[@]}"
 install_tree
-describe manual "$manual"
-describe completion "$completion"
+install_manual_and_completion
 install_notices
 say "installed $command"

@@ -113,13 +113,15 @@ def test_dkms_gets_exactly_what_the_guests_module_is_built_from(made):
     assert f"obj-m += {settings['BUILT_MODULE_NAME[0]']}.o" in kbuild
 
 
-def complete(prefix, words, cwd="/"):
-    """Return bash's completions for the last word. `words` is split as bash would split it."""
-    return set(run("bash", "-c", """. "$0"
-        COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
-        _vhfi
+def complete(prefix, line, cwd="/"):
+    """Return what bash offers at the end of the line, which follows "vhfi "."""
+    output = run("bash", "-c", r""". "$0"
+        COMP_LINE="vhfi $1" COMP_POINT=${#COMP_LINE}
+        read -r function < <(complete -p vhfi | grep -oP -- '-F \K\S+')
+        $function vhfi
         printf '%s\n' "${COMPREPLY[@]}" """, prefix / "share/bash-completion/completions/vhfi",
-                   "vhfi", *words, cwd=cwd).stdout.splitlines()) - {""}
+                 line, cwd=cwd, PATH=f"{prefix}/bin:{os.environ['PATH']}").stdout
+    return set(output.splitlines()) - {""}
 
 
 def test_the_man_page_and_the_completion_have_all_that_help_has(prefix):
@@ -127,37 +129,41 @@ def test_the_man_page_and_the_completion_have_all_that_help_has(prefix):
     assert not page.stderr
     sections = dict(re.findall(r"^   vhfi (.*)\n((?: {7}.*\n|\n)*)", page.stdout, re.M))
     listed = re.findall(r"^    (\w+)  ", run(prefix / "bin/vhfi", "--help").stdout, re.M)
-    assert "up" in listed and set(listed) == complete(prefix, [""])
+    assert "up" in listed and set(listed) == complete(prefix, "")
     for command in *listed, "fault add":
         text = run(prefix / "bin/vhfi", *command.split(), "--help").stdout
         options = set(re.findall(r"^  (?:-\w.*?, )?(--[\w-]+)", text, re.M))
-        assert options == complete(prefix, [*command.split(), "--"])
+        assert options == complete(prefix, f"{command} --") - {"--"}
         assert options - set(re.findall(r"--[\w-]+", sections[command])) == {"--help"}
 
 
-@pytest.mark.parametrize("words, offered", [
-    (["perf"], {"perftest"}),
-    (["fault", "cl"], {"clear"}),
-    (["cable", ""], {"pull", "plug"}),
-    (["up", "--nodes", "3", "--sha"], {"--share"}),
-    (["up", "--nodes", ""], set()),
-    (["up", "--share", ""], {"a directory"}),
-    (["up", "--share", "="], {"a directory"}),
-    (["up", "--share", "=", "x", "--capture", "a"], {"a directory", "a file"}),
-    (["exec", "node1", ""], {"--"}),
-    (["run", "--", "mmdebstra"], {"mmdebstrap"}),
-    (["run", "--", "cat", "--sha"], set()),
+@pytest.mark.parametrize("line, offered", [
+    ("perf", {"perftest"}),
+    ("fault cl", {"clear"}),
+    ("cable ", {"pull", "plug"}),
+    ("up --nodes 3 --sha", {"--share"}),
+    ("up --nodes ", set()),
+    ("up --share ", {r"a\ directory/"}),
+    ("up --share=", {r"a\ directory/"}),
+    ("up --kernel ", {"6.12", "6.1", "debug", r"a\ directory/"}),
+    ("up --share=x --capture a", {r"a\ directory/", r"a\ file"}),
+    ("trace -i \"it's", {"it's"}),
+    ("exec node1 ", {"--"}),
+    ("run -- mmdebstra", {"mmdebstrap"}),
+    ("run -- cat --sha", set()),
+    ("run -- cat a", {r"a\ directory/", r"a\ file"}),
 ])
-def test_completion(prefix, tmp_path, words, offered):
+def test_completion(prefix, tmp_path, line, offered):
     (tmp_path / "a directory").mkdir()
     (tmp_path / "a file").touch()
-    assert complete(prefix, words, cwd=tmp_path) == offered
+    (tmp_path / "it's").touch()
+    assert complete(prefix, line, cwd=tmp_path) == offered
 
 
 def test_completion_offers_the_nodes_that_are_up(prefix, lab, monkeypatch):
     monkeypatch.setitem(ENVIRONMENT, "VHFI_LAB", str(lab.directory))
-    monkeypatch.setitem(ENVIRONMENT, "PATH", f"{prefix}/bin:{os.environ['PATH']}")
-    assert complete(prefix, ["cable", "pull", ""]) == {"node1", "node2"}
+    for line in "cable pull ", "exec ", "fault add ", "trace --node ":
+        assert complete(prefix, line) == {"node1", "node2"}
 
 
 def test_install_replaces_an_older_one_and_uninstall_leaves_other_files(prefix, tmp_path):
