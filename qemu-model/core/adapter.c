@@ -8,39 +8,6 @@
 
 #define RING_ALIGNMENT 8
 
-void vhfi_guest_error(VhfiAdapter *adapter, const char *format, ...)
-{
-    char message[160];
-    va_list args;
-
-    va_start(args, format);
-    g_vsnprintf(message, sizeof(message), format, args);
-    va_end(args);
-    adapter->host.guest_error(adapter->host.opaque, message);
-}
-
-static void stop(VhfiAdapter *adapter)
-{
-    adapter->started = false;
-    adapter->send = (VhfiSend) { 0 };
-    adapter->receive = (VhfiReceive) { 0 };
-    adapter->record->reports.wanted = false;
-    vhfi_reports_discard(&adapter->record->reports);
-    vhfi_interrupt_stop(adapter);
-    vhfi_tid_reset(&adapter->tid);
-}
-
-void vhfi_halt(VhfiAdapter *adapter, enum vhfi_device_error error,
-               const char *why)
-{
-    vhfi_guest_error(adapter, "stopped: %s", why);
-    if (error == VHFI_ERROR_RING_DMA) {
-        vhfi_count(adapter->counters, dma_errors, 1);
-    }
-    stop(adapter);
-    adapter->regs.error = error;
-}
-
 static bool is_ring_size(uint32_t entries)
 {
     return entries && entries <= VHFI_MAX_RING_ENTRIES &&
@@ -52,7 +19,7 @@ static void start(VhfiAdapter *adapter)
     VhfiRegisters *regs = &adapter->regs;
     uint64_t status_addr = regs->status_addr;
 
-    stop(adapter);
+    vhfi_stop(adapter);
     regs->error = VHFI_ERROR_NONE;
     regs->send_posted = 0;
     regs->consumed = 0;
@@ -96,7 +63,7 @@ static bool obey_command(VhfiAdapter *adapter)
         start(adapter);
         break;
     case VHFI_CMD_STOP:
-        stop(adapter);
+        vhfi_stop(adapter);
         break;
     case VHFI_CMD_REVOKE:
         revoke_flow(adapter, VHFI_FIELD_GET(VHFI_COMMAND_FLOW, command),
@@ -191,7 +158,7 @@ void vhfi_adapter_reset(VhfiAdapter *adapter)
 {
     VhfiRegisters *regs = &adapter->regs;
 
-    stop(adapter);
+    vhfi_stop(adapter);
     regs->status_addr = 0;
     regs->send_addr = 0;
     regs->recv_addr = 0;
@@ -227,7 +194,7 @@ VhfiAdapter *vhfi_adapter_new(const VhfiHost *host, VhfiPort *port,
 
 void vhfi_adapter_free(VhfiAdapter *adapter)
 {
-    stop(adapter);
+    vhfi_stop(adapter);
     close(adapter->doorbell);
     g_free(adapter);
 }

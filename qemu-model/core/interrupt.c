@@ -28,13 +28,6 @@ void vhfi_interrupt_start(VhfiAdapter *adapter, uint64_t status_addr)
     }
 }
 
-void vhfi_interrupt_stop(VhfiAdapter *adapter)
-{
-    g_free(adapter->interrupt.retired_at);
-    adapter->interrupt = (VhfiInterrupt) { .deadline = VHFI_NEVER };
-    adapter->regs.armed = false;
-}
-
 void vhfi_interrupt_note_retiring(VhfiAdapter *adapter, bool urgent)
 {
     VhfiInterrupt *irq = &adapter->interrupt;

@@ -95,10 +95,12 @@ struct VhfiAdapter {
  */
 #define VHFI_BATCH (VHFI_LINK_FRAMES / 2)
 
-/* adapter.c */
+/* stop.c */
 void vhfi_guest_error(VhfiAdapter *adapter, const char *format, ...)
     G_GNUC_PRINTF(2, 3);
-/* Stops the adapter for a mistake that it cannot work round. */
+/* Forgets the rings, flows and slots.  No DMA or interrupt follows. */
+void vhfi_stop(VhfiAdapter *adapter);
+/* Stops the adapter for a fatal error, and sets VHFI_REG_ERROR. */
 void vhfi_halt(VhfiAdapter *adapter, enum vhfi_device_error error,
                const char *why);
 
@@ -111,7 +113,6 @@ void vhfi_receive_batch(VhfiAdapter *adapter);
 
 /* interrupt.c */
 void vhfi_interrupt_start(VhfiAdapter *adapter, uint64_t status_addr);
-void vhfi_interrupt_stop(VhfiAdapter *adapter);
 /* Call before counting the descriptor as retired. */
 void vhfi_interrupt_note_retiring(VhfiAdapter *adapter, bool urgent);
 /* Writes the status block, and interrupts if there is cause. */

@@ -7,6 +7,7 @@
 #include <string.h>
 #include "switch/agent.h"
 #include "switch/forward.h"
+#include "switch/portinfo.h"
 #include "switch/trap.h"
 
 /* As in an adapter: fewer switches between processes that share a core. */
@@ -21,6 +22,7 @@ typedef struct Arrival {
 void vhfi_crossbar_init(VhfiCrossbar *crossbar, unsigned num_ports)
 {
     vhfi_state_init(&crossbar->state, num_ports);
+    vhfi_port_info_init(&crossbar->state);
     for (unsigned port = 1; port <= num_ports; port++) {
         crossbar->turns[port - 1] = port;
         crossbar->outputs[port].port = &crossbar->state.ports[port];
@@ -33,7 +35,7 @@ void vhfi_crossbar_set_link(VhfiCrossbar *crossbar, unsigned port, bool up)
     crossbar->inputs[port].pending = 0;
     crossbar->inputs[port].searched = 0;
     vhfi_egress_reset(&crossbar->outputs[port]);
-    vhfi_state_set_link(&crossbar->state, port, up);
+    vhfi_port_info_set_link(&crossbar->state, port, up);
 }
 
 static void count(VhfiCrossbar *crossbar, unsigned port,

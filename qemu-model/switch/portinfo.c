@@ -2,6 +2,7 @@
 /* PortInfo.  A Set with a bad value changes nothing. */
 #include <string.h>
 #include "switch/portinfo.h"
+#include "switch/trap.h"
 
 #define WIDTH_4X            0x2
 #define WIDTHS_TO_4X        0x3
@@ -44,7 +45,7 @@ static const struct {
     { PORT_OPERATIONAL_VLS, PORT_VL_CAP, false },
 };
 
-void vhfi_port_info_init(VhfiPortState *port)
+static void init_port(VhfiPortState *port)
 {
     port->state = STATE_DOWN;
     vhfi_mad_put(port->info, PORT_WIDTH_SUPPORTED, WIDTHS_TO_4X);
@@ -62,9 +63,9 @@ void vhfi_port_info_init(VhfiPortState *port)
     }
 }
 
-void vhfi_port_info_init_management(VhfiPortState *port)
+static void init_management_port(VhfiPortState *port)
 {
-    vhfi_port_info_init(port);
+    init_port(port);
     port->state = STATE_ACTIVE;
     vhfi_mad_put(port->info, PORT_GID_PREFIX, DEFAULT_GID_PREFIX);
     vhfi_mad_put(port->info, PORT_LID, VHFI_SWITCH_LID);
@@ -72,6 +73,25 @@ void vhfi_port_info_init_management(VhfiPortState *port)
                  CAN_TRAP | HAS_SYSTEM_GUID | HAS_EXT_SPEEDS);
     vhfi_mad_put(port->info, PORT_GUID_CAP, 1);
     vhfi_mad_put(port->info, PORT_RESPONSE_TIME, RESPONSE_TIME);
+}
+
+void vhfi_port_info_init(VhfiSwitchState *state)
+{
+    init_management_port(&state->ports[VHFI_MANAGEMENT_PORT]);
+    for (unsigned port = 1; port <= state->num_ports; port++) {
+        init_port(&state->ports[port]);
+    }
+}
+
+void vhfi_port_info_set_link(VhfiSwitchState *state, unsigned port, bool up)
+{
+    VhfiPortState *changed = &state->ports[port];
+
+    if (changed->state != STATE_DOWN) {
+        changed->counters[COUNT_LINK_DOWNED]++;
+    }
+    changed->state = up ? STATE_ACTIVE : STATE_DOWN;
+    vhfi_trap_raise(state);
 }
 
 static MadStatus set_management(VhfiPortState *port, const uint8_t *data)
@@ -157,7 +177,7 @@ static MadStatus set_link(VhfiSwitchState *state, VhfiPortState *port,
     }
     vhfi_mad_copy(changed.info, data, link_settings);
     if (changed.state < port->state) {
-        vhfi_state_announce_change(state);
+        vhfi_trap_raise(state);
     }
     *port = changed;
     return STATUS_OK;

@@ -5,8 +5,9 @@
 
 #include "switch/state.h"
 
-void vhfi_port_info_init(VhfiPortState *port);
-void vhfi_port_info_init_management(VhfiPortState *port);
+void vhfi_port_info_init(VhfiSwitchState *state);
+/* Call this when a port's link has come up or gone down. */
+void vhfi_port_info_set_link(VhfiSwitchState *state, unsigned port, bool up);
 MadStatus vhfi_port_info_serve(VhfiSwitchState *state,
                                const MadRequest *request);
 

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The switch at power-on, and how it finds a packet's way. */
 #include <string.h>
-#include "switch/portinfo.h"
-#include "switch/trap.h"
+#include "switch/state.h"
 
 void vhfi_state_init(VhfiSwitchState *state, unsigned num_ports)
 {
@@ -14,9 +13,7 @@ void vhfi_state_init(VhfiSwitchState *state, unsigned num_ports)
     state->linear[VHFI_SWITCH_LID] = VHFI_MANAGEMENT_PORT;
     for (unsigned port = 1; port <= num_ports; port++) {
         state->linear[port] = port;
-        vhfi_port_info_init(&state->ports[port]);
     }
-    vhfi_port_info_init_management(&state->ports[VHFI_MANAGEMENT_PORT]);
     vhfi_mad_put(state->info, SWITCH_LINEAR_CAP, sizeof(state->linear));
     vhfi_mad_put(state->info, SWITCH_MULTICAST_CAP, VHFI_SWITCH_GROUPS);
     vhfi_mad_put(state->pkeys, MAD_FIELD(0, 16), PKEY_DEFAULT);
@@ -63,21 +60,4 @@ VhfiPortSet vhfi_state_route(const VhfiSwitchState *state, unsigned arrival,
     port = dlid == VHFI_LID_PERMISSIVE ? VHFI_MANAGEMENT_PORT
                                        : vhfi_state_port_to(state, dlid);
     return port == VHFI_NO_PORT || port == arrival ? 0 : 1ULL << port;
-}
-
-void vhfi_state_announce_change(VhfiSwitchState *state)
-{
-    vhfi_mad_put(state->info, SWITCH_PORT_STATE_CHANGE, 1);
-    vhfi_trap_raise(state);
-}
-
-void vhfi_state_set_link(VhfiSwitchState *state, unsigned port, bool up)
-{
-    VhfiPortState *changed = &state->ports[port];
-
-    if (changed->state != STATE_DOWN) {
-        changed->counters[COUNT_LINK_DOWNED]++;
-    }
-    changed->state = up ? STATE_ACTIVE : STATE_DOWN;
-    vhfi_state_announce_change(state);
 }

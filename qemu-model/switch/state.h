@@ -65,6 +65,7 @@ typedef struct VhfiSwitchState {
     VhfiTrap trap;
 } VhfiSwitchState;
 
+/* Sets up the tables.  vhfi_port_info_init() then sets up the ports. */
 void vhfi_state_init(VhfiSwitchState *state, unsigned num_ports);
 /* A field of port 0's PortInfo, which speaks for the whole switch. */
 uint64_t vhfi_state_own(const VhfiSwitchState *state, MadField field);
@@ -74,9 +75,5 @@ unsigned vhfi_state_port_to(const VhfiSwitchState *state, uint16_t dlid);
 /* Where a packet goes, which is never back.  Empty if there is no route. */
 VhfiPortSet vhfi_state_route(const VhfiSwitchState *state, unsigned arrival,
                              uint16_t dlid);
-
-void vhfi_state_set_link(VhfiSwitchState *state, unsigned port, bool up);
-/* Has the subnet manager told that a link went down or came up. */
-void vhfi_state_announce_change(VhfiSwitchState *state);
 
 #endif

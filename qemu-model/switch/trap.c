@@ -7,6 +7,7 @@
 
 void vhfi_trap_raise(VhfiSwitchState *state)
 {
+    vhfi_mad_put(state->info, SWITCH_PORT_STATE_CHANGE, 1);
     if (vhfi_state_own(state, PORT_SM_LID)) {
         state->trap = (VhfiTrap) {
             .transaction = state->trap.transaction + 1,

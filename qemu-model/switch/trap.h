@@ -9,6 +9,7 @@
 #define VHFI_TRAP_SENDS         8
 #define VHFI_TRAP_INTERVAL_US   G_TIME_SPAN_SECOND
 
+/* Sets PortStateChange, and schedules the trap if there is a subnet manager. */
 void vhfi_trap_raise(VhfiSwitchState *state);
 void vhfi_trap_repress(VhfiSwitchState *state, uint64_t transaction);
 /* VHFI_NEVER if there is nothing to send. */
