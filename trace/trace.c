@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The trace events' definitions, and the decoding of extended headers. */
-#include "packet.h"
-#include "qp.h"
+#include "vhfi.h"
 
 #define CREATE_TRACE_POINTS
 #include "trace_ibhdrs.h"
@@ -16,7 +15,7 @@ u32 vhfi_trace_cid_at(struct rvt_qp *qp, u32 psn)
 		const struct rvt_swqe *wqe = rvt_get_swqe_ptr(qp, i);
 
 		if (!vhfi_wqe_is_local(wqe) && vhfi_psn_diff(psn, wqe->lpsn) <= 0)
-			return vhfi_psn_diff(psn, wqe->psn) >= 0 ? vhfi_wqe_stamp(wqe).cid : 0;
+			return vhfi_psn_diff(psn, wqe->psn) >= 0 ? vhfi_wqe_id(wqe).cid : 0;
 	}
 	return 0;
 }
@@ -236,5 +235,5 @@ void vhfi_trace_output(struct rvt_qp *qp, const struct vhfi_tx *tx)
 	const struct vhfi_bth *bth = vhfi_decode(&text, send->header);
 
 	trace_vhfi_output_ibhdr(vhfi_qp_dev(qp), qp->ibqp.qp_num, (const void *)send->header, bth,
-				tx->wants_answer, packets, text.chars);
+				tx->ack_requested, packets, text.chars);
 }

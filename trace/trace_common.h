@@ -9,7 +9,7 @@
 #define VHFI_TRACE_COMMON_H
 
 #include "names.h"
-#include "qp.h"
+#include "vhfi.h"
 
 /* __assign_str() takes different arguments in the kernels that we build for. */
 #define vhfi_assign_str(field, source) \

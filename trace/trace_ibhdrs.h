@@ -8,6 +8,7 @@
 
 #include <linux/tracepoint.h>
 
+#include "dev/hw.h"
 #include "trace_common.h"
 
 /* These decode the extended headers, so call them only for an enabled event. */
@@ -58,14 +59,14 @@ DECLARE_EVENT_CLASS(vhfi_ibhdr_class,
 		  __get_str(extended))
 );
 
-/* Each header that reaches the driver, which a suppressed one does not. */
+/* Each header that reaches the driver.  Suppressed TID data headers do not. */
 DEFINE_EVENT(vhfi_ibhdr_class, vhfi_input_ibhdr,
 	TP_PROTO(struct vhfi_dev *device, u32 qpn, const struct vhfi_lrh *lrh,
 		 const struct vhfi_bth *bth, bool ack_req, u32 packets, const char *extended),
 	TP_ARGS(device, qpn, lrh, bth, ack_req, packets, extended)
 );
 
-/* The first header of each run, whose others the device makes; "a" is for any of them. */
+/* The first header of each descriptor.  "a" is set if any of its packets has AckReq. */
 DEFINE_EVENT(vhfi_ibhdr_class, vhfi_output_ibhdr,
 	TP_PROTO(struct vhfi_dev *device, u32 qpn, const struct vhfi_lrh *lrh,
 		 const struct vhfi_bth *bth, bool ack_req, u32 packets, const char *extended),

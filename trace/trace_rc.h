@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The RC engine: acknowledgements, retirement and restarts. */
+/* The RC engine: acknowledgements, completions and restarts. */
 #undef TRACE_SYSTEM
 #define TRACE_SYSTEM vhfi_rc
 
@@ -49,7 +49,7 @@ DECLARE_EVENT_CLASS(vhfi_rc_class,
 	TP_printk(VHFI_RC_FORMAT " " VHFI_ID_FORMAT, VHFI_RC_VALUES, VHFI_ID_VALUES)
 );
 
-/* The device has sent a run of request packets; psn is its last. */
+/* The device has sent a descriptor of request packets; psn is the last of them. */
 DEFINE_EVENT(vhfi_rc_class, vhfi_sendcomplete,
 	TP_PROTO(struct rvt_qp *qp, u32 psn),
 	TP_ARGS(qp, psn)
@@ -75,9 +75,9 @@ DEFINE_EVENT(vhfi_rc_class, vhfi_rc_completion,
 );
 
 /*
- * An AETH is acted on, after what it covers has retired.  opcode, spsn and lpsn
- * are of the oldest request still unacknowledged, or of the newest if none is;
- * cid is of the request that holds psn.
+ * An AETH is handled, after the requests that it covers are acknowledged.  opcode, spsn
+ * and lpsn describe the oldest unacknowledged request, or the newest if there is none.
+ * cid is that of the request that holds psn.
  */
 TRACE_EVENT(vhfi_rc_ack_do,
 	TP_PROTO(struct rvt_qp *qp, u32 aeth, u32 psn, const struct rvt_swqe *wqe),
@@ -128,7 +128,7 @@ TRACE_EVENT(vhfi_rc_restart,
 	TP_fast_assign(
 		VHFI_QP_ASSIGN(qp);
 		VHFI_ID_ASSIGN(qp->ibqp.send_cq,
-			       vhfi_wqe_stamp(rvt_get_swqe_ptr(qp, qp->s_acked)).cid);
+			       vhfi_wqe_id(rvt_get_swqe_ptr(qp, qp->s_acked)).cid);
 		__entry->psn = vhfi_psn_add(qp->s_last_psn, 1);
 		__entry->trigger = trigger;
 		__entry->s_retry = qp->s_retry;

@@ -48,7 +48,7 @@ DEFINE_VHFI_OPFN_EVENT(vhfi_opfn_reply);
 	__field(u32, length)
 #define VHFI_REQUEST_ASSIGN(qp, wqe) do {				\
 	VHFI_QP_ASSIGN(qp);						\
-	VHFI_ID_ASSIGN((qp)->ibqp.send_cq, vhfi_wqe_stamp(wqe).cid);	\
+	VHFI_ID_ASSIGN((qp)->ibqp.send_cq, vhfi_wqe_id(wqe).cid);	\
 	__entry->spsn = (wqe)->psn;					\
 	__entry->lpsn = (wqe)->lpsn;					\
 	__entry->length = (wqe)->length;				\
@@ -178,7 +178,7 @@ DECLARE_EVENT_CLASS(vhfi_tid_flow_class,
 DEFINE_VHFI_FLOW_EVENT(vhfi_tid_read_flow_alloc);
 /* A later packet came while the flow expected seq. */
 DEFINE_VHFI_FLOW_EVENT(vhfi_tid_read_gap);
-/* The flow has drained because the next segment would outrun its sequence. */
+/* The flow has drained because the next segment would overflow its sequence number. */
 DEFINE_VHFI_FLOW_EVENT(vhfi_tid_read_sync);
 DEFINE_VHFI_FLOW_EVENT(vhfi_tid_read_flow_free);
 
@@ -239,7 +239,7 @@ DECLARE_EVENT_CLASS(vhfi_tid_segment_class,
 DEFINE_VHFI_SEGMENT_EVENT(vhfi_tid_read_map);
 DEFINE_VHFI_SEGMENT_EVENT(vhfi_tid_read_request);
 DEFINE_VHFI_SEGMENT_EVENT(vhfi_tid_read_resume);
-/* The responder accepts the request, and posts each run of its data. */
+/* The responder accepts the request, and posts each descriptor of its data. */
 DEFINE_VHFI_RESPONDER_SEGMENT_EVENT(vhfi_tid_read_accept);
 DEFINE_VHFI_RESPONDER_SEGMENT_EVENT(vhfi_tid_read_respond);
 /* The whole segment is in the requester's memory. */
@@ -249,7 +249,7 @@ DEFINE_VHFI_SEGMENT_EVENT(vhfi_tid_read_finish);
 DEFINE_VHFI_RESPONDER_SEGMENT_EVENT(vhfi_tid_write_map);
 DEFINE_VHFI_RESPONDER_SEGMENT_EVENT(vhfi_tid_write_grant);
 DEFINE_VHFI_RESPONDER_SEGMENT_EVENT(vhfi_tid_write_regrant);
-/* The requester takes the grant, and posts each run of its data. */
+/* The requester takes the grant, and posts each descriptor of its data. */
 DEFINE_VHFI_SEGMENT_EVENT(vhfi_tid_write_granted);
 DEFINE_VHFI_SEGMENT_EVENT(vhfi_tid_write_send);
 /* The whole segment is in the responder's memory. */

@@ -29,7 +29,7 @@ TRACE_EVENT(vhfi_post_send,
 	),
 	TP_fast_assign(
 		VHFI_QP_ASSIGN(qp);
-		VHFI_ID_ASSIGN(qp->ibqp.send_cq, vhfi_wqe_stamp(wqe).cid);
+		VHFI_ID_ASSIGN(qp->ibqp.send_cq, vhfi_wqe_id(wqe).cid);
 		__entry->wr_id = wqe->wr.wr_id;
 		__entry->opcode = wqe->wr.opcode;
 		__entry->signaled = vhfi_wqe_is_signaled(qp, wqe);

@@ -37,7 +37,7 @@
 	X(link_down) X(stalled) X(stopped) X(fault) X(icrc) X(malformed) X(dlid) \
 	X(tid_generation) X(tid_duplicate) X(tid_sequence) X(tid_slot)
 
-/* X(name): what a QP can tell by itself of a failure, where no cause above fits. */
+/* X(name): failures that a QP detects locally, and that are not packet drops. */
 #define VHFI_FAILURE_CAUSES(X)							\
 	X(none)									\
 	X(no_response)								\

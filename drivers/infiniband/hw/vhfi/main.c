@@ -3,8 +3,13 @@
 #include <linux/idr.h>
 #include <linux/module.h>
 
-#include "packet.h"
-#include "vhfi.h"
+#include "dev/hw.h"
+#include "diag/diag.h"
+#include "engine/engine.h"
+#include "port/port.h"
+#include "qp/qp.h"
+#include "tid/tid.h"
+#include "verbs/verbs.h"
 
 static DEFINE_IDA(vhfi_units);
 
@@ -54,18 +59,18 @@ static int vhfi_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 		return err;
 	vhfi_port_init(dev);
 
-	/* Clients start to send from inside the registration. */
-	err = vhfi_service_start(dev);
+	/* Clients such as the MAD layer start to send before the registration returns. */
+	err = vhfi_engine_start(dev);
 	if (err)
 		return err;
 	err = vhfi_verbs_register(dev);
 	if (err) {
-		vhfi_service_stop(dev);
+		vhfi_engine_stop(dev);
 		return err;
 	}
 
 	vhfi_port_set_registered(dev, true);
-	vhfi_drop_add_device(dev);
+	vhfi_hw_add_reporter(&dev->hw);
 	vhfi_debugfs_add(dev);
 	return 0;
 }
@@ -75,25 +80,25 @@ static void vhfi_remove(struct pci_dev *pdev)
 	struct vhfi_dev *dev = pci_get_drvdata(pdev);
 
 	vhfi_debugfs_remove(dev);
-	vhfi_drop_remove_device(dev);
+	vhfi_hw_remove_reporter(&dev->hw);
 	vhfi_port_set_registered(dev, false);
 	/* Clients drain their QPs as they go, which needs the device running. */
 	vhfi_verbs_unregister(dev);
-	vhfi_service_stop(dev);
+	vhfi_engine_stop(dev);
 }
 
 static void vhfi_shutdown(struct pci_dev *pdev)
 {
-	vhfi_service_suspend(pci_get_drvdata(pdev));
+	vhfi_engine_suspend(pci_get_drvdata(pdev));
 }
 
-/* QPs outlive a function reset, to which they lose packets and TID slots. */
+/* QPs survive a function reset.  They see it as packet loss, and lose their TID slots. */
 static void vhfi_reset_prepare(struct pci_dev *pdev)
 {
 	struct vhfi_dev *dev = pci_get_drvdata(pdev);
 
-	vhfi_drop_remove_device(dev);
-	vhfi_service_suspend(dev);
+	vhfi_hw_remove_reporter(&dev->hw);
+	vhfi_engine_suspend(dev);
 }
 
 static void vhfi_reset_done(struct pci_dev *pdev)
@@ -101,8 +106,8 @@ static void vhfi_reset_done(struct pci_dev *pdev)
 	struct vhfi_dev *dev = pci_get_drvdata(pdev);
 
 	vhfi_hw_set_lid(&dev->hw, dev->port.lid);
-	vhfi_service_resume(dev);
-	vhfi_drop_add_device(dev);
+	vhfi_engine_resume(dev);
+	vhfi_hw_add_reporter(&dev->hw);
 }
 
 static const struct pci_error_handlers vhfi_pci_error_handlers = {

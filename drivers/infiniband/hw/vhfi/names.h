@@ -42,7 +42,4 @@
 #define VHFI_NAME_ELEMENT(constant, name) \
 	[constant] = name,
 
-extern const char * const vhfi_qp_type_names[];
-extern const char * const vhfi_qp_state_names[];
-
 #endif /* VHFI_NAMES_H */

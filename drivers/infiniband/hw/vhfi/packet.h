@@ -5,11 +5,6 @@
 #include <linux/kernel.h>
 #include <vhfi/device.h>
 
-#include "cause.h"
-
-struct rvt_qp;
-struct vhfi_dev;
-
 /* A received packet whose lengths agree with its opcode. */
 struct vhfi_packet {
 	const struct vhfi_lrh *lrh;
@@ -18,8 +13,8 @@ struct vhfi_packet {
 	const void *extended;
 	const void *payload;
 	u32 length;			/* of the payload, without padding */
-	u32 qpn;			/* the QP that it is for, even in a TID packet */
-	u32 psn;			/* likewise, never a flow PSN */
+	u32 qpn;			/* the destination QP, also for a TID packet */
+	u32 psn;			/* the verbs PSN, never a flow PSN */
 	u8 opcode;
 	bool first_in_batch;
 };
@@ -34,17 +29,5 @@ static inline __be32 vhfi_packet_last_word(const struct vhfi_packet *packet)
 {
 	return ((const __be32 *)packet->payload)[-1];
 }
-
-void vhfi_receive(struct vhfi_dev *dev, const struct vhfi_recv_entry *entry, bool first);
-
-/* drop.c */
-void vhfi_drop(struct vhfi_dev *dev, struct rvt_qp *qp, const struct vhfi_packet *packet,
-	       enum vhfi_cause cause);
-void vhfi_drop_reported(struct vhfi_dev *dev, const struct vhfi_recv_entry *report,
-			const struct vhfi_packet *packet);
-int vhfi_drop_event_enable(void);
-void vhfi_drop_event_disable(void);
-void vhfi_drop_add_device(struct vhfi_dev *dev);
-void vhfi_drop_remove_device(struct vhfi_dev *dev);
 
 #endif /* VHFI_PACKET_H */

@@ -4,44 +4,44 @@
  *
  * Locks, outermost first, all taken with interrupts off:
  *
- *	service.lock
- *	a QP's r_lock, then its s_lock (see qp.h)
- *	a TID pool's lock, or the exposure lock
- *	service.ready_lock, tx_space.lock, port.rvp.lock, and the locks in dev/
+ *	poll_lock
+ *	a QP's r_lock, then its s_lock (see qp/types.h)
+ *	a TID pool's lock, or tid.write_slots_lock
+ *	ready.lock, tx_space.lock, port.rvp.lock, and the locks in dev/
  */
 #ifndef VHFI_H
 #define VHFI_H
 
-#include <linux/bitfield.h>
-#include <rdma/rdma_vt.h>
-#include <rdma/rdmavt_qp.h>
-#include <vhfi/psn.h>
+#include "dev/types.h"
+#include "diag/types.h"
+#include "packet.h"
+#include "port/types.h"
+#include "qp/types.h"
+#include "tid/types.h"
 
-#include "counters.h"
-#include "dev/hw.h"
-#include "mr.h"
-#include "port.h"
-#include "record.h"
-#include "service.h"
-#include "tid/tid.h"
-#include "tx.h"
+/* rdmavt's own verbs, which the wrappers in verbs/ call. */
+struct vhfi_rvt_verbs {
+	struct ib_mr *(*reg_user_mr)(struct ib_pd *pd, u64 start, u64 length, u64 iova,
+				     int access, struct ib_udata *udata);
+	int (*dereg_mr)(struct ib_mr *ibmr, struct ib_udata *udata);
+	int (*resize_cq)(struct ib_cq *ibcq, int cqe, struct ib_udata *udata);
+	int (*modify_srq)(struct ib_srq *ibsrq, struct ib_srq_attr *attr,
+			  enum ib_srq_attr_mask mask, struct ib_udata *udata);
+	int (*create_qp)(struct ib_qp *ibqp, struct ib_qp_init_attr *attr, struct ib_udata *udata);
+};
 
 struct vhfi_dev {
 	struct rvt_dev_info rdi;	/* rdmavt needs it first */
 	struct vhfi_hw hw;
 	struct vhfi_port port;
-	struct vhfi_service service;
+	int irq;
+	spinlock_t poll_lock;		/* held for a whole poll */
+	struct vhfi_ready_list ready;
 	struct vhfi_tx_space tx_space;
 	struct vhfi_tid_resources tid;
-	struct vhfi_mr_ops rvt_mr_ops;
-	int (*rvt_resize_cq)(struct ib_cq *ibcq, int cqe, struct ib_udata *udata);
-	int (*rvt_modify_srq)(struct ib_srq *ibsrq, struct ib_srq_attr *attr,
-			      enum ib_srq_attr_mask mask, struct ib_udata *udata);
-	int (*rvt_create_qp)(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
-			     struct ib_udata *udata);
+	struct vhfi_rvt_verbs rvt;
 	struct vhfi_counters __percpu *counters;
 	struct vhfi_record *record;
-	struct list_head reporter;	/* see drop.c */
 	atomic_t num_qps;
 	atomic_t last_cid;
 	atomic_t last_connection;
@@ -59,12 +59,9 @@ static inline struct vhfi_dev *vhfi_from_rdi(struct rvt_dev_info *rdi)
 	return container_of(rdi, struct vhfi_dev, rdi);
 }
 
-int vhfi_verbs_register(struct vhfi_dev *dev);
-void vhfi_verbs_unregister(struct vhfi_dev *dev);
-
-void vhfi_debugfs_init(void);
-void vhfi_debugfs_exit(void);
-void vhfi_debugfs_add(struct vhfi_dev *dev);
-void vhfi_debugfs_remove(struct vhfi_dev *dev);
+static inline struct vhfi_dev *vhfi_qp_dev(struct rvt_qp *qp)
+{
+	return vhfi_from_ibdev(qp->ibqp.device);
+}
 
 #endif /* VHFI_H */

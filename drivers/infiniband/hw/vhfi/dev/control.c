@@ -26,7 +26,7 @@ static int vhfi_hw_command(struct vhfi_hw *hw, u32 command)
 	if (!err && busy)
 		err = -ENODEV;
 	if (err) {
-		/* Callers go on to free memory, so DMA must end some way. */
+		/* The caller is about to free memory, so DMA has to be stopped by force. */
 		pci_clear_master(hw->pdev);
 		WRITE_ONCE(hw->stopped, true);
 		dev_err(&hw->pdev->dev, "command %#x got no answer; DMA is off\n",
@@ -50,7 +50,7 @@ static int vhfi_hw_alloc_rings(struct vhfi_hw *hw)
 	return hw->status && hw->send.descs && hw->recv.entries ? 0 : -ENOMEM;
 }
 
-/* All that this takes is device-managed. */
+/* Every resource taken here is device-managed. */
 int vhfi_hw_init(struct vhfi_hw *hw, struct pci_dev *pdev)
 {
 	u32 version;
@@ -85,16 +85,16 @@ int vhfi_hw_init(struct vhfi_hw *hw, struct pci_dev *pdev)
 	return vhfi_hw_alloc_rings(hw);
 }
 
-/* A device starts at index zero, which the driver can join only with an empty ring. */
+/* The device restarts at index zero, so the send ring must be empty first. */
 static bool vhfi_hw_rewind(struct vhfi_hw *hw)
 {
 	struct vhfi_send_ring *ring = &hw->send;
 
-	if (ring->reaped != ring->posted)
+	if (ring->completed != ring->posted)
 		return false;
 	ring->posted = 0;
 	ring->announced = 0;
-	ring->reaped = 0;
+	ring->completed = 0;
 	hw->recv.consumed = 0;
 	return true;
 }
@@ -123,8 +123,8 @@ static int vhfi_hw_start_rings(struct vhfi_hw *hw)
 }
 
 /*
- * With interrupts off, bus mastering on and no service pass running.  -EBUSY
- * asks for another try after reaping.
+ * Call with interrupts off, bus mastering on and no poll running.  -EBUSY means that
+ * descriptors are outstanding: complete them and try again.
  */
 int vhfi_hw_start(struct vhfi_hw *hw)
 {
@@ -143,11 +143,11 @@ void vhfi_hw_stop(struct vhfi_hw *hw)
 	WRITE_ONCE(hw->stopped, true);
 }
 
-/* Returns the receive entries read so far; with @arm, allows an interrupt. */
+/* Gives the consumed receive entries back to the device.  @arm allows one interrupt. */
 void vhfi_hw_acknowledge(struct vhfi_hw *hw, bool arm)
 {
 	u32 consumed = FIELD_PREP(VHFI_CONSUMED_RECV, (u16)hw->recv.consumed) |
-		       FIELD_PREP(VHFI_CONSUMED_SEND, (u16)hw->send.reaped);
+		       FIELD_PREP(VHFI_CONSUMED_SEND, (u16)hw->send.completed);
 
 	writel(consumed, hw->regs + (arm ? VHFI_REG_ARM : VHFI_REG_CONSUMED));
 }
@@ -177,12 +177,7 @@ u64 vhfi_hw_counter(struct vhfi_hw *hw, enum vhfi_device_counter counter)
 	return readq(hw->regs + VHFI_REG_COUNTERS + counter * sizeof(u64));
 }
 
-void vhfi_hw_report_drops(struct vhfi_hw *hw, bool report)
-{
-	writel(report, hw->regs + VHFI_REG_REPORT_DROPS);
-}
-
-/* Everything before the flow PSN returned is in memory. */
+/* Returns the PSN that the flow expects next.  All earlier packets are in memory. */
 u32 vhfi_hw_flow_psn(struct vhfi_hw *hw, u8 flow)
 {
 	return readl(hw->regs + VHFI_REG_FLOWS + flow * sizeof(u32)) & VHFI_PSN_MASK;

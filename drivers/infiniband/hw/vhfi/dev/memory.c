@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A user MR is mapped once, when it is registered, and its pages' bus addresses
- * go in a page list that the device reads.  Naming any part of it then costs
- * the same, however long.  Kernel memory (key 0 and fast registration) has no
- * list and is mapped for each transfer.
+ * A user MR is mapped once, when it is registered, and its pages' bus addresses go in a
+ * page list that the device reads.  A descriptor can then refer to any part of the MR in
+ * constant time.  Kernel memory (key 0 and fast registration) has no list, and is mapped
+ * for each transfer.
  */
 #include <linux/slab.h>
 
@@ -30,8 +30,8 @@ struct vhfi_page_list {
 	struct hlist_node node;
 	struct rcu_head rcu;
 	/*
-	 * rdmavt frees an MR just before its list goes, so a new MR may have
-	 * the same address or the same key index, but not that and the key.
+	 * rdmavt frees an MR just before its list is destroyed, so a new MR may reuse its
+	 * address or its key index.  The address and the whole key together are unique.
 	 */
 	struct ib_mr *ibmr;
 	struct rvt_mregion *mr;
@@ -171,25 +171,25 @@ static struct vhfi_page_list *vhfi_page_list_find(struct vhfi_memory *memory,
 }
 
 /* Each of the vhfi_add_*() functions returns false once the mapping is full. */
-static bool vhfi_add_piece(struct vhfi_mapping *map, struct vhfi_piece piece)
+static bool vhfi_add_extent(struct vhfi_mapping *map, struct vhfi_dma_extent extent)
 {
 	if (map->count == VHFI_MAX_EXTENTS)
 		return false;
-	map->pieces[map->count++] = piece;
-	map->length += piece.length;
+	map->extents[map->count++] = extent;
+	map->length += extent.length;
 	return true;
 }
 
 static bool vhfi_add_kernel(struct vhfi_mapping *map, void *vaddr, u32 length)
 {
-	struct vhfi_piece *last = map->count ? &map->pieces[map->count - 1] : NULL;
+	struct vhfi_dma_extent *last = map->count ? &map->extents[map->count - 1] : NULL;
 
 	if (last && !last->paged && last->vaddr + last->length == vaddr) {
 		last->length += length;
 		map->length += length;
 		return true;
 	}
-	return vhfi_add_piece(map, (struct vhfi_piece) { .vaddr = vaddr, .length = length });
+	return vhfi_add_extent(map, (struct vhfi_dma_extent) { .vaddr = vaddr, .length = length });
 }
 
 /* @at counts bytes from the start of the MR's first page. */
@@ -200,7 +200,7 @@ static bool vhfi_add_listed(struct vhfi_mapping *map, const struct vhfi_page_lis
 
 	while (length) {
 		u32 in_chunk = at % chunk_bytes;
-		struct vhfi_piece piece = {
+		struct vhfi_dma_extent extent = {
 			.dma = list->chunks[at / chunk_bytes].dma +
 			       in_chunk / PAGE_SIZE * sizeof(__le64),
 			.length = min(length, chunk_bytes - in_chunk),
@@ -208,10 +208,10 @@ static bool vhfi_add_listed(struct vhfi_mapping *map, const struct vhfi_page_lis
 			.paged = true,
 		};
 
-		if (!vhfi_add_piece(map, piece))
+		if (!vhfi_add_extent(map, extent))
 			return false;
-		at += piece.length;
-		length -= piece.length;
+		at += extent.length;
+		length -= extent.length;
 	}
 	return true;
 }
@@ -255,7 +255,7 @@ static bool vhfi_add_sge(struct vhfi_memory *memory, struct vhfi_mapping *map,
 static void vhfi_trim(struct vhfi_mapping *map, u32 length)
 {
 	while (map->length > length) {
-		struct vhfi_piece *last = &map->pieces[map->count - 1];
+		struct vhfi_dma_extent *last = &map->extents[map->count - 1];
 		u32 cut = min(last->length, map->length - length);
 
 		map->length -= cut;
@@ -265,19 +265,19 @@ static void vhfi_trim(struct vhfi_mapping *map, u32 length)
 	}
 }
 
-static int vhfi_map_kernel_pieces(struct vhfi_memory *memory, struct vhfi_mapping *map)
+static int vhfi_map_kernel_extents(struct vhfi_memory *memory, struct vhfi_mapping *map)
 {
 	unsigned int i;
 
 	for (i = 0; i < map->count; i++) {
-		struct vhfi_piece *piece = &map->pieces[i];
+		struct vhfi_dma_extent *extent = &map->extents[i];
 
-		if (piece->paged)
+		if (extent->paged)
 			continue;
-		piece->dma = dma_map_page(memory->dev, virt_to_page(piece->vaddr),
-					  offset_in_page(piece->vaddr), piece->length,
-					  map->direction);
-		if (dma_mapping_error(memory->dev, piece->dma)) {
+		extent->dma = dma_map_page(memory->dev, virt_to_page(extent->vaddr),
+					   offset_in_page(extent->vaddr), extent->length,
+					   map->direction);
+		if (dma_mapping_error(memory->dev, extent->dma)) {
 			map->count = i;
 			vhfi_unmap(memory, map);
 			return -ENOMEM;
@@ -321,16 +321,16 @@ int vhfi_map(struct vhfi_memory *memory, struct vhfi_mapping *map,
 		}
 		span.offset = 0;
 	}
-	return vhfi_map_kernel_pieces(memory, map);
+	return vhfi_map_kernel_extents(memory, map);
 }
 
 void vhfi_unmap(struct vhfi_memory *memory, struct vhfi_mapping *map)
 {
 	while (map->count) {
-		struct vhfi_piece *piece = &map->pieces[--map->count];
+		struct vhfi_dma_extent *extent = &map->extents[--map->count];
 
-		if (!piece->paged)
-			dma_unmap_page(memory->dev, piece->dma, piece->length, map->direction);
+		if (!extent->paged)
+			dma_unmap_page(memory->dev, extent->dma, extent->length, map->direction);
 	}
 	map->length = 0;
 }

@@ -13,22 +13,22 @@ static void vhfi_fill_extents(struct vhfi_desc *desc, const struct vhfi_mapping 
 	desc->num_extents = map->count;
 	desc->length = cpu_to_le32(map->length);
 	for (i = 0; i < map->count; i++) {
-		const struct vhfi_piece *piece = &map->pieces[i];
+		const struct vhfi_dma_extent *extent = &map->extents[i];
 
 		desc->extents[i] = (struct vhfi_extent) {
-			.addr = cpu_to_le64(piece->dma),
-			.length = cpu_to_le32(piece->length),
-			.offset = cpu_to_le16(piece->offset),
-			.flags = cpu_to_le16(piece->paged ? VHFI_EXTENT_PAGED : 0),
+			.addr = cpu_to_le64(extent->dma),
+			.length = cpu_to_le32(extent->length),
+			.offset = cpu_to_le16(extent->offset),
+			.flags = cpu_to_le16(extent->paged ? VHFI_EXTENT_PAGED : 0),
 		};
 	}
 }
 
 /*
- * The caller has no more than VHFI_SEND_ENTRIES works, so there is always room.
- * The device learns of the descriptor at the next vhfi_hw_doorbell().
+ * The caller owns only VHFI_SEND_ENTRIES descriptors, so the ring always has room.  The
+ * device sees the descriptor after the next vhfi_hw_doorbell().
  */
-void vhfi_hw_post(struct vhfi_hw *hw, struct vhfi_hw_work *work,
+void vhfi_hw_post(struct vhfi_hw *hw, struct vhfi_hw_desc *work,
 		  const struct vhfi_mapping *map)
 {
 	struct vhfi_send_ring *ring = &hw->send;
@@ -61,37 +61,38 @@ void vhfi_hw_doorbell(struct vhfi_hw *hw)
 	spin_unlock(&ring->lock);
 }
 
-/* Whether descriptors wait in a device that will raise no interrupt for them. */
-bool vhfi_hw_needs_reaping(struct vhfi_hw *hw)
+/* Returns true if the device is stopped and has descriptors, for which no interrupt will come. */
+bool vhfi_hw_needs_poll(struct vhfi_hw *hw)
 {
-	return READ_ONCE(hw->stopped) && READ_ONCE(hw->send.reaped) != READ_ONCE(hw->send.announced);
+	return READ_ONCE(hw->stopped) &&
+	       READ_ONCE(hw->send.completed) != READ_ONCE(hw->send.announced);
 }
 
-static u32 vhfi_hw_retired(struct vhfi_hw *hw)
+static u32 vhfi_hw_completed(struct vhfi_hw *hw)
 {
 	if (READ_ONCE(hw->stopped))
 		return READ_ONCE(hw->send.announced);
 	return le32_to_cpu(READ_ONCE(hw->status->send_retired));
 }
 
-/* Sleeps, with a bound, until the device has finished with all that it has now. */
+/* Sleeps, for a limited time, until the device has completed the descriptors that it has now. */
 void vhfi_hw_await_sends(struct vhfi_hw *hw)
 {
 	u32 announced = READ_ONCE(hw->send.announced);
-	u32 retired;
+	u32 completed;
 
-	read_poll_timeout(vhfi_hw_retired, retired, (s32)(retired - announced) >= 0,
+	read_poll_timeout(vhfi_hw_completed, completed, (s32)(completed - announced) >= 0,
 			  USEC_PER_MSEC, VHFI_AWAIT_SENDS_US, false, hw);
 }
 
-/* Returns the oldest work that the device has finished with, if any. */
-struct vhfi_hw_work *vhfi_hw_reap(struct vhfi_hw *hw)
+/* Returns the oldest descriptor that the device has completed, or NULL. */
+struct vhfi_hw_desc *vhfi_hw_next_completed(struct vhfi_hw *hw)
 {
 	struct vhfi_send_ring *ring = &hw->send;
 
-	if (ring->reaped == vhfi_hw_retired(hw))
+	if (ring->completed == vhfi_hw_completed(hw))
 		return NULL;
 	/* Read the entry only after the count that covers it. */
 	dma_rmb();
-	return ring->works[ring->reaped++ % VHFI_SEND_ENTRIES];
+	return ring->works[ring->completed++ % VHFI_SEND_ENTRIES];
 }

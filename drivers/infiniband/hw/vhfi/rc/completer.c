@@ -2,16 +2,15 @@
 /*
  * The RC completer: ACKs, NAKs, READ and atomic responses, and TID reports.
  *
- * Any response acknowledges the SENDs and WRITEs before it.  If it passes a READ
- * or atomic that lacks its data, that data was lost: an implicit NAK.  After a
- * restart the responses still on their way would each look like another, so they
- * are ignored until there is progress.
+ * Any response acknowledges the SENDs and WRITEs before it.  A response that skips a READ
+ * or atomic whose data is missing is an implicit NAK.  After a restart, each response
+ * still in flight would look like another implicit NAK, so they are ignored until there is
+ * progress.
  */
-#include "packet.h"
-#include "qp.h"
+#include "internal.h"
 #include "trace_rc.h"
 
-/* The highest PSN up to @psn that does not step over missing data. */
+/* Returns the highest PSN up to @psn that skips no missing READ or atomic data. */
 static u32 vhfi_ack_limit(struct rvt_qp *qp, u32 psn)
 {
 	u32 i;
@@ -21,13 +20,16 @@ static u32 vhfi_ack_limit(struct rvt_qp *qp, u32 psn)
 
 		if (vhfi_psn_diff(wqe->psn, psn) > 0)
 			break;
-		if (vhfi_wqe_wants_data(wqe))
+		if (vhfi_wqe_is_rd_atomic(wqe))
 			return vhfi_psn_add(wqe->psn, -1);
 	}
 	return psn;
 }
 
-/* By @packet the responder has got as far as @psn.  Returns whether we have too. */
+/*
+ * @packet acknowledges everything up to @psn.  Returns false if READ or atomic data before
+ * @psn is still missing.
+ */
 static bool vhfi_acknowledge(struct rvt_qp *qp, const struct vhfi_packet *packet, u32 psn)
 {
 	if (psn == qp->s_last_psn)
@@ -52,7 +54,7 @@ static void vhfi_trace_aeth(struct rvt_qp *qp, u32 aeth, u32 psn)
 {
 	u32 index = qp->s_acked;
 
-	/* With none left, name the newest.  A post never reuses the slot before s_last. */
+	/* If all are acknowledged, trace the newest.  A post never reuses the WQE before s_last. */
 	if (index == qp->s_tail)
 		index = (index ?: qp->s_size) - 1;
 	trace_vhfi_rc_ack_do(qp, aeth, psn, rvt_get_swqe_ptr(qp, index));
@@ -139,7 +141,7 @@ static enum ib_wc_status vhfi_on_read_response(struct rvt_qp *qp, struct rvt_swq
 {
 	struct rvt_sge_state *cursor = &vhfi_qp(qp)->rc.read_cursor;
 	u32 offset = vhfi_wqe_offset(qp, wqe, packet->psn);
-	/* FIRST and MIDDLE are alike: a READ that is asked for again starts anew. */
+	/* FIRST is treated as MIDDLE, because a restarted READ begins with FIRST again. */
 	bool ends = packet->opcode == VHFI_OP_READ_RESPONSE_LAST ||
 		    packet->opcode == VHFI_OP_READ_RESPONSE_ONLY;
 
@@ -168,7 +170,7 @@ static enum ib_wc_status vhfi_on_atomic_response(struct rvt_swqe *wqe,
 	return IB_WC_SUCCESS;
 }
 
-/* Short of a crafted packet, a response has the wrong length only if the MTUs differ. */
+/* Unless the packet is forged, a response has the wrong length only if the MTUs differ. */
 static enum vhfi_cause vhfi_bad_response_cause(enum ib_wc_status status)
 {
 	return status == IB_WC_LOC_LEN_ERR ? VHFI_CAUSE_mtu : VHFI_CAUSE_bad_response;
@@ -195,7 +197,10 @@ static void vhfi_on_data(struct rvt_qp *qp, const struct vhfi_packet *packet)
 		vhfi_take_credit(qp, vhfi_packet_aeth(packet), packet->psn);
 }
 
-/* A grant is not progress, or a packet that is always lost would be sent for ever. */
+/*
+ * A grant does not reset the retry count, or a packet that is always lost would be sent
+ * for ever.
+ */
 static void vhfi_on_grant(struct rvt_qp *qp, const struct vhfi_packet *packet)
 {
 	bool after_gap = FIELD_GET(VHFI_AETH_SYNDROME, vhfi_packet_aeth(packet)) ==
@@ -217,12 +222,12 @@ static void vhfi_on_grant(struct rvt_qp *qp, const struct vhfi_packet *packet)
 		vhfi_rc_note_retry(qp, VHFI_RESTART_GAP);
 	}
 	vhfi_rc_end_grant_wait(qp);
-	vhfi_service_schedule(qp);
+	vhfi_qp_schedule(qp);
 }
 
 static bool vhfi_expects_responses(struct rvt_qp *qp)
 {
-	return vhfi_qp_may(qp, RVT_PROCESS_SEND_OK) && !vhfi_qp(qp)->failure;
+	return vhfi_qp_may(qp, RVT_PROCESS_SEND_OK) && !vhfi_qp(qp)->wq.failure;
 }
 
 static bool vhfi_response_in_window(struct rvt_qp *qp, const struct vhfi_packet *packet)
@@ -249,7 +254,7 @@ static void vhfi_receive_response(struct rvt_qp *qp, const struct vhfi_packet *p
 		vhfi_on_data(qp, packet);
 }
 
-/* A request from the peer settles the negotiation as well as a reply does. */
+/* An OPFN request from the peer ends the negotiation, just as a reply does. */
 static void vhfi_receive_opfn(struct rvt_qp *qp, const struct vhfi_packet *packet)
 {
 	bool asked = vhfi_opfn_asked(&vhfi_qp(qp)->tid);
@@ -257,7 +262,7 @@ static void vhfi_receive_opfn(struct rvt_qp *qp, const struct vhfi_packet *packe
 	vhfi_opfn_receive(qp, packet);
 	if (asked && vhfi_expects_responses(qp))
 		vhfi_rc_note_progress(qp);
-	vhfi_service_schedule(qp);
+	vhfi_qp_schedule(qp);
 }
 
 void vhfi_rc_receive(struct rvt_qp *qp, const struct vhfi_packet *packet)
@@ -275,7 +280,7 @@ void vhfi_rc_receive(struct rvt_qp *qp, const struct vhfi_packet *packet)
 	case VHFI_OP_TID_READ_RESP:
 	case VHFI_OP_TID_WRITE_DATA:
 	case VHFI_OP_TID_WRITE_DATA_LAST:
-		/* Only the device may take these, into a slot. */
+		/* TID data is valid only when the device places it in a slot. */
 		vhfi_qp_drop(qp, packet, VHFI_CAUSE_header);
 		break;
 	default:

@@ -1,27 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The RC responder's part in TID WRITEs that it has accepted.
+ * The RC responder's handling of the TID WRITEs that it has accepted.
  *
- * Such a WRITE takes its PSNs at once, but stays open until its data is in
- * memory.  Meanwhile an ACK goes only as far as that data, and a NAK, which would
- * acknowledge all before it, waits.
+ * A TID WRITE consumes its PSNs at once, but stays open until its data is in memory.
+ * Until then an ACK covers only the data that has arrived.  A NAK is held back, because it
+ * would acknowledge every earlier PSN.
  */
-#include "packet.h"
-#include "qp.h"
+#include "internal.h"
 #include "trace_tid.h"
 
-/* More than a requester can spend on its retries, so that it gives up first. */
+/* This exceeds the time that a requester can spend on retries, so that it gives up first. */
 #define VHFI_GRANT_TIMEOUTS	56
-/* Stands for no timeout, and for any longer one: about four minutes in all. */
+/* Used for a peer with no timeout or a longer one.  Grants then last about four minutes. */
 #define VHFI_LONGEST_TIMEOUT	20
-/* 163.84 ms.  A grant ends the wait early, so this only paces signs of life. */
-#define VHFI_STARVED_RNR_CODE	28
+/* 163.84 ms.  A grant ends the wait early, so this only sets how often the peer asks again. */
+#define VHFI_NO_SLOT_RNR_CODE	28
 
 static void vhfi_queue_tid_ack(struct rvt_qp *qp)
 {
 	vhfi_qp(qp)->rc.tid_ack = true;
 	vhfi_rc_queue_ack(qp);
-	vhfi_service_schedule(qp);
+	vhfi_qp_schedule(qp);
 }
 
 /* Returns false for a report that is not about a WRITE. */
@@ -33,17 +32,17 @@ bool vhfi_rc_write_report(struct rvt_qp *qp, const struct vhfi_recv_entry *repor
 	return true;
 }
 
-/* Returns whether the duplicate earns an answer. */
+/* Returns whether the duplicate is answered. */
 bool vhfi_rc_repeat_write(struct rvt_qp *qp, const struct vhfi_packet *packet)
 {
 	if (!vhfi_tid_write_repeat(qp, packet->psn))
 		return false;
-	vhfi_qp(qp)->rc.told_starved = false;
+	vhfi_qp(qp)->rc.sent_no_slot_nak = false;
 	vhfi_queue_tid_ack(qp);
 	return true;
 }
 
-/* A program can see a WRITE's last bytes just before the flow shows them. */
+/* Sync first: a program can see a WRITE's last bytes before the flow register shows them. */
 void vhfi_rc_poll_writes(struct rvt_qp *qp)
 {
 	if (!vhfi_tid_writes_open(&vhfi_qp(qp)->tid))
@@ -53,19 +52,19 @@ void vhfi_rc_poll_writes(struct rvt_qp *qp)
 		vhfi_queue_tid_ack(qp);
 }
 
-/* They share a flow, so all go, and the NAK names the oldest. */
+/* Open WRITEs share one flow, so all of them fail.  The NAK names the oldest. */
 static void vhfi_abort_writes(struct rvt_qp *qp, u8 syndrome, enum vhfi_cause cause)
 {
 	vhfi_tid_write_stop(qp);
 	vhfi_rc_queue_fatal_nak(qp, syndrome, qp->r_psn, cause);
 }
 
-/* Takes back what was granted under a key that is no longer valid. */
+/* Fails the open WRITEs if one of their keys has been invalidated. */
 void vhfi_rc_check_write_keys(struct rvt_qp *qp)
 {
 	if (vhfi_tid_write_keys_ok(qp))
 		return;
-	/* It may be that the key was given up because all the data had come. */
+	/* The key may have been invalidated because all of its data had arrived. */
 	vhfi_rc_poll_writes(qp);
 	if (!vhfi_tid_write_keys_ok(qp))
 		vhfi_abort_writes(qp, VHFI_SYN_REMOTE_ACCESS, VHFI_CAUSE_rkey);
@@ -80,16 +79,16 @@ static unsigned long vhfi_grant_lifetime(struct rvt_qp *qp)
 	       (vhfi_timeout_jiffies(timeout) + vhfi_qp_dev(qp)->rdi.busy_jiffies);
 }
 
-/* The timer is moved only when it fires, which spares the data path. */
-static void vhfi_watch_grants(struct rvt_qp *qp)
+/* The timer is moved only when it fires, which keeps mod_timer() off the data path. */
+static void vhfi_arm_grant_timer(struct rvt_qp *qp)
 {
 	struct vhfi_qp *priv = qp->priv;
 	struct vhfi_rc *rc = &priv->rc;
 
-	if (rc->watching && rc->watched_psn == vhfi_rc_executed_psn(qp))
+	if (rc->grant_timing && rc->timed_psn == vhfi_rc_executed_psn(qp))
 		return;
-	rc->watching = true;
-	rc->watched_psn = vhfi_rc_executed_psn(qp);
+	rc->grant_timing = true;
+	rc->timed_psn = vhfi_rc_executed_psn(qp);
 	rc->grants_expire = jiffies + vhfi_grant_lifetime(qp);
 	if (!timer_pending(&priv->grant_timer))
 		mod_timer(&priv->grant_timer, rc->grants_expire);
@@ -99,20 +98,20 @@ static void vhfi_check_grants(struct rvt_qp *qp)
 {
 	struct vhfi_qp *priv = qp->priv;
 
-	if (!vhfi_qp_may(qp, RVT_PROCESS_RECV_OK) || !priv->rc.watching)
+	if (!vhfi_qp_may(qp, RVT_PROCESS_RECV_OK) || !priv->rc.grant_timing)
 		return;
 	if (vhfi_tid_write_poll(qp))
 		vhfi_queue_tid_ack(qp);
 	if (!vhfi_tid_writes_open(&priv->tid))
 		return;
-	vhfi_watch_grants(qp);
+	vhfi_arm_grant_timer(qp);
 	if (time_before(jiffies, priv->rc.grants_expire)) {
 		mod_timer(&priv->grant_timer, priv->rc.grants_expire);
 		return;
 	}
 
-	/* The flow and the slots are the whole device's, so a silent peer may not keep them. */
-	trace_vhfi_tid_write_expire(qp, vhfi_psn_add(priv->rc.watched_psn, 1),
+	/* Flows and slots are shared by all QPs, so a silent peer must not keep them. */
+	trace_vhfi_tid_write_expire(qp, vhfi_psn_add(priv->rc.timed_psn, 1),
 				    vhfi_psn_add(qp->r_psn, -1));
 	vhfi_count(priv->dev, tid_write_expiries);
 	vhfi_qp_event(qp, IB_EVENT_QP_FATAL);
@@ -131,35 +130,35 @@ void vhfi_rc_grant_timeout(struct timer_list *timer)
 	local_irq_restore(flags);
 }
 
-/* The requester's timer runs, so it has to hear why no grant comes. */
-static void vhfi_tell_starved(struct rvt_qp *qp)
+/* The requester's retry timer is running, so tell it why no grant comes. */
+static void vhfi_send_no_slot_nak(struct rvt_qp *qp)
 {
 	struct vhfi_rc *rc = &vhfi_qp(qp)->rc;
 
-	if (!rc->told_starved)
-		rc->told_starved = vhfi_rc_send_nak(qp, VHFI_SYN_RNR | VHFI_STARVED_RNR_CODE,
-						    vhfi_psn_add(vhfi_rc_executed_psn(qp), 1));
+	if (!rc->sent_no_slot_nak)
+		rc->sent_no_slot_nak = vhfi_rc_send_nak(qp, VHFI_SYN_RNR | VHFI_NO_SLOT_RNR_CODE,
+							vhfi_psn_add(vhfi_rc_executed_psn(qp), 1));
 }
 
-/* In an engine run, after vhfi_rc_respond(). */
+/* Called by vhfi_qp_progress(), after vhfi_rc_respond(). */
 void vhfi_rc_grant(struct rvt_qp *qp)
 {
 	struct vhfi_qp *priv = qp->priv;
 
 	vhfi_rc_check_write_keys(qp);
 	if (!vhfi_tid_writes_open(&priv->tid)) {
-		priv->rc.watching = false;
+		priv->rc.grant_timing = false;
 		return;
 	}
 
 	switch (vhfi_tid_write_grant(qp)) {
 	case VHFI_GRANT_OPEN:
-		priv->rc.told_starved = false;
-		vhfi_watch_grants(qp);
+		priv->rc.sent_no_slot_nak = false;
+		vhfi_arm_grant_timer(qp);
 		break;
-	case VHFI_GRANT_STARVED:
-		priv->rc.watching = false;
-		vhfi_tell_starved(qp);
+	case VHFI_GRANT_NO_SLOT:
+		priv->rc.grant_timing = false;
+		vhfi_send_no_slot_nak(qp);
 		break;
 	case VHFI_GRANT_UNMAPPABLE:
 		vhfi_abort_writes(qp, VHFI_SYN_REMOTE_OPERATION, VHFI_CAUSE_mapping);

@@ -2,15 +2,15 @@
 /*
  * The RC requester's progress, timers and restarts.
  *
- * All progress is s_last_psn moving forward, and every restart goes back to the
- * PSN after it.  A NAK, an implicit NAK, a gap in a TID flow and a timeout differ
- * only in how they are noticed.
+ * Progress means that s_last_psn moves forward, and every restart goes back to the PSN
+ * after it.  A NAK, an implicit NAK, a gap in a TID flow and a timeout differ only in how
+ * the loss is detected.
  *
- * The retry timer runs while the peer owes an answer for a packet that has left
- * the device, so it is off while a request waits for any resource.  The RNR
- * timer runs in its place after an RNR NAK.
+ * The retry timer runs only while a packet that asked for an ACK has left the device and
+ * is unacknowledged.  It is therefore off while a request waits for a local resource.
+ * After an RNR NAK the RNR timer runs in its place.
  */
-#include "qp.h"
+#include "internal.h"
 #include "trace_rc.h"
 #include "trace_tid.h"
 
@@ -20,7 +20,7 @@
 #define VHFI_MIN_TIMEOUT_MS	16
 #define VHFI_RNR_RETRY_FOREVER	7
 
-/* rdmavt rounds before it multiplies, and doubling would add to the error. */
+/* rdmavt rounds to jiffies before it shifts, and the backoff would multiply that error. */
 unsigned long vhfi_timeout_jiffies(u8 timeout)
 {
 	u64 ns = max_t(u64, VHFI_TIMEOUT_UNIT_NS << timeout, VHFI_MIN_TIMEOUT_MS * NSEC_PER_MSEC);
@@ -34,45 +34,45 @@ void vhfi_rc_modify(struct rvt_qp *qp, int attr_mask)
 
 	if (attr_mask & IB_QP_SQ_PSN) {
 		rc->high_psn = qp->s_psn;
-		rc->answer_psn = qp->s_last_psn;
+		rc->ack_psn = qp->s_last_psn;
 	}
 	if (attr_mask & IB_QP_TIMEOUT)
 		qp->timeout_jiffies = vhfi_timeout_jiffies(qp->timeout);
 }
 
-static bool vhfi_answer_due(struct rvt_qp *qp)
+static bool vhfi_ack_due(struct rvt_qp *qp)
 {
 	struct vhfi_qp *priv = qp->priv;
 
 	/* Nothing is posted after an OPFN request, so it is the last to leave. */
-	return vhfi_psn_diff(priv->rc.answer_psn, qp->s_last_psn) > 0 ||
+	return vhfi_psn_diff(priv->rc.ack_psn, qp->s_last_psn) > 0 ||
 	       (vhfi_opfn_asked(&priv->tid) && !priv->in_device);
 }
 
 static void vhfi_rearm_timer(struct rvt_qp *qp)
 {
-	if (qp->timeout && vhfi_answer_due(qp))
+	if (qp->timeout && vhfi_ack_due(qp))
 		rvt_mod_retry_timer_ext(qp, vhfi_qp(qp)->rc.backoff);
 }
 
-void vhfi_rc_request_left(struct rvt_qp *qp, const struct vhfi_tx *tx)
+void vhfi_rc_send_complete(struct rvt_qp *qp, const struct vhfi_tx *tx)
 {
 	struct vhfi_qp *priv = qp->priv;
 	bool data = tx->work.flags & VHFI_DESC_TID_DATA;
 
 	if (!data)
 		trace_vhfi_sendcomplete(qp, tx->last_psn);
-	if (!vhfi_qp_may(qp, RVT_PROCESS_SEND_OK) || priv->failure)
+	if (!vhfi_qp_may(qp, RVT_PROCESS_SEND_OK) || priv->wq.failure)
 		return;
-	/* A restart may have gone back past it while it was in the device. */
-	if (tx->wants_answer && vhfi_psn_diff(tx->answer_psn, qp->s_psn) < 0)
-		priv->rc.answer_psn = tx->answer_psn;
-	/* The peer has all its time again from when the data of a TID WRITE leaves. */
+	/* A restart may have moved s_psn back past this descriptor while the device had it. */
+	if (tx->ack_requested && vhfi_psn_diff(tx->ack_psn, qp->s_psn) < 0)
+		priv->rc.ack_psn = tx->ack_psn;
+	/* The timeout starts again each time that TID WRITE data leaves the device. */
 	if (!(qp->s_flags & RVT_S_WAIT_RNR) && (data || !(qp->s_flags & RVT_S_TIMER)))
 		vhfi_rearm_timer(qp);
 }
 
-/* The peer has no slot for the TID WRITE at s_acked.  That spends no retry of either kind. */
+/* The peer has no slot for the TID WRITE at s_acked.  The wait uses up no retry count. */
 void vhfi_rc_wait_for_grant(struct rvt_qp *qp, u32 aeth)
 {
 	rvt_stop_rc_timers(qp);
@@ -92,7 +92,7 @@ void vhfi_rc_end_grant_wait(struct rvt_qp *qp)
 	vhfi_rearm_timer(qp);
 }
 
-/* The peer has answered: end any recovery, and give it all its time again. */
+/* The peer has responded: end any recovery, and reset the retry counts and the timer. */
 void vhfi_rc_note_progress(struct rvt_qp *qp)
 {
 	struct vhfi_qp *priv = qp->priv;
@@ -104,21 +104,21 @@ void vhfi_rc_note_progress(struct rvt_qp *qp)
 	priv->rc.backoff = 0;
 	vhfi_rc_end_grant_wait(qp);
 
-	if (!vhfi_answer_due(qp)) {
-		priv->rc.answer_psn = qp->s_last_psn;
+	if (!vhfi_ack_due(qp)) {
+		priv->rc.ack_psn = qp->s_last_psn;
 		rvt_stop_rc_timers(qp);
 	}
 	vhfi_rearm_timer(qp);
-	vhfi_service_schedule(qp);
+	vhfi_qp_schedule(qp);
 }
 
-static void vhfi_retire_oldest(struct rvt_qp *qp, const struct rvt_swqe *wqe)
+static void vhfi_acknowledge_oldest(struct rvt_qp *qp, const struct rvt_swqe *wqe)
 {
 	struct vhfi_qp *priv = qp->priv;
 
 	if (wqe->wr.opcode == VHFI_WR_TID_WRITE)
 		priv->tid.outbound.writes--;
-	else if (vhfi_wqe_wants_data(wqe) && wqe->wr.opcode != VHFI_WR_TID_READ)
+	else if (vhfi_wqe_is_rd_atomic(wqe) && wqe->wr.opcode != VHFI_WR_TID_READ)
 		qp->s_num_rd_atomic--;
 	if (unlikely(priv->rc.retried)) {
 		priv->rc.retried = false;
@@ -128,7 +128,7 @@ static void vhfi_retire_oldest(struct rvt_qp *qp, const struct rvt_swqe *wqe)
 	qp->s_acked = rvt_qp_swqe_incr(qp, qp->s_acked);
 }
 
-/* Acknowledges every PSN up to @psn.  The engine completes what this retires. */
+/* Acknowledges every PSN up to @psn.  vhfi_complete_sends() later completes the requests. */
 void vhfi_rc_advance(struct rvt_qp *qp, u32 psn)
 {
 	if (vhfi_psn_diff(psn, qp->s_last_psn) <= 0)
@@ -140,10 +140,10 @@ void vhfi_rc_advance(struct rvt_qp *qp, u32 psn)
 
 		if (vhfi_psn_diff(wqe->lpsn, psn) > 0)
 			break;
-		vhfi_retire_oldest(qp, wqe);
+		vhfi_acknowledge_oldest(qp, wqe);
 	}
 
-	/* What a restart has yet to resend may have arrived after all. */
+	/* After a restart, do not resend what has now been acknowledged. */
 	if (vhfi_psn_diff(qp->s_psn, psn) <= 0) {
 		qp->s_psn = vhfi_psn_add(psn, 1);
 		qp->s_cur = qp->s_acked;
@@ -151,7 +151,7 @@ void vhfi_rc_advance(struct rvt_qp *qp, u32 psn)
 	vhfi_rc_note_progress(qp);
 }
 
-/* Catches up with what the device has placed unseen.  Returns whether it had. */
+/* Reads the READ flow's register for unreported progress.  Returns whether there was any. */
 bool vhfi_rc_poll_flow(struct rvt_qp *qp)
 {
 	u32 before = qp->s_last_psn;
@@ -176,15 +176,15 @@ static void vhfi_rewind(struct rvt_qp *qp, enum vhfi_restart_cause cause)
 	qp->s_cur = qp->s_acked;
 	qp->s_psn = vhfi_psn_add(qp->s_last_psn, 1);
 	qp->s_flags &= ~(RVT_S_SEND_ONE | RVT_S_WAIT_ACK);
-	priv->rc.answer_psn = qp->s_last_psn;
+	priv->rc.ack_psn = qp->s_last_psn;
 	priv->flags |= VHFI_PS_RECOVERING;
 	priv->flags &= ~VHFI_PS_WAIT_PEER_SPACE;
 	vhfi_opfn_ask_again(&priv->tid);
 	vhfi_rc_note_retry(qp, cause);
-	vhfi_service_schedule(qp);
+	vhfi_qp_schedule(qp);
 }
 
-/* Spends a retry to go back, or fails the oldest request and returns false. */
+/* Uses up one retry and restarts.  With none left, fails the oldest request and returns false. */
 bool vhfi_rc_restart(struct rvt_qp *qp, enum vhfi_restart_cause cause)
 {
 	struct vhfi_dev *dev = vhfi_qp_dev(qp);
@@ -216,7 +216,7 @@ void vhfi_rc_wait_rnr(struct rvt_qp *qp, u32 aeth)
 	/* The peer is alive, so losses over a long wait must not add up. */
 	qp->s_retry = qp->s_retry_cnt;
 	vhfi_qp(qp)->rc.backoff = 0;
-	/* The peer has discarded any READs behind, and other QPs may need what they hold. */
+	/* The peer discards the READs behind this request, so free their slots for other QPs. */
 	vhfi_tid_read_stop(qp);
 	vhfi_rewind(qp, VHFI_RESTART_RNR);
 	rvt_add_rnr_timer(qp, aeth);
@@ -227,7 +227,7 @@ void vhfi_rc_timeout(struct rvt_qp *qp, u32 psn, int wait)
 {
 	struct vhfi_rc *rc = &vhfi_qp(qp)->rc;
 
-	if (vhfi_rc_poll_flow(qp) || !vhfi_answer_due(qp))
+	if (vhfi_rc_poll_flow(qp) || !vhfi_ack_due(qp))
 		return;
 	if (vhfi_tid_write_sending(&vhfi_qp(qp)->tid)) {
 		vhfi_rearm_timer(qp);
@@ -236,7 +236,7 @@ void vhfi_rc_timeout(struct rvt_qp *qp, u32 psn, int wait)
 	vhfi_count(vhfi_qp_dev(qp), timeouts);
 	if (rc->backoff < VHFI_MAX_BACKOFF)
 		rc->backoff++;
-	/* One packet finds out whether the peer is there, and how far it got. */
+	/* Send only one packet, to learn whether the peer is there and how far it got. */
 	if (vhfi_rc_restart(qp, VHFI_RESTART_TIMEOUT))
 		qp->s_flags |= RVT_S_SEND_ONE;
 }

@@ -2,11 +2,11 @@
 /*
  * The RC requester.
  *
- * A request starts once, when it passes its fence, credit and READ limit and
- * s_tail moves beyond it.  It is then sent from s_psn, as often as restarts
- * bring s_psn back into it, with no further admission.
+ * A request is admitted once: it passes its fence, the credit check and the READ limit,
+ * and s_tail moves past it.  It is then sent from s_psn.  A restart moves s_psn back, and
+ * the request is sent again without those checks.
  */
-#include "qp.h"
+#include "internal.h"
 
 /* SEND and WRITE packets that one QP may have unacknowledged. */
 #define VHFI_RC_WINDOW	128
@@ -27,12 +27,12 @@ static void vhfi_rc_post(struct rvt_qp *qp, struct vhfi_tx *tx, u32 psns)
 		qp->s_flags ^= RVT_S_SEND_ONE | RVT_S_WAIT_ACK;
 }
 
-/* Posts a run whose last packet asks for an answer that covers all its PSNs. */
-static void vhfi_rc_post_asking(struct rvt_qp *qp, struct vhfi_tx *tx, u32 psns)
+/* Posts a descriptor whose last packet has AckReq set. */
+static void vhfi_rc_post_ack_req(struct rvt_qp *qp, struct vhfi_tx *tx, u32 psns)
 {
 	tx->work.flags |= VHFI_DESC_LAST_ACK_REQ;
-	tx->wants_answer = true;
-	tx->answer_psn = vhfi_psn_add(qp->s_psn, psns - 1);
+	tx->ack_requested = true;
+	tx->ack_psn = vhfi_psn_add(qp->s_psn, psns - 1);
 	vhfi_rc_post(qp, tx, psns);
 }
 
@@ -68,7 +68,7 @@ static enum vhfi_path vhfi_choose_path(struct rvt_qp *qp, const struct rvt_swqe 
 
 	if (path == VHFI_PATH_UNKNOWN)
 		vhfi_rc_negotiate(qp);
-	else	/* If it has stopped qualifying while it was held, no reply is owed now. */
+	else	/* It may have stopped qualifying while it was held: expect no reply. */
 		vhfi_opfn_ask_again(&vhfi_qp(qp)->tid);
 	return path;
 }
@@ -89,12 +89,12 @@ static bool vhfi_admit_write(struct rvt_qp *qp, struct rvt_swqe *wqe)
 	if (path == VHFI_PATH_UNKNOWN ||
 	    !vhfi_await_tid_writes(qp, path == VHFI_PATH_TID ? VHFI_MAX_TID_WRITES : 1))
 		return false;
-	/* Its ACKs would pass a lost response, and restart it too. */
+	/* A TID_ACK past a lost READ response would restart this WRITE too. */
 	if (path == VHFI_PATH_TID && vhfi_reads_outstanding(qp)) {
 		qp->s_flags |= RVT_S_WAIT_RDMAR;
 		return false;
 	}
-	vhfi_tid_write_latch(qp, wqe, path);
+	vhfi_tid_write_start(qp, wqe, path);
 	return true;
 }
 
@@ -108,11 +108,14 @@ static bool vhfi_admit_read(struct rvt_qp *qp, struct rvt_swqe *wqe)
 		if (!vhfi_admit_read_or_atomic(qp))
 			return false;
 	} else if (qp->s_num_rd_atomic) {
-		/* Progress of a flow acknowledges all before it, which these must not be. */
+		/*
+		 * TID data acknowledges all earlier PSNs, so earlier responses must arrive
+		 * first.
+		 */
 		qp->s_flags |= RVT_S_WAIT_RDMAR;
 		return false;
 	}
-	vhfi_tid_read_latch(qp, wqe, path);
+	vhfi_tid_read_start(qp, wqe, path);
 	return true;
 }
 
@@ -137,10 +140,10 @@ static bool vhfi_admit(struct rvt_qp *qp, struct rvt_swqe *wqe)
 			return false;
 		break;
 	default:
-		/* With nothing outstanding no ACK could bring credit, so try one. */
+		/* With nothing outstanding no ACK will bring credit, so send one message anyway. */
 		return qp->s_acked == qp->s_cur || rvt_rc_credit_avail(qp, wqe);
 	}
-	/* This message takes a number and no receive. */
+	/* This message consumes an SSN but no receive WQE, so it needs no credit. */
 	qp->s_lsn++;
 	return true;
 }
@@ -157,8 +160,8 @@ static bool vhfi_start_request(struct rvt_qp *qp, struct rvt_swqe *wqe)
 	return true;
 }
 
-/* Marks the packets at each multiple of VHFI_ACK_INTERVAL within the message. */
-static void vhfi_ask_periodically(struct rvt_qp *qp, struct vhfi_tx *tx, u32 index, u32 packets)
+/* Sets AckReq on every VHFI_ACK_INTERVAL'th packet of the message. */
+static void vhfi_request_acks(struct rvt_qp *qp, struct vhfi_tx *tx, u32 index, u32 packets)
 {
 	u32 first = max_t(u32, round_up(index, VHFI_ACK_INTERVAL), VHFI_ACK_INTERVAL) - index;
 
@@ -166,31 +169,32 @@ static void vhfi_ask_periodically(struct rvt_qp *qp, struct vhfi_tx *tx, u32 ind
 		return;
 	tx->work.flags |= VHFI_DESC_ACK_PERIODIC;
 	tx->work.send.first_ack = first;
-	tx->wants_answer = true;
-	tx->answer_psn = vhfi_psn_add(qp->s_psn,
-				      first + round_down(packets - 1 - first, VHFI_ACK_INTERVAL));
+	tx->ack_requested = true;
+	tx->ack_psn = vhfi_psn_add(qp->s_psn,
+				   first + round_down(packets - 1 - first, VHFI_ACK_INTERVAL));
 }
 
 static bool vhfi_send_message(struct rvt_qp *qp, struct rvt_swqe *wqe)
 {
 	bool probe = qp->s_flags & RVT_S_SEND_ONE;
-	u32 run = probe ? 1 : min(vhfi_psn_diff(wqe->lpsn, qp->s_psn) + 1, VHFI_EAGER_RUN);
+	u32 packets = probe ? 1 :
+		      min(vhfi_psn_diff(wqe->lpsn, qp->s_psn) + 1, VHFI_EAGER_DESC_PACKETS);
 	struct vhfi_tx *tx;
 
-	if (vhfi_psn_diff(qp->s_psn + run - 1, qp->s_last_psn) > VHFI_RC_WINDOW) {
+	if (vhfi_psn_diff(qp->s_psn + packets - 1, qp->s_last_psn) > VHFI_RC_WINDOW) {
 		vhfi_qp(qp)->flags |= VHFI_PS_WAIT_WINDOW;
 		return false;
 	}
-	tx = vhfi_build_message(qp, wqe, run);
+	tx = vhfi_build_message(qp, wqe, packets);
 	if (!tx)
 		return false;
 
-	run = vhfi_packets(qp, tx->map.length);
-	vhfi_ask_periodically(qp, tx, vhfi_psn_diff(qp->s_psn, wqe->psn), run);
-	if (probe || vhfi_psn_add(qp->s_psn, run - 1) == wqe->lpsn)
-		vhfi_rc_post_asking(qp, tx, run);
+	packets = vhfi_packets(qp, tx->map.length);
+	vhfi_request_acks(qp, tx, vhfi_psn_diff(qp->s_psn, wqe->psn), packets);
+	if (probe || vhfi_psn_add(qp->s_psn, packets - 1) == wqe->lpsn)
+		vhfi_rc_post_ack_req(qp, tx, packets);
 	else
-		vhfi_rc_post(qp, tx, run);
+		vhfi_rc_post(qp, tx, packets);
 	return true;
 }
 
@@ -204,7 +208,7 @@ static bool vhfi_send_read(struct rvt_qp *qp, struct rvt_swqe *wqe)
 		return false;
 	vhfi_tx_to_peer(qp, tx, VHFI_OP_READ_REQUEST, qp->s_psn);
 	*vhfi_tx_push_common(tx, struct vhfi_reth) = vhfi_make_reth(wqe, offset, length);
-	vhfi_rc_post_asking(qp, tx, vhfi_packets(qp, length));
+	vhfi_rc_post_ack_req(qp, tx, vhfi_packets(qp, length));
 	return true;
 }
 
@@ -217,7 +221,7 @@ static bool vhfi_send_tid_read(struct rvt_qp *qp, struct rvt_swqe *wqe)
 		vhfi_fail_request(qp, qp->s_cur, IB_WC_LOC_PROT_ERR, VHFI_CAUSE_mapping);
 	if (IS_ERR_OR_NULL(tx))
 		return false;
-	vhfi_rc_post_asking(qp, tx, psns);
+	vhfi_rc_post_ack_req(qp, tx, psns);
 	return true;
 }
 
@@ -228,12 +232,12 @@ static bool vhfi_send_tid_write(struct rvt_qp *qp, struct rvt_swqe *wqe)
 	if (!tx)
 		return false;
 	vhfi_tid_write_build_request(qp, tx, wqe, qp->s_psn);
-	vhfi_rc_post_asking(qp, tx, vhfi_psn_diff(wqe->lpsn, qp->s_psn) + 1);
+	vhfi_rc_post_ack_req(qp, tx, vhfi_psn_diff(wqe->lpsn, qp->s_psn) + 1);
 	return true;
 }
 
 /* No grant has come in the RNR delay.  Nothing is lost, so this is no restart. */
-static bool vhfi_remind_peer(struct rvt_qp *qp)
+static bool vhfi_repeat_write_request(struct rvt_qp *qp)
 {
 	struct vhfi_tx *tx = vhfi_tx_get(qp, false);
 
@@ -249,7 +253,7 @@ static bool vhfi_remind_peer(struct rvt_qp *qp)
 
 static bool vhfi_send_granted_data(struct rvt_qp *qp)
 {
-	int sent = vhfi_qp(qp)->failure ? 0 : vhfi_tid_write_send_data(qp);
+	int sent = vhfi_qp(qp)->wq.failure ? 0 : vhfi_tid_write_send_data(qp);
 
 	if (sent < 0)
 		vhfi_fail_request(qp, vhfi_qp(qp)->tid.outbound.grants[0].index,
@@ -272,7 +276,7 @@ static bool vhfi_send_atomic(struct rvt_qp *qp, struct rvt_swqe *wqe)
 		.swap_add = vhfi_to_be64(swap ? wr->swap : wr->compare_add),
 		.compare = vhfi_to_be64(swap ? wr->compare_add : 0),
 	};
-	vhfi_rc_post_asking(qp, tx, 1);
+	vhfi_rc_post_ack_req(qp, tx, 1);
 	return true;
 }
 
@@ -287,16 +291,20 @@ static bool vhfi_send_current(struct rvt_qp *qp)
 	if (qp->s_flags & RVT_S_WAIT_RNR)
 		return false;
 	if (priv->flags & VHFI_PS_WAIT_PEER_SPACE)
-		return vhfi_remind_peer(qp);
+		return vhfi_repeat_write_request(qp);
 	if (qp->s_flags & RVT_S_WAIT_ACK)
 		return false;
-	/* Waiting after a restart keeps the PSNs in the device one rising range. */
+	/* After a restart, wait for the device, so that the PSNs in it form one rising range. */
 	if (priv->in_device && vhfi_psn_diff(qp->s_psn, qp->s_sending_hpsn) <= 0) {
 		qp->s_flags |= RVT_S_WAIT_PSN;
 		return false;
 	}
 
-	wqe = vhfi_next_request(qp);
+	/*
+	 * After a LOCAL_INV, complete fully received TID WRITEs first.  Revoking the
+	 * key stops the flow, which later WRITEs share.
+	 */
+	wqe = vhfi_next_request(qp, vhfi_rc_check_write_keys);
 	if (!wqe || (qp->s_cur == qp->s_tail && !vhfi_start_request(qp, wqe)))
 		return false;
 

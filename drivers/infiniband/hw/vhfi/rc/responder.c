@@ -2,14 +2,13 @@
 /*
  * The RC responder: checks the peer's requests and executes each once.
  *
- * A READ, an atomic or a TID READ segment takes an entry in a ring, which keeps
- * it after its response has gone, so that a duplicate can be answered again.
+ * A READ, an atomic or a TID READ segment takes an entry in s_ack_queue.  The entry stays
+ * after its response has been sent, so that a duplicate request can be answered.
  */
-#include "packet.h"
-#include "qp.h"
+#include "internal.h"
 #include "trace_rc.h"
 
-/* Acknowledge at once after this many requests for it in one batch. */
+/* The most ACKs that may be coalesced in one poll. */
 #define VHFI_MAX_DEFERRED_ACKS	16
 
 static u8 vhfi_fatal_syndrome(const struct vhfi_packet *packet, enum vhfi_cause cause)
@@ -46,7 +45,7 @@ static void vhfi_accept(struct rvt_qp *qp, u32 psns, bool ends_message)
 	if (ends_message)
 		qp->r_msn = (qp->r_msn + 1) & VHFI_AETH_MSN;
 	qp->r_nak_state = 0;
-	/* A NAK that has not gone yet is out of date; what it acknowledged is not. */
+	/* A NAK that is still pending is out of date now, and becomes an ACK. */
 	vhfi_qp(qp)->rc.nak_syndrome = 0;
 }
 
@@ -56,7 +55,7 @@ static bool vhfi_wants_ack(const struct vhfi_packet *packet)
 	       (packet->bth->qp & cpu_to_be32(VHFI_BTH_FECN));
 }
 
-/* Other ACKs wait for the end of the batch, where one serves for them all. */
+/* Except in these cases, the ACK waits for the end of the poll and is coalesced. */
 static void vhfi_ack(struct rvt_qp *qp, const struct vhfi_packet *packet)
 {
 	vhfi_rc_queue_ack(qp);
@@ -64,7 +63,7 @@ static void vhfi_ack(struct rvt_qp *qp, const struct vhfi_packet *packet)
 	    ++qp->r_adefered > VHFI_MAX_DEFERRED_ACKS)
 		vhfi_rc_respond(qp);
 	else
-		vhfi_service_schedule(qp);
+		vhfi_qp_schedule(qp);
 }
 
 /* Each of the vhfi_on_*() functions for a new request returns zero, or why it refuses. */
@@ -74,18 +73,18 @@ static enum vhfi_cause vhfi_on_message(struct rvt_qp *qp, const struct vhfi_pack
 
 	if (cause)
 		return cause;
-	vhfi_accept(qp, 1, vhfi_qp(qp)->inbound.kind == VHFI_MESSAGE_NONE);
+	vhfi_accept(qp, 1, vhfi_qp(qp)->wq.inbound.kind == VHFI_MESSAGE_NONE);
 	if (vhfi_wants_ack(packet) && vhfi_qp_may(qp, RVT_PROCESS_RECV_OK))
 		vhfi_ack(qp, packet);
 	return VHFI_CAUSE_none;
 }
 
-/* For a request that needs an entry, which the ring's oldest must make way for. */
+/* Checks a request that will replace the oldest entry of s_ack_queue. */
 static enum vhfi_cause vhfi_check_entry(struct rvt_qp *qp, int access)
 {
 	u8 index = qp->r_head_ack_queue;
 
-	if (vhfi_qp(qp)->inbound.kind != VHFI_MESSAGE_NONE)
+	if (vhfi_qp(qp)->wq.inbound.kind != VHFI_MESSAGE_NONE)
 		return VHFI_CAUSE_opcode_order;
 	if (!(qp->qp_access_flags & access))
 		return VHFI_CAUSE_qp_access;
@@ -99,7 +98,7 @@ static void vhfi_queue_response(struct rvt_qp *qp, u8 index)
 	vhfi_qp(qp)->rc.responses[index].queued = 0;
 	vhfi_qp(qp)->rc.pending_responses |= BIT(index);
 	qp->s_flags |= RVT_S_RESP_PENDING;
-	vhfi_service_schedule(qp);
+	vhfi_qp_schedule(qp);
 }
 
 /* Accepts a request that has a response, and returns the index of its entry. */
@@ -214,7 +213,7 @@ static enum vhfi_cause vhfi_on_tid_write(struct rvt_qp *qp, const struct vhfi_pa
 	enum vhfi_cause cause;
 	u32 psns;
 
-	if (vhfi_qp(qp)->inbound.kind != VHFI_MESSAGE_NONE)
+	if (vhfi_qp(qp)->wq.inbound.kind != VHFI_MESSAGE_NONE)
 		return VHFI_CAUSE_opcode_order;
 	if (!(qp->qp_access_flags & IB_ACCESS_REMOTE_WRITE))
 		return VHFI_CAUSE_qp_access;
@@ -222,7 +221,7 @@ static enum vhfi_cause vhfi_on_tid_write(struct rvt_qp *qp, const struct vhfi_pa
 	if (cause)
 		return cause;
 	vhfi_accept(qp, psns, true);
-	vhfi_service_schedule(qp);
+	vhfi_qp_schedule(qp);
 	return VHFI_CAUSE_none;
 }
 
@@ -263,7 +262,7 @@ static bool vhfi_replay_read(struct rvt_qp *qp, const struct vhfi_packet *packet
 	return true;
 }
 
-/* The saved result goes again; memory is not touched. */
+/* Sends the saved result again, without touching memory. */
 static bool vhfi_replay_atomic(struct rvt_qp *qp, const struct vhfi_packet *packet)
 {
 	int index = vhfi_find_entry(qp, packet);
@@ -273,7 +272,7 @@ static bool vhfi_replay_atomic(struct rvt_qp *qp, const struct vhfi_packet *pack
 	return index >= 0;
 }
 
-/* Returns whether the duplicate earns an answer. */
+/* Returns whether the duplicate is answered. */
 static bool vhfi_replay(struct rvt_qp *qp, const struct vhfi_packet *packet)
 {
 	switch (packet->opcode) {
@@ -286,7 +285,7 @@ static bool vhfi_replay(struct rvt_qp *qp, const struct vhfi_packet *packet)
 	case VHFI_OP_TID_WRITE_REQ:
 		return vhfi_rc_repeat_write(qp, packet);
 	default:
-		/* If this ACK passes a lost response, the requester asks for it again. */
+		/* If this ACK skips a lost response, the requester takes it as an implicit NAK. */
 		if (vhfi_wants_ack(packet))
 			vhfi_ack(qp, packet);
 		return vhfi_wants_ack(packet);
@@ -301,7 +300,7 @@ static void vhfi_on_duplicate(struct rvt_qp *qp, const struct vhfi_packet *packe
 		return;
 	}
 	vhfi_record_packet(vhfi_qp_dev(qp), qp, packet, VHFI_CAUSE_duplicate);
-	/* The requester has gone back, so a gap that it leaves again is a new one. */
+	/* The requester has restarted, so the next gap needs a new NAK. */
 	qp->r_nak_state = 0;
 }
 
@@ -328,7 +327,10 @@ static enum vhfi_cause vhfi_execute(struct rvt_qp *qp, const struct vhfi_packet 
 	}
 }
 
-/* Our requester holds such a packet back.  Another's is asked for again, after the data. */
+/*
+ * Only a TID_WRITE_REQ may overtake the data of an open TID WRITE.  vhfi's requester sends
+ * nothing else; any other request gets a sequence NAK after the data has arrived.
+ */
 static bool vhfi_must_follow_data(struct rvt_qp *qp, const struct vhfi_packet *packet)
 {
 	return vhfi_tid_writes_open(&vhfi_qp(qp)->tid) && packet->opcode != VHFI_OP_TID_WRITE_REQ;

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What the packets of TID RDMA READ and WRITE have in common. */
 #include "internal.h"
-#include "packet.h"
 
 /* The first KDETH word, for a packet @offset bytes into its segment. */
 static u32 vhfi_kdeth_word(u32 offset)
@@ -66,12 +65,12 @@ u32 vhfi_tid_parse_target(const struct vhfi_packet *packet, u32 limit,
 	return size - target->offset;
 }
 
-/* Heads the run of data that is mapped in @tx.  Returns its extended header. */
-struct vhfi_tid_data *vhfi_tid_build_run(struct rvt_qp *qp, struct vhfi_tx *tx,
-					 const struct vhfi_tid_run *run)
+/* Builds the header for the data that is mapped in @tx.  Returns the extended header. */
+struct vhfi_tid_data *vhfi_tid_build_data(struct rvt_qp *qp, struct vhfi_tx *tx,
+					  const struct vhfi_tid_packets *data)
 {
-	const struct vhfi_tid_target *target = &run->target;
-	u8 opcode = tx->map.length <= qp->pmtu ? run->last_opcode : run->opcode;
+	const struct vhfi_tid_target *target = &data->target;
+	u8 opcode = tx->map.length <= qp->pmtu ? data->last_opcode : data->opcode;
 	struct vhfi_tid_data *header;
 
 	vhfi_tx_to_peer(qp, tx, opcode, target->flow_psn)->qp = cpu_to_be32(target->flow_qp);
@@ -81,11 +80,11 @@ struct vhfi_tid_data *vhfi_tid_build_run(struct rvt_qp *qp, struct vhfi_tx *tx,
 					 FIELD_PREP(VHFI_KDETH_CTRL, target->ctrl) |
 					 FIELD_PREP(VHFI_KDETH_SLOT, target->slot)),
 		.kdeth.jkey = cpu_to_le16(VHFI_KDETH_JKEY),
-		.verbs_psn = cpu_to_be32(run->psn),
+		.verbs_psn = cpu_to_be32(data->psn),
 		.verbs_qp = cpu_to_be32(qp->remote_qpn),
 	};
-	tx->work.send.middle_opcode = run->opcode;
-	tx->work.send.last_opcode = run->last_opcode;
-	tx->work.flags |= VHFI_DESC_TID_DATA | (run->ends_segment ? VHFI_DESC_SEGMENT_END : 0);
+	tx->work.send.middle_opcode = data->opcode;
+	tx->work.send.last_opcode = data->last_opcode;
+	tx->work.flags |= VHFI_DESC_TID_DATA | (data->ends_segment ? VHFI_DESC_SEGMENT_END : 0);
 	return header;
 }

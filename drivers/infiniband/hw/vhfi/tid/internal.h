@@ -3,29 +3,39 @@
 #ifndef VHFI_TID_INTERNAL_H
 #define VHFI_TID_INTERNAL_H
 
-#include "qp.h"
+#include "dev/hw.h"
+#include "diag/diag.h"
+#include "qp/qp.h"
+#include "tid/tid.h"
 
 /* The packets of one descriptor of data. */
-struct vhfi_tid_run {
+struct vhfi_tid_packets {
 	struct vhfi_tid_target target;
 	u32 psn;
 	u8 opcode, last_opcode;
 	bool ends_segment;
 };
 
-/* Fires vhfi_tid_read_@stage or vhfi_tid_write_@stage, as befits the flow. */
+/* Fires vhfi_tid_read_@stage or vhfi_tid_write_@stage, according to the flow's use. */
 #define vhfi_trace_flow(flow, stage, ...) \
 	((flow)->for_writes ? trace_vhfi_tid_write_##stage(__VA_ARGS__) : \
 			      trace_vhfi_tid_read_##stage(__VA_ARGS__))
 
+/* pool.c */
+void vhfi_pool_init(struct vhfi_pool *pool, unsigned int size);
+void vhfi_waiter_init(struct vhfi_waiter *waiter, struct rvt_qp *qp);
+int vhfi_pool_take(struct vhfi_pool *pool, struct vhfi_waiter *waiter, unsigned int preferred);
+void vhfi_pool_put(struct vhfi_pool *pool, unsigned int index);
+void vhfi_pool_cancel(struct vhfi_pool *pool, struct vhfi_waiter *waiter);
+
 /* opfn.c */
 u32 vhfi_opfn_own_segment(struct rvt_qp *qp);
 
-/* exposure.c */
-bool vhfi_key_is_live(const struct rvt_mregion *mr, u32 rkey);
-void vhfi_expose_slot(struct vhfi_tid_resources *resources, u16 slot,
-		      struct vhfi_exposure exposure);
-void vhfi_conceal_slot(struct vhfi_tid_resources *resources, u16 slot);
+/* write_slots.c */
+bool vhfi_key_is_valid(const struct rvt_mregion *mr, u32 rkey);
+void vhfi_write_slot_add(struct vhfi_tid_resources *resources, u16 slot,
+			 struct vhfi_write_slot entry);
+void vhfi_write_slot_remove(struct vhfi_tid_resources *resources, u16 slot);
 
 /* header.c */
 struct vhfi_kdeth vhfi_make_kdeth(u32 offset);
@@ -33,23 +43,24 @@ void vhfi_tid_to_peer(struct rvt_qp *qp, struct vhfi_tx *tx, u8 opcode, u32 psn)
 void vhfi_tid_push_entry(struct vhfi_tx *tx, const struct vhfi_segment *segment);
 u32 vhfi_tid_parse_target(const struct vhfi_packet *packet, u32 limit,
 			  struct vhfi_tid_target *target);
-struct vhfi_tid_data *vhfi_tid_build_run(struct rvt_qp *qp, struct vhfi_tx *tx,
-					 const struct vhfi_tid_run *run);
+struct vhfi_tid_data *vhfi_tid_build_data(struct rvt_qp *qp, struct vhfi_tx *tx,
+					  const struct vhfi_tid_packets *data);
 
-/* progress.c */
+/* placement.c */
 bool vhfi_flow_report(struct rvt_qp *qp, struct vhfi_flow *flow,
 		      const struct vhfi_recv_entry *report, u32 *psn);
 void vhfi_flow_poll(struct rvt_qp *qp, struct vhfi_flow *flow, u32 *psn);
 
-/* resources.c */
+/* flow.c */
 struct vhfi_segment *vhfi_segment_create(struct rvt_qp *qp, struct vhfi_flow *flow, u32 psn,
 					 struct vhfi_span span);
 bool vhfi_segment_program(struct rvt_qp *qp, struct vhfi_flow *flow,
 			  struct vhfi_segment *segment);
-void vhfi_segment_retire(struct rvt_qp *qp, struct vhfi_flow *flow);
+void vhfi_segment_free(struct rvt_qp *qp, struct vhfi_flow *flow);
+void vhfi_flow_release_unused(struct rvt_qp *qp, struct vhfi_flow *flow);
 void vhfi_flow_stop(struct rvt_qp *qp, struct vhfi_flow *flow);
 
-/* Counting from the oldest outstanding segment. */
+/* Returns segment @i, where 0 is the oldest outstanding one. */
 static inline struct vhfi_segment *vhfi_segment_at(struct vhfi_flow *flow, unsigned int i)
 {
 	return &flow->segments[(flow->oldest + i) % ARRAY_SIZE(flow->segments)];

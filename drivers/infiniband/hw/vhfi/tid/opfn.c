@@ -1,23 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * OPFN: one exchange that settles whether a connection uses TID RDMA.
+ * OPFN: one exchange that decides whether a connection uses TID RDMA.
  *
- * Request and reply each carry their sender's parameters.  Neither takes a PSN
- * or changes anything the second time, so either may be lost or repeated.
+ * The request and the reply each carry their sender's parameters.  Neither consumes a PSN
+ * and both are idempotent, so either may be lost or repeated.
  */
 #include <linux/moduleparam.h>
 #include <linux/sizes.h>
 
 #include "internal.h"
-#include "packet.h"
 #include "trace_tid.h"
 
 /* Segments of one READ that the peer may have outstanding. */
 #define VHFI_TID_MAX_READ	6
-
-bool vhfi_tid_rdma = true;
-module_param_named(tid_rdma, vhfi_tid_rdma, bool, 0644);
-MODULE_PARM_DESC(tid_rdma, "Use and offer TID RDMA (default: on)");
 
 static uint tid_segment_size = SZ_1M;
 
@@ -44,7 +39,7 @@ static const struct kernel_param_ops vhfi_segment_size_ops = {
 module_param_cb(tid_segment_size, &vhfi_segment_size_ops, &tid_segment_size, 0644);
 MODULE_PARM_DESC(tid_segment_size, "Largest TID segment offered, in bytes (default: 1 MiB)");
 
-/* The parameters can change at any time, but not for a connection that has used them. */
+/* The module parameters can change at any time, but a connection keeps its first offer. */
 static u64 vhfi_opfn_offer(struct rvt_qp *qp)
 {
 	struct vhfi_opfn *opfn = &vhfi_qp(qp)->tid.opfn;
@@ -61,16 +56,6 @@ static u64 vhfi_opfn_offer(struct rvt_qp *qp)
 			       FIELD_PREP(VHFI_OPFN_MAX_READ, VHFI_TID_MAX_READ) |
 			       FIELD_PREP(VHFI_OPFN_MAX_WRITE, VHFI_MAX_GRANTS);
 	return opfn->offer;
-}
-
-/* The segment size in a word, or zero if the word is no usable offer. */
-u32 vhfi_opfn_segment(u64 word)
-{
-	if (FIELD_GET(VHFI_OPFN_CAPABILITY, word) != VHFI_OPFN_CAP_TID ||
-	    !FIELD_GET(VHFI_OPFN_MAX_READ, word))
-		return 0;
-	return min_t(u32, (FIELD_GET(VHFI_OPFN_SEGMENT, word) + 1) * VHFI_TID_PAGE_SIZE,
-		     VHFI_TID_MAX_SEGMENT);
 }
 
 /* The longest segment that the peer may ask for, or is granted. */
@@ -110,9 +95,9 @@ void vhfi_opfn_receive(struct rvt_qp *qp, const struct vhfi_packet *packet)
 {
 	u64 word = vhfi_from_be64(*(const struct vhfi_be64 *)packet->extended);
 	struct vhfi_opfn *opfn = &vhfi_qp(qp)->tid.opfn;
-	bool settled = opfn->state == VHFI_OPFN_AGREED || opfn->state == VHFI_OPFN_REFUSED;
+	bool negotiated = opfn->state == VHFI_OPFN_AGREED || opfn->state == VHFI_OPFN_REFUSED;
 
-	if (packet->opcode == VHFI_OP_OPFN_REPLY && (settled || opfn->state == VHFI_OPFN_IDLE)) {
+	if (packet->opcode == VHFI_OP_OPFN_REPLY && (negotiated || opfn->state == VHFI_OPFN_IDLE)) {
 		vhfi_qp_drop(qp, packet, VHFI_CAUSE_response);
 		return;
 	}
@@ -121,7 +106,7 @@ void vhfi_opfn_receive(struct rvt_qp *qp, const struct vhfi_packet *packet)
 	else
 		trace_vhfi_opfn_reply(qp, word);
 	/* Requests under way rely on the first answer. */
-	if (settled)
+	if (negotiated)
 		return;
 
 	opfn->peer_segment = vhfi_opfn_segment(word);

@@ -43,8 +43,8 @@ enum vhfi_path vhfi_tid_path(struct rvt_qp *qp, const struct rvt_swqe *wqe)
 	}
 }
 
-/* With each of these two the request is starting, and keeps @path through any restart. */
-void vhfi_tid_read_latch(struct rvt_qp *qp, struct rvt_swqe *wqe, enum vhfi_path path)
+/* These two are called once, as a request starts.  It keeps @path through any restart. */
+void vhfi_tid_read_start(struct rvt_qp *qp, struct rvt_swqe *wqe, enum vhfi_path path)
 {
 	if (path != VHFI_PATH_TID) {
 		vhfi_count(vhfi_qp_dev(qp), tid_read_fallbacks);
@@ -56,7 +56,7 @@ void vhfi_tid_read_latch(struct rvt_qp *qp, struct rvt_swqe *wqe, enum vhfi_path
 	trace_vhfi_tid_read_start(qp, wqe);
 }
 
-void vhfi_tid_write_latch(struct rvt_qp *qp, struct rvt_swqe *wqe, enum vhfi_path path)
+void vhfi_tid_write_start(struct rvt_qp *qp, struct rvt_swqe *wqe, enum vhfi_path path)
 {
 	if (path != VHFI_PATH_TID) {
 		vhfi_count(vhfi_qp_dev(qp), tid_write_fallbacks);

@@ -57,6 +57,7 @@ static void vhfi_build_request(struct rvt_qp *qp, struct vhfi_tx *tx, const stru
 	u32 skipped = vhfi_psn_diff(qp->s_psn, segment->psn);
 	u32 length = segment->length - (skipped << qp->log_pmtu);
 	u32 offset = vhfi_wqe_offset(qp, wqe, qp->s_psn);
+	u32 last = offset + length == wqe->length ? VHFI_TID_LAST_SEGMENT : 0;
 	u32 flow_psn = segment->flow_psn + skipped;
 
 	vhfi_tid_to_peer(qp, tx, VHFI_OP_TID_READ_REQ, qp->s_psn);
@@ -64,8 +65,7 @@ static void vhfi_build_request(struct rvt_qp *qp, struct vhfi_tx *tx, const stru
 		.kdeth = vhfi_make_kdeth(segment->length - length),
 		.reth = vhfi_make_reth(wqe, offset, length),
 		.flow_psn = cpu_to_be32(flow_psn),
-		.flow_qp = cpu_to_be32(vhfi_flow_qp(flow) |
-				       (offset + length == wqe->length ? VHFI_TID_LAST_SEGMENT : 0)),
+		.flow_qp = cpu_to_be32(vhfi_flow_qp(flow) | last),
 		.verbs_qp = cpu_to_be32(qp->remote_qpn),
 	};
 	vhfi_tid_push_entry(tx, segment);

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* TID RDMA READ, at the end that has the data.  It uses no flow or slot of its own. */
 #include "internal.h"
-#include "packet.h"
 #include "trace_tid.h"
 
 /* Returns the request's RETH, or NULL if the request is not valid. */
@@ -23,12 +22,12 @@ void vhfi_tid_read_accepted(struct rvt_qp *qp, u32 psn, const struct vhfi_tid_ta
 	trace_vhfi_tid_read_accept(qp, psn, target->flow_psn, target->slot, length);
 }
 
-/* Heads the run that is mapped in @tx, @offset bytes into what was asked for. */
+/* Builds the header for the data in @tx, which starts @offset bytes into the request. */
 void vhfi_tid_read_build_response(struct rvt_qp *qp, struct vhfi_tx *tx,
 				  const struct vhfi_tid_target *target, u32 offset,
 				  u32 psn, bool ends)
 {
-	struct vhfi_tid_run run = {
+	struct vhfi_tid_packets data = {
 		.target = *target,
 		.psn = psn,
 		.opcode = VHFI_OP_TID_READ_RESP,
@@ -36,7 +35,7 @@ void vhfi_tid_read_build_response(struct rvt_qp *qp, struct vhfi_tx *tx,
 		.ends_segment = ends,
 	};
 
-	vhfi_target_skip(qp, &run.target, offset);
-	vhfi_tid_build_run(qp, tx, &run)->aeth = rvt_compute_aeth(qp);
-	trace_vhfi_tid_read_respond(qp, psn, run.target.flow_psn, target->slot, tx->map.length);
+	vhfi_target_skip(qp, &data.target, offset);
+	vhfi_tid_build_data(qp, tx, &data)->aeth = rvt_compute_aeth(qp);
+	trace_vhfi_tid_read_respond(qp, psn, data.target.flow_psn, target->slot, tx->map.length);
 }

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* TID RDMA WRITE, at the end that has the data.  It sends what it is granted. */
 #include "internal.h"
-#include "packet.h"
 #include "trace_tid.h"
 
-/* Asks for @wqe from @psn on.  Only a duplicate begins anywhere but at its start. */
+/* Builds the TID_WRITE_REQ for @wqe from @psn on.  Only a retry starts in the middle. */
 void vhfi_tid_write_build_request(struct rvt_qp *qp, struct vhfi_tx *tx,
 				  const struct rvt_swqe *wqe, u32 psn)
 {
@@ -40,7 +39,7 @@ static void vhfi_insert_grant(struct rvt_qp *qp, struct vhfi_outbound_writes *ou
 	for (i = out->count; i--; )
 		if (vhfi_grant_last_psn(qp, &out->grants[i]) == last_psn)
 			vhfi_forget_grant(out, i);
-	/* The responder has no more than this open, so it must have the oldest by now. */
+	/* The responder never has more grants open, so it must have received the oldest. */
 	if (out->count == ARRAY_SIZE(out->grants))
 		vhfi_forget_grant(out, 0);
 
@@ -105,7 +104,7 @@ static struct vhfi_grant *vhfi_next_grant(struct rvt_qp *qp, struct vhfi_outboun
 static void vhfi_build_data(struct rvt_qp *qp, struct vhfi_tx *tx, const struct vhfi_grant *grant,
 			    bool ends_message)
 {
-	struct vhfi_tid_run run = {
+	struct vhfi_tid_packets data = {
 		.target = grant->target,
 		.psn = grant->psn,
 		.opcode = VHFI_OP_TID_WRITE_DATA,
@@ -113,14 +112,14 @@ static void vhfi_build_data(struct rvt_qp *qp, struct vhfi_tx *tx, const struct 
 		.ends_segment = tx->map.length == grant->length,
 	};
 
-	vhfi_tid_build_run(qp, tx, &run);
-	if (run.ends_segment)
+	vhfi_tid_build_data(qp, tx, &data);
+	if (data.ends_segment)
 		tx->work.flags |= VHFI_DESC_LAST_ACK_REQ;
-	trace_vhfi_tid_write_send(qp, run.psn, run.target.flow_psn, run.target.slot,
+	trace_vhfi_tid_write_send(qp, data.psn, data.target.flow_psn, data.target.slot,
 				  tx->map.length);
 }
 
-/* Posts one run of the first grant.  Returns whether it could, or a negative errno. */
+/* Posts one descriptor of the first grant.  Returns 1, 0 if it must wait, or an errno. */
 int vhfi_tid_write_send_data(struct rvt_qp *qp)
 {
 	struct vhfi_outbound_writes *out = &vhfi_qp(qp)->tid.outbound;
@@ -137,7 +136,7 @@ int vhfi_tid_write_send_data(struct rvt_qp *qp)
 	span = (struct vhfi_span) {
 		.sges = wqe->sg_list,
 		.offset = vhfi_wqe_offset(qp, wqe, grant->psn),
-		.length = min_t(u32, grant->length, VHFI_TID_RUN << qp->log_pmtu),
+		.length = min_t(u32, grant->length, VHFI_TID_DESC_PACKETS << qp->log_pmtu),
 	};
 	err = vhfi_map(&dev->hw.memory, &tx->map, span, qp->pmtu, DMA_TO_DEVICE);
 	if (err) {
@@ -148,7 +147,7 @@ int vhfi_tid_write_send_data(struct rvt_qp *qp)
 
 	tx->requester = qp;
 	tx->request_index = grant->index;
-	(*vhfi_runs_in_device(out, grant->index))++;
+	(*vhfi_write_descs(out, grant->index))++;
 	out->in_device++;
 
 	grant->psn = vhfi_psn_add(grant->psn, rvt_div_mtu(qp, tx->map.length));
@@ -160,10 +159,10 @@ int vhfi_tid_write_send_data(struct rvt_qp *qp)
 	return 1;
 }
 
-void vhfi_tid_write_data_left(struct rvt_qp *qp, const struct vhfi_tx *tx)
+void vhfi_tid_write_send_complete(struct rvt_qp *qp, const struct vhfi_tx *tx)
 {
 	struct vhfi_outbound_writes *out = &vhfi_qp(qp)->tid.outbound;
 
-	(*vhfi_runs_in_device(out, tx->request_index))--;
+	(*vhfi_write_descs(out, tx->request_index))--;
 	WRITE_ONCE(out->in_device, out->in_device - 1);
 }

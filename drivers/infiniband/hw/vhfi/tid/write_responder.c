@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* TID RDMA WRITE, at the end that grants its memory.  It owns the flow and the slots. */
 #include "internal.h"
-#include "packet.h"
 #include "trace_tid.h"
 
 static struct vhfi_inbound_writes *vhfi_inbound_writes(struct rvt_qp *qp)
@@ -10,8 +9,8 @@ static struct vhfi_inbound_writes *vhfi_inbound_writes(struct rvt_qp *qp)
 }
 
 /*
- * Counting from the oldest open WRITE.  Its MR is held in s_ack_queue, where
- * rdmavt looks for it on deregistration, and lets go of it on an error.
+ * Returns open WRITE @i, where 0 is the oldest.  Its MR reference is kept in s_ack_queue,
+ * where rdmavt finds it on deregistration and drops it on an error.
  */
 static struct rvt_ack_entry *vhfi_write_at(struct rvt_qp *qp, unsigned int i)
 {
@@ -71,7 +70,7 @@ bool vhfi_tid_write_keys_ok(struct rvt_qp *qp)
 	unsigned int i;
 
 	for (i = 0; i < in->count; i++)
-		if (!vhfi_key_is_live(vhfi_write_at(qp, i)->rdma_sge.mr, *vhfi_rkey_at(in, i)))
+		if (!vhfi_key_is_valid(vhfi_write_at(qp, i)->rdma_sge.mr, *vhfi_rkey_at(in, i)))
 			return false;
 	return true;
 }
@@ -84,7 +83,7 @@ static void vhfi_close_finished(struct rvt_qp *qp)
 		vhfi_close_oldest(qp);
 }
 
-/* Catches up with what the device has placed unseen.  Returns whether it had. */
+/* Reads the flow's register for unreported progress.  Returns whether there was any. */
 bool vhfi_tid_write_poll(struct rvt_qp *qp)
 {
 	struct vhfi_inbound_writes *in = vhfi_inbound_writes(qp);
@@ -120,12 +119,12 @@ bool vhfi_tid_write_report(struct rvt_qp *qp, const struct vhfi_recv_entry *repo
 	return true;
 }
 
-/* Returns whether a duplicate TID_WRITE_REQ earns an answer. */
+/* Returns whether a duplicate TID_WRITE_REQ is answered. */
 bool vhfi_tid_write_repeat(struct rvt_qp *qp, u32 psn)
 {
 	struct vhfi_inbound_writes *in = vhfi_inbound_writes(qp);
 
-	/* A restart repeats every request, and the first of them speaks for all. */
+	/* A restart repeats every request, so act only on the first of them. */
 	if (in->count && vhfi_psn_diff(psn, vhfi_write_at(qp, 0)->lpsn) > 0)
 		return false;
 	vhfi_tid_write_poll(qp);
@@ -146,7 +145,7 @@ static bool vhfi_send_grant(struct rvt_qp *qp, struct vhfi_segment *segment)
 		return false;
 	/* Another CPU may have invalidated a key too early to revoke this slot. */
 	if (!vhfi_tid_write_keys_ok(qp)) {
-		vhfi_service_schedule(qp);
+		vhfi_qp_schedule(qp);
 		return false;
 	}
 	tx = vhfi_tx_get(qp, false);
@@ -196,7 +195,7 @@ static struct vhfi_segment *vhfi_add_segment(struct rvt_qp *qp, struct vhfi_inbo
 	if (IS_ERR_OR_NULL(segment))
 		return segment;
 
-	vhfi_expose_slot(&vhfi_qp_dev(qp)->tid, segment->slot, (struct vhfi_exposure) {
+	vhfi_write_slot_add(&vhfi_qp_dev(qp)->tid, segment->slot, (struct vhfi_write_slot) {
 		.qp = qp,
 		.mr = write->rdma_sge.mr,
 		.rkey = *vhfi_rkey_at(in, i - 1),
@@ -209,7 +208,7 @@ static struct vhfi_segment *vhfi_add_segment(struct rvt_qp *qp, struct vhfi_inbo
 	return segment;
 }
 
-/* Sends every grant that it can.  Only an engine run may call this. */
+/* Sends every grant that it can.  Only vhfi_qp_progress() may lead here. */
 enum vhfi_grant_outcome vhfi_tid_write_grant(struct rvt_qp *qp)
 {
 	struct vhfi_inbound_writes *in = vhfi_inbound_writes(qp);
@@ -224,7 +223,7 @@ enum vhfi_grant_outcome vhfi_tid_write_grant(struct rvt_qp *qp)
 		if (!segment || (segment->grant_due && !vhfi_send_grant(qp, segment)))
 			break;
 	}
-	return in->flow.count ? VHFI_GRANT_OPEN : VHFI_GRANT_STARVED;
+	return in->flow.count ? VHFI_GRANT_OPEN : VHFI_GRANT_NO_SLOT;
 }
 
 void vhfi_tid_write_build_ack(struct rvt_qp *qp, struct vhfi_tx *tx, u32 psn)
@@ -243,7 +242,7 @@ void vhfi_tid_write_stop(struct rvt_qp *qp)
 	struct vhfi_inbound_writes *in = vhfi_inbound_writes(qp);
 
 	vhfi_flow_stop(qp, &in->flow);
-	/* An ACK that is still owed must not claim what never arrived. */
+	/* A pending ACK must not cover data that never arrived. */
 	if (in->count)
 		qp->r_psn = vhfi_psn_add(in->placed_psn, 1);
 	while (in->count)

@@ -1,0 +1,343 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The record: the latest errors, retries and drops, kept so that a failure can be
+ * explained after its program has exited.
+ *
+ * Nothing is recorded on the normal path.  Each kind has a ring of its own, and repeats
+ * are counted in one entry, so that the many drops after one lost packet do not push out
+ * the failure that it caused.
+ */
+#include <linux/seq_file.h>
+
+#include "diag.h"
+#include "names.h"
+
+#define VHFI_RECORD_ENTRIES	128
+/* How far back to look for an entry to count a repeat in. */
+#define VHFI_RECORD_LOOKBACK	16
+
+enum vhfi_record_kind {
+	VHFI_RECORD_ERROR,
+	VHFI_RECORD_RETRY,
+	VHFI_RECORD_DROP,
+	VHFI_RECORD_KINDS
+};
+
+struct vhfi_recorded_qp {
+	u32 remote_qpn, sq_psn, rq_psn, r_psn, qkey, receive_length;
+	pid_t pid;
+	u16 dlid, mtu, pkey, pkey_index;
+	u8 type, state, access, timeout, retry_cnt, rnr_retry;
+};
+
+struct vhfi_recorded_request {
+	u64 wr_id, vaddr;
+	u32 cq_id, spsn, lpsn, length, rkey;
+	u8 verb;
+};
+
+struct vhfi_recorded_packet {
+	u32 length;
+	u16 slid, pkey;
+	u8 opcode;
+};
+
+struct vhfi_record_entry {
+	/* Entries that agree in these are repeats. */
+	struct_group(key,
+		u32 qpn;
+		u32 connection;		/* zero if there is no such QP */
+		u32 cid;		/* zero if there is no request */
+		u32 reason;		/* a cause, or a retry's trigger */
+	);
+	u64 first_ns, last_ns;
+	u32 count;
+	u32 psn, last_psn;
+	u16 lid;
+	u8 status;
+	bool recovered;
+	struct vhfi_recorded_qp qp;
+	struct vhfi_recorded_request request;
+	struct vhfi_recorded_packet packet;
+	struct vhfi_refused_access access;
+};
+
+struct vhfi_record {
+	spinlock_t lock;	/* all of it; no other lock is taken inside */
+	u64 added[VHFI_RECORD_KINDS];
+	struct vhfi_record_entry entries[VHFI_RECORD_KINDS][VHFI_RECORD_ENTRIES];
+};
+
+struct vhfi_record *vhfi_record_alloc(void)
+{
+	struct vhfi_record *record = kvzalloc(sizeof(*record), GFP_KERNEL);
+
+	if (record)
+		spin_lock_init(&record->lock);
+	return record;
+}
+
+void vhfi_record_free(struct vhfi_record *record)
+{
+	kvfree(record);
+}
+
+static struct vhfi_record_entry *vhfi_find_repeat(struct vhfi_record *record,
+						  enum vhfi_record_kind kind,
+						  const struct vhfi_record_entry *entry)
+{
+	u64 added = record->added[kind];
+	u64 age;
+
+	for (age = 1; age <= min_t(u64, added, VHFI_RECORD_LOOKBACK); age++) {
+		struct vhfi_record_entry *old =
+			&record->entries[kind][(added - age) % VHFI_RECORD_ENTRIES];
+
+		if (!memcmp(&old->key, &entry->key, sizeof(entry->key)))
+			return old;
+	}
+	return NULL;
+}
+
+static void vhfi_record_add(struct vhfi_dev *dev, enum vhfi_record_kind kind,
+			    const struct vhfi_record_entry *entry)
+{
+	struct vhfi_record *record = dev->record;
+	struct vhfi_record_entry *kept;
+	u64 now = ktime_get_ns();
+
+	spin_lock(&record->lock);
+	kept = vhfi_find_repeat(record, kind, entry);
+	if (!kept) {
+		kept = &record->entries[kind][record->added[kind]++ % VHFI_RECORD_ENTRIES];
+		*kept = *entry;
+		kept->lid = dev->port.lid;
+		kept->first_ns = now;
+	}
+	kept->count++;
+	kept->last_psn = entry->psn;
+	kept->last_ns = now;
+	spin_unlock(&record->lock);
+}
+
+static void vhfi_record_qp(struct vhfi_record_entry *entry, struct rvt_qp *qp)
+{
+	struct vhfi_qp *priv = qp->priv;
+
+	entry->qpn = qp->ibqp.qp_num;
+	entry->connection = priv->connection;
+	entry->qp = (struct vhfi_recorded_qp) {
+		.remote_qpn = qp->remote_qpn,
+		.sq_psn = priv->sq_psn,
+		.rq_psn = priv->rq_psn,
+		.r_psn = qp->r_psn,
+		.qkey = qp->qkey,
+		.receive_length = qp->r_len,
+		.pid = qp->pid,
+		.dlid = rdma_ah_get_dlid(&qp->remote_ah_attr),
+		.mtu = qp->pmtu,
+		.pkey = priv->dev->port.pkeys[qp->s_pkey_index],
+		.pkey_index = qp->s_pkey_index,
+		.type = qp->ibqp.qp_type,
+		.state = qp->state,
+		.access = qp->qp_access_flags,
+		.timeout = qp->timeout,
+		.retry_cnt = qp->s_retry_cnt,
+		.rnr_retry = qp->s_rnr_retry_cnt,
+	};
+}
+
+static void vhfi_record_request(struct vhfi_record_entry *entry, struct rvt_qp *qp,
+				const struct rvt_swqe *wqe)
+{
+	struct vhfi_recorded_request *request = &entry->request;
+
+	entry->cid = vhfi_wqe_id(wqe).cid;
+	entry->psn = vhfi_psn_add(qp->s_last_psn, 1);
+	request->wr_id = wqe->wr.wr_id;
+	request->cq_id = qp->ibqp.send_cq->res.id;
+	request->spsn = wqe->psn;
+	request->lpsn = wqe->lpsn;
+	request->length = wqe->length;
+	request->verb = wqe->wr.opcode;
+
+	switch (vhfi_qp_dev(qp)->rdi.wc_opcode[wqe->wr.opcode]) {
+	case IB_WC_RDMA_READ:
+	case IB_WC_RDMA_WRITE:
+		request->vaddr = wqe->rdma_wr.remote_addr;
+		request->rkey = wqe->rdma_wr.rkey;
+		break;
+	case IB_WC_COMP_SWAP:
+	case IB_WC_FETCH_ADD:
+		request->vaddr = wqe->atomic_wr.remote_addr;
+		request->rkey = wqe->atomic_wr.rkey;
+		break;
+	default:
+		break;
+	}
+}
+
+static bool vhfi_is_key_cause(enum vhfi_cause cause)
+{
+	return cause == VHFI_CAUSE_rkey || cause == VHFI_CAUSE_rkey_pd ||
+	       cause == VHFI_CAUSE_range || cause == VHFI_CAUSE_mr_access;
+}
+
+void vhfi_record_packet(struct vhfi_dev *dev, struct rvt_qp *qp,
+			const struct vhfi_packet *packet, enum vhfi_cause cause)
+{
+	struct vhfi_record_entry entry = {
+		.qpn = packet->qpn,
+		.reason = cause,
+		.psn = packet->psn,
+		.packet.length = packet->length,
+		.packet.slid = be16_to_cpu(packet->lrh->slid),
+		.packet.pkey = be16_to_cpu(packet->bth->pkey),
+		.packet.opcode = packet->opcode,
+	};
+
+	if (qp)
+		vhfi_record_qp(&entry, qp);
+	if (qp && vhfi_is_key_cause(cause))
+		entry.access = vhfi_qp(qp)->refused_access;
+	vhfi_record_add(dev, VHFI_RECORD_DROP, &entry);
+}
+
+void vhfi_record_retry(struct rvt_qp *qp, enum vhfi_restart_cause trigger)
+{
+	struct vhfi_record_entry entry = { .reason = trigger };
+
+	vhfi_record_qp(&entry, qp);
+	vhfi_record_request(&entry, qp, rvt_get_swqe_ptr(qp, qp->s_acked));
+	vhfi_record_add(vhfi_qp_dev(qp), VHFI_RECORD_RETRY, &entry);
+}
+
+/* A request that was retried has been acknowledged. */
+void vhfi_record_recovered(struct rvt_qp *qp, const struct rvt_swqe *wqe)
+{
+	struct vhfi_record *record = vhfi_qp_dev(qp)->record;
+	struct vhfi_record_entry *entries = record->entries[VHFI_RECORD_RETRY];
+	unsigned int i;
+
+	spin_lock(&record->lock);
+	for (i = 0; i < VHFI_RECORD_ENTRIES; i++)
+		if (entries[i].cid == vhfi_wqe_id(wqe).cid)
+			entries[i].recovered = true;
+	spin_unlock(&record->lock);
+}
+
+/* @wqe is NULL for a failure of the responder, a receive or a CQ. */
+void vhfi_record_error(struct rvt_qp *qp, const struct rvt_swqe *wqe, enum ib_wc_status status,
+		       enum vhfi_cause cause)
+{
+	struct vhfi_record_entry entry = { .reason = cause, .status = status, .psn = qp->r_psn };
+
+	vhfi_record_qp(&entry, qp);
+	if (wqe)
+		vhfi_record_request(&entry, qp, wqe);
+	vhfi_record_add(vhfi_qp_dev(qp), VHFI_RECORD_ERROR, &entry);
+}
+
+const char * const vhfi_qp_type_names[] = {
+	[IB_QPT_SMI] = "SMI", [IB_QPT_GSI] = "GSI", [IB_QPT_RC] = "RC",
+	[IB_QPT_UC] = "UC", [IB_QPT_UD] = "UD",
+};
+
+const char * const vhfi_qp_state_names[] = {
+	[IB_QPS_RESET] = "RESET", [IB_QPS_INIT] = "INIT", [IB_QPS_RTR] = "RTR",
+	[IB_QPS_RTS] = "RTS", [IB_QPS_SQD] = "SQD", [IB_QPS_SQE] = "SQE",
+	[IB_QPS_ERR] = "ERR",
+};
+
+#define VHFI_CAUSE_NAME(name, ...) #name,
+#define VHFI_OPCODE_NAME(name, opcode, extended) VHFI_NAME_ELEMENT(opcode, #name)
+
+static const char * const vhfi_cause_names[] = { VHFI_CAUSES(VHFI_CAUSE_NAME) };
+static const char * const vhfi_opcode_names[U8_MAX + 1] = { VHFI_OPCODES(VHFI_OPCODE_NAME) };
+static const char * const vhfi_verb_names[] = { VHFI_VERBS(VHFI_NAME_ELEMENT) };
+static const char * const vhfi_status_names[] = { VHFI_STATUSES(VHFI_NAME_ELEMENT) };
+static const char * const vhfi_trigger_names[] = { VHFI_RESTART_TRIGGERS(VHFI_NAME_ELEMENT) };
+
+static void vhfi_show_qp(struct seq_file *seq, const struct vhfi_recorded_qp *qp)
+{
+	seq_printf(seq, " type %s state %s pid %d remote_qpn 0x%x dlid %u mtu %u",
+		   vhfi_qp_type_names[qp->type], vhfi_qp_state_names[qp->state], qp->pid,
+		   qp->remote_qpn, qp->dlid, qp->mtu);
+	seq_printf(seq, " pkey 0x%x pkey_index %u qkey 0x%x qp_access 0x%x receive_length %u",
+		   qp->pkey, qp->pkey_index, qp->qkey, qp->access, qp->receive_length);
+	seq_printf(seq, " sq_psn 0x%x rq_psn 0x%x r_psn 0x%x timeout %u retry_cnt %u rnr_retry %u",
+		   qp->sq_psn, qp->rq_psn, qp->r_psn, qp->timeout, qp->retry_cnt, qp->rnr_retry);
+}
+
+static void vhfi_show_request(struct seq_file *seq, u32 cid,
+			      const struct vhfi_recorded_request *request)
+{
+	seq_printf(seq, " cq_id %u cid %u wr_id 0x%llx verb %s length %u spsn 0x%x lpsn 0x%x",
+		   request->cq_id, cid, request->wr_id, vhfi_verb_names[request->verb],
+		   request->length, request->spsn, request->lpsn);
+	seq_printf(seq, " vaddr 0x%llx rkey 0x%x", request->vaddr, request->rkey);
+}
+
+static void vhfi_show_drop(struct seq_file *seq, const struct vhfi_record_entry *entry)
+{
+	const struct vhfi_refused_access *access = &entry->access;
+
+	seq_printf(seq, "kind drop cause %s op %s slid %u packet_pkey 0x%x payload %u",
+		   vhfi_cause_names[entry->reason],
+		   vhfi_opcode_names[entry->packet.opcode] ?: "UNKNOWN",
+		   entry->packet.slid, entry->packet.pkey, entry->packet.length);
+	if (!vhfi_is_key_cause(entry->reason))
+		return;
+	seq_printf(seq, " vaddr 0x%llx length %u rkey 0x%x wanted_access 0x%x",
+		   access->vaddr, access->length, access->rkey, access->wanted);
+	seq_printf(seq, " mr_iova 0x%llx mr_length %llu mr_access 0x%x",
+		   access->mr_iova, access->mr_length, access->mr_access);
+}
+
+static void vhfi_show_entry(struct seq_file *seq, enum vhfi_record_kind kind,
+			    const struct vhfi_record_entry *entry, u64 now)
+{
+	if (kind == VHFI_RECORD_DROP)
+		vhfi_show_drop(seq, entry);
+	else if (kind == VHFI_RECORD_RETRY)
+		seq_printf(seq, "kind retry trigger %s recovered %u",
+			   vhfi_trigger_names[entry->reason], entry->recovered);
+	else
+		seq_printf(seq, "kind error cause %s status %s status_number %u",
+			   vhfi_cause_names[entry->reason], vhfi_status_names[entry->status],
+			   entry->status);
+
+	seq_printf(seq, " count %u first_age_us %llu last_age_us %llu", entry->count,
+		   (now - entry->first_ns) / NSEC_PER_USEC, (now - entry->last_ns) / NSEC_PER_USEC);
+	seq_printf(seq, " lid %u qpn 0x%x connection %u psn 0x%x last_psn 0x%x",
+		   entry->lid, entry->qpn, entry->connection, entry->psn, entry->last_psn);
+	if (entry->connection)
+		vhfi_show_qp(seq, &entry->qp);
+	if (entry->cid)
+		vhfi_show_request(seq, entry->cid, &entry->request);
+	seq_putc(seq, '\n');
+}
+
+/* One line for each entry, by kind and then oldest first.  All ages are from one moment. */
+int vhfi_record_show(struct seq_file *seq, struct vhfi_record *record)
+{
+	struct vhfi_record *copy = kvmalloc(sizeof(*copy), GFP_KERNEL);
+	enum vhfi_record_kind kind;
+	u64 now, i;
+
+	if (!copy)
+		return -ENOMEM;
+	spin_lock_irq(&record->lock);
+	memcpy(copy->added, record->added, sizeof(copy->added));
+	memcpy(copy->entries, record->entries, sizeof(copy->entries));
+	now = ktime_get_ns();
+	spin_unlock_irq(&record->lock);
+
+	for (kind = 0; kind < VHFI_RECORD_KINDS; kind++)
+		for (i = copy->added[kind] - min_t(u64, copy->added[kind], VHFI_RECORD_ENTRIES);
+		     i < copy->added[kind]; i++)
+			vhfi_show_entry(seq, kind, &copy->entries[kind][i % VHFI_RECORD_ENTRIES],
+					now);
+	kvfree(copy);
+	return 0;
+}

@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the driver counts.  "rdma statistic" shows these, then the device's. */
+#ifndef VHFI_DIAG_TYPES_H
+#define VHFI_DIAG_TYPES_H
+
+#include <linux/types.h>
+
+/* X(name) */
+#define VHFI_COUNTERS(X)						\
+	X(rx_headers)		/* receive entries of any kind */	\
+	X(rx_copied_bytes)	/* payload that the CPU copied */	\
+	X(send_waits)							\
+	X(retries)		/* restarts, whatever the cause */	\
+	X(timeouts)		/* expiries with no progress */		\
+	X(implicit_naks)						\
+	X(retry_exceeded)						\
+	X(rnr_retry_exceeded)						\
+	X(path_migrations)						\
+	X(duplicate_requests)						\
+	X(seq_naks_sent)						\
+	X(seq_naks_received)						\
+	X(rnr_naks_sent)						\
+	X(rnr_naks_received)						\
+	X(invalid_naks_sent)						\
+	X(invalid_naks_received)					\
+	X(access_naks_sent)						\
+	X(access_naks_received)						\
+	X(operation_naks_sent)						\
+	X(operation_naks_received)					\
+	X(tid_reads)		/* READs that took the TID path */	\
+	X(tid_read_fallbacks)	/* READs that did not */		\
+	X(tid_writes)		/* WRITEs that took it */		\
+	X(tid_write_fallbacks)						\
+	X(tid_write_expiries)	/* grants that a peer left unused */	\
+	X(tid_segments)		/* segments received whole */		\
+	X(tid_segments_served)	/* READ segments asked of us */		\
+	X(tid_headers)		/* TID data headers seen */		\
+	X(tid_gaps)							\
+	X(tid_flow_waits)						\
+	X(tid_slot_waits)						\
+	/* cause.h says what each of the rest counts. */		\
+	X(drop_header) X(drop_opcode) X(drop_port_state) X(drop_no_qp)	\
+	X(drop_qp_state) X(drop_slid) X(drop_grh) X(drop_pkey)		\
+	X(drop_qkey) X(drop_sequence) X(drop_duplicate)			\
+	X(drop_response) X(drop_no_receive) X(drop_length)		\
+	X(drop_access) X(drop_invalid)
+
+#define VHFI_COUNTER_ENUM(name) VHFI_COUNTER_##name,
+enum vhfi_counter {
+	VHFI_COUNTERS(VHFI_COUNTER_ENUM)
+	VHFI_NUM_COUNTERS
+};
+
+struct vhfi_counters {
+	u64 value[VHFI_NUM_COUNTERS];
+};
+
+#endif /* VHFI_DIAG_TYPES_H */

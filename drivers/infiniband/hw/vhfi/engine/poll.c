@@ -1,0 +1,193 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The poll loop: complete descriptors, receive packets, and make progress on QPs.
+ *
+ * As in NAPI, each poll has a budget.  The first runs in the hard interrupt, and only the
+ * excess goes to the IRQ thread, which has to compete for the CPU with an application that
+ * spins on its CQ.
+ */
+#include <linux/interrupt.h>
+
+#include "dev/hw.h"
+#include "engine.h"
+#include "port/port.h"
+#include "qp/qp.h"
+
+#define VHFI_RECV_BUDGET	64
+#define VHFI_READY_BUDGET	128
+
+/* Returns whether the budget ran out. */
+static bool vhfi_progress_ready(struct vhfi_dev *dev)
+{
+	unsigned int budget;
+
+	for (budget = VHFI_READY_BUDGET; budget; budget--) {
+		struct rvt_qp *qp = vhfi_ready_list_next(&dev->ready);
+
+		if (!qp)
+			return false;
+		vhfi_qp_lock(qp);
+		vhfi_qp_progress(qp, false);
+		vhfi_qp_unlock(qp);
+	}
+	return true;
+}
+
+static void vhfi_complete_descriptors(struct vhfi_dev *dev)
+{
+	struct vhfi_hw_desc *work;
+
+	while ((work = vhfi_hw_next_completed(&dev->hw))) {
+		struct vhfi_tx *tx = container_of(work, struct vhfi_tx, work);
+		struct rvt_qp *qp = tx->requester;
+
+		vhfi_tx_release_memory(dev, tx);
+		if (qp) {
+			vhfi_qp_lock(qp);
+			vhfi_qp_tx_complete(qp, tx);
+			vhfi_qp_unlock(qp);
+		}
+		vhfi_tx_put(dev, tx);
+	}
+}
+
+static void vhfi_wake_senders(struct vhfi_dev *dev)
+{
+	struct rvt_qp *qp;
+
+	while ((qp = vhfi_tx_next_waiter(dev))) {
+		vhfi_qp_lock(qp);
+		vhfi_tx_stop_waiting(qp);
+		vhfi_qp_progress(qp, true);
+		vhfi_qp_unlock(qp);
+	}
+}
+
+/* Returns true if another poll must follow.  Otherwise the interrupt is armed. */
+static bool vhfi_poll(struct vhfi_dev *dev)
+{
+	unsigned long flags;
+	u32 pending, i;
+	bool more;
+
+	spin_lock_irqsave(&dev->poll_lock, flags);
+	rcu_read_lock();
+	vhfi_ready_list_begin(&dev->ready);
+
+	vhfi_port_check_link(dev);
+	/* Count the packets first, so that a request's descriptor completes before its ACK. */
+	pending = vhfi_hw_recv_pending(&dev->hw);
+	vhfi_complete_descriptors(dev);
+	vhfi_wake_senders(dev);
+	for (i = 0; i < min_t(u32, pending, VHFI_RECV_BUDGET); i++)
+		vhfi_receive(dev, vhfi_hw_recv_next(&dev->hw), i == 0);
+	more = vhfi_progress_ready(dev) || pending > VHFI_RECV_BUDGET;
+
+	vhfi_hw_doorbell(&dev->hw);
+	more |= vhfi_hw_needs_poll(&dev->hw);
+	vhfi_hw_acknowledge(&dev->hw, !more);
+	rcu_read_unlock();
+	spin_unlock_irqrestore(&dev->poll_lock, flags);
+	return more;
+}
+
+static irqreturn_t vhfi_interrupt(int irq, void *dev)
+{
+	return vhfi_poll(dev) ? IRQ_WAKE_THREAD : IRQ_HANDLED;
+}
+
+static void vhfi_poll_until_idle(struct vhfi_dev *dev)
+{
+	while (vhfi_poll(dev))
+		cond_resched();
+}
+
+static irqreturn_t vhfi_interrupt_thread(int irq, void *dev)
+{
+	vhfi_poll_until_idle(dev);
+	return IRQ_HANDLED;
+}
+
+static int vhfi_start_device(struct vhfi_dev *dev)
+{
+	int err;
+
+	pci_set_master(dev->hw.pdev);
+	spin_lock_irq(&dev->poll_lock);
+	err = vhfi_hw_start(&dev->hw);
+	spin_unlock_irq(&dev->poll_lock);
+	return err;
+}
+
+/* Stops the device while QPs exist.  Their packets are lost from here on. */
+void vhfi_engine_suspend(struct vhfi_dev *dev)
+{
+	vhfi_hw_stop(&dev->hw);
+	vhfi_poll_until_idle(dev);
+}
+
+void vhfi_engine_resume(struct vhfi_dev *dev)
+{
+	do {
+		vhfi_poll_until_idle(dev);
+	} while (vhfi_start_device(dev) == -EBUSY);
+	vhfi_poll_until_idle(dev);
+}
+
+/* Handles everything that is in the rings now.  Later arrivals go to the IRQ thread. */
+static void vhfi_poll_backlog(struct vhfi_dev *dev)
+{
+	unsigned int passes;
+
+	for (passes = VHFI_RECV_ENTRIES / VHFI_RECV_BUDGET; passes; passes--)
+		if (!vhfi_poll(dev))
+			return;
+	irq_wake_thread(dev->irq, dev);
+}
+
+/* Completes the requests that wait only for the device to send them.  May sleep. */
+void vhfi_poll_sends(struct vhfi_dev *dev)
+{
+	vhfi_hw_await_sends(&dev->hw);
+	vhfi_poll_backlog(dev);
+}
+
+/*
+ * Handles all pending end-of-segment reports.  A program may already have seen that data
+ * in memory.  May sleep.
+ */
+void vhfi_poll_reports(struct vhfi_dev *dev)
+{
+	vhfi_hw_sync(&dev->hw);
+	vhfi_poll_backlog(dev);
+}
+
+int vhfi_engine_start(struct vhfi_dev *dev)
+{
+	int err;
+
+	spin_lock_init(&dev->poll_lock);
+	vhfi_ready_list_init(&dev->ready);
+	dev->irq = pci_irq_vector(dev->hw.pdev, 0);
+
+	err = vhfi_start_device(dev);
+	if (!err)
+		err = request_threaded_irq(dev->irq, vhfi_interrupt,
+					   vhfi_interrupt_thread, 0, KBUILD_MODNAME, dev);
+	if (err) {
+		vhfi_hw_stop(&dev->hw);
+		return err;
+	}
+	vhfi_hw_acknowledge(&dev->hw, true);
+	return 0;
+}
+
+/*
+ * No QP or MR is left by now, so a descriptor still in the ring names no memory
+ * and holds no reference.
+ */
+void vhfi_engine_stop(struct vhfi_dev *dev)
+{
+	free_irq(dev->irq, dev);
+	vhfi_hw_stop(&dev->hw);
+}

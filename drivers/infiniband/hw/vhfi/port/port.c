@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The port's attributes and link state. */
+#include "dev/hw.h"
+#include "port.h"
+
+#define VHFI_DEFAULT_GID_PREFIX	0xfe80000000000000ULL
+#define VHFI_PKEY_FULL_MEMBER	0x8000
+
+static int vhfi_query_port_state(struct rvt_dev_info *rdi, u32 port_num,
+				 struct ib_port_attr *attr)
+{
+	struct vhfi_port *port = &vhfi_from_rdi(rdi)->port;
+
+	attr->lid = port->lid;
+	attr->lmc = 0;
+	attr->state = READ_ONCE(port->state);
+	attr->phys_state = vhfi_port_phys_state(attr->state);
+	attr->gid_tbl_len = 1;
+	attr->active_width = IB_WIDTH_4X;
+	attr->active_speed = IB_SPEED_EDR;
+	attr->max_vl_num = 1;
+	attr->max_mtu = ib_mtu_int_to_enum(VHFI_MAX_MTU);
+	attr->active_mtu = attr->max_mtu;
+	return 0;
+}
+
+static int vhfi_get_guid(struct rvt_dev_info *rdi, struct rvt_ibport *rvp, int index,
+			 __be64 *guid)
+{
+	if (index)
+		return -EINVAL;
+	*guid = vhfi_from_rdi(rdi)->port.guid;
+	return 0;
+}
+
+static int vhfi_shut_down_port(struct rvt_dev_info *rdi, u32 port_num)
+{
+	return -EOPNOTSUPP;
+}
+
+/* rdmavt has stored the new mask, and the subnet manager finds it on its next full sweep. */
+static void vhfi_cap_mask_changed(struct rvt_dev_info *rdi, u32 port_num)
+{
+}
+
+void vhfi_port_init(struct vhfi_dev *dev)
+{
+	struct rvt_driver_provided *driver = &dev->rdi.driver_f;
+	struct vhfi_port *port = &dev->port;
+
+	port->guid = cpu_to_be64(vhfi_hw_guid(&dev->hw));
+	port->lid = vhfi_hw_lid(&dev->hw);
+	port->state = IB_PORT_DOWN;
+	port->pkeys[0] = IB_DEFAULT_PKEY_FULL;
+
+	spin_lock_init(&port->rvp.lock);
+	port->rvp.gid_prefix = cpu_to_be64(VHFI_DEFAULT_GID_PREFIX);
+	port->rvp.port_cap_flags = IB_PORT_SYS_IMAGE_GUID_SUP | IB_PORT_AUTO_MIGR_SUP |
+				   IB_PORT_EXTENDED_SPEEDS_SUP | IB_PORT_CLIENT_REG_SUP;
+	rvt_init_port(&dev->rdi, &port->rvp, 0, port->pkeys);
+
+	driver->query_port_state = vhfi_query_port_state;
+	driver->get_guid_be = vhfi_get_guid;
+	driver->shut_down_port = vhfi_shut_down_port;
+	driver->cap_mask_chg = vhfi_cap_mask_changed;
+}
+
+void vhfi_port_event(struct vhfi_dev *dev, enum ib_event_type type)
+{
+	struct ib_event event = {
+		.device = &dev->rdi.ibdev,
+		.element.port_num = VHFI_PORT_NUM,
+		.event = type,
+	};
+
+	lockdep_assert_held(&dev->port.rvp.lock);
+	if (dev->port.registered)
+		ib_dispatch_event(&event);
+}
+
+void vhfi_port_set_state(struct vhfi_dev *dev, enum ib_port_state state)
+{
+	enum ib_port_state old = dev->port.state;
+
+	WRITE_ONCE(dev->port.state, state);
+	if (old != state && state == IB_PORT_ACTIVE)
+		vhfi_port_event(dev, IB_EVENT_PORT_ACTIVE);
+	else if (old != state && old == IB_PORT_ACTIVE)
+		vhfi_port_event(dev, IB_EVENT_PORT_ERR);
+}
+
+/* A port that has a LID needs no subnet manager to become active. */
+void vhfi_port_check_link(struct vhfi_dev *dev)
+{
+	struct vhfi_port *port = &dev->port;
+	unsigned long flags;
+	u32 changes;
+
+	spin_lock_irqsave(&port->rvp.lock, flags);
+	changes = vhfi_hw_link_changes(&dev->hw);
+	if (changes != port->link_changes && port->registered) {
+		port->link_changes = changes;
+		/* A link that is up again already was still down for a moment. */
+		vhfi_port_set_state(dev, IB_PORT_DOWN);
+		if (changes & 1)
+			vhfi_port_set_state(dev, port->lid ? IB_PORT_ACTIVE : IB_PORT_INIT);
+	}
+	spin_unlock_irqrestore(&port->rvp.lock, flags);
+}
+
+/* Events need a registered device, so link changes are ignored until then. */
+void vhfi_port_set_registered(struct vhfi_dev *dev, bool registered)
+{
+	spin_lock_irq(&dev->port.rvp.lock);
+	dev->port.registered = registered;
+	spin_unlock_irq(&dev->port.rvp.lock);
+	vhfi_port_check_link(dev);
+}
+
+/* P_Keys match if they name the same valid partition and one is a full member. */
+bool vhfi_pkeys_match(u16 a, u16 b)
+{
+	u16 partition = a & ~VHFI_PKEY_FULL_MEMBER;
+
+	return partition && partition == (b & ~VHFI_PKEY_FULL_MEMBER) &&
+	       ((a | b) & VHFI_PKEY_FULL_MEMBER);
+}

@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Space in the send ring, and the QPs that wait for it.
+ *
+ * Queued payload delays every ACK behind it, so the bytes in the ring are limited as well
+ * as the descriptors.  Waiting QPs take turns, one descriptor each.  A packet with no
+ * payload needs only a free descriptor, and does not wait for a turn.
+ */
+#include <linux/sizes.h>
+
+#include "dev/hw.h"
+#include "diag/diag.h"
+#include "qp.h"
+#include "trace_ibhdrs.h"
+
+#define VHFI_TX_CHARGE_LIMIT	SZ_1M
+/* TID payload drains faster, as the receiver's CPU never touches it. */
+#define VHFI_TX_TID_DISCOUNT	4
+
+int vhfi_tx_space_init(struct vhfi_tx_space *space)
+{
+	unsigned int i;
+
+	spin_lock_init(&space->lock);
+	INIT_LIST_HEAD(&space->free);
+	INIT_LIST_HEAD(&space->waiters);
+	space->txs = kvcalloc(VHFI_SEND_ENTRIES, sizeof(*space->txs), GFP_KERNEL);
+	if (!space->txs)
+		return -ENOMEM;
+	for (i = 0; i < VHFI_SEND_ENTRIES; i++)
+		list_add_tail(&space->txs[i].free, &space->free);
+	return 0;
+}
+
+void vhfi_tx_space_free(struct vhfi_tx_space *space)
+{
+	kvfree(space->txs);
+}
+
+static bool vhfi_tx_has_room(struct vhfi_tx_space *space)
+{
+	return !list_empty(&space->free) && space->charged < VHFI_TX_CHARGE_LIMIT;
+}
+
+static bool vhfi_tx_admit(struct vhfi_tx_space *space, struct vhfi_qp *priv, bool has_payload)
+{
+	if (!has_payload)
+		return !list_empty(&space->free);
+	if (!vhfi_tx_has_room(space) || !(priv->has_turn || list_empty(&space->waiters)))
+		return false;
+	priv->has_turn = false;
+	return true;
+}
+
+/* Returns an empty descriptor, or NULL after putting the QP on the wait list. */
+struct vhfi_tx *vhfi_tx_get(struct rvt_qp *qp, bool has_payload)
+{
+	struct vhfi_qp *priv = qp->priv;
+	struct vhfi_tx_space *space = &priv->dev->tx_space;
+	struct vhfi_tx *tx = NULL;
+
+	spin_lock(&space->lock);
+	if (vhfi_tx_admit(space, priv, has_payload)) {
+		tx = list_first_entry(&space->free, struct vhfi_tx, free);
+		list_del(&tx->free);
+	} else if (list_empty(&priv->tx_wait)) {
+		list_add_tail(&priv->tx_wait, &space->waiters);
+		vhfi_count(priv->dev, send_waits);
+		vhfi_qp_sleep(qp, RVT_S_WAIT_DMA_DESC);
+	}
+	spin_unlock(&space->lock);
+
+	if (tx) {
+		tx->requester = NULL;
+		tx->ack_requested = false;
+		tx->charge = 0;
+		tx->work.flags = 0;
+	}
+	return tx;
+}
+
+static void vhfi_tx_charge(struct vhfi_tx_space *space, struct vhfi_tx *tx)
+{
+	tx->charge = tx->map.length;
+	if (tx->work.flags & VHFI_DESC_TID_DATA)
+		tx->charge /= VHFI_TX_TID_DISCOUNT;
+
+	spin_lock(&space->lock);
+	space->charged += tx->charge;
+	space->charged_since_irq += tx->charge;
+	/* When the ring is filling up, ask for an interrupt while half of it is still unsent. */
+	if (space->charged_since_irq >= VHFI_TX_CHARGE_LIMIT / 2 &&
+	    space->charged >= VHFI_TX_CHARGE_LIMIT / 2) {
+		space->charged_since_irq = 0;
+		tx->work.flags |= VHFI_DESC_IRQ;
+	}
+	spin_unlock(&space->lock);
+}
+
+void vhfi_tx_post(struct rvt_qp *qp, struct vhfi_tx *tx)
+{
+	struct vhfi_dev *dev = vhfi_qp_dev(qp);
+
+	if (tx->map.length)
+		vhfi_tx_charge(&dev->tx_space, tx);
+	if (trace_vhfi_output_ibhdr_enabled())
+		vhfi_trace_output(qp, tx);
+	tx->work.type = VHFI_DESC_SEND;
+	vhfi_hw_post(&dev->hw, &tx->work, &tx->map);
+}
+
+/* @map belongs to the slot, and outlives the descriptor. */
+void vhfi_tx_post_slot(struct rvt_qp *qp, struct vhfi_tx *tx, const struct vhfi_mapping *map)
+{
+	tx->work.type = VHFI_DESC_SLOT;
+	vhfi_hw_post(&vhfi_qp_dev(qp)->hw, &tx->work, map);
+}
+
+void vhfi_tx_release_memory(struct vhfi_dev *dev, struct vhfi_tx *tx)
+{
+	vhfi_unmap(&dev->hw.memory, &tx->map);
+	if (tx->mr)
+		rvt_put_mr(tx->mr);
+	tx->mr = NULL;
+}
+
+/* The caller must have called vhfi_tx_release_memory(), if it mapped any. */
+void vhfi_tx_put(struct vhfi_dev *dev, struct vhfi_tx *tx)
+{
+	struct vhfi_tx_space *space = &dev->tx_space;
+
+	spin_lock(&space->lock);
+	space->charged -= tx->charge;
+	list_add(&tx->free, &space->free);
+	spin_unlock(&space->lock);
+}
+
+/* Returns the QP that has waited longest, if there is room for it now. */
+struct rvt_qp *vhfi_tx_next_waiter(struct vhfi_dev *dev)
+{
+	struct vhfi_tx_space *space = &dev->tx_space;
+	struct vhfi_qp *priv = NULL;
+
+	spin_lock(&space->lock);
+	if (vhfi_tx_has_room(space))
+		priv = list_first_entry_or_null(&space->waiters, struct vhfi_qp, tx_wait);
+	spin_unlock(&space->lock);
+	return priv ? priv->qp : NULL;
+}
+
+void vhfi_tx_stop_waiting(struct rvt_qp *qp)
+{
+	struct vhfi_tx_space *space = &vhfi_qp_dev(qp)->tx_space;
+
+	spin_lock(&space->lock);
+	list_del_init(&vhfi_qp(qp)->tx_wait);
+	spin_unlock(&space->lock);
+	vhfi_qp_wake(qp, RVT_S_WAIT_DMA_DESC);
+}

@@ -1,0 +1,174 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The driver's side of a QP.
+ *
+ * The driver always holds both r_lock and s_lock when it works on a QP.  Any
+ * completion can overflow a CQ and move the QP to the error state, which needs
+ * both locks.  It also gives the requester and the responder one view of the QP.
+ *
+ * The send queue's cursors, oldest first:
+ *
+ *	s_last	the oldest request that has not completed
+ *	s_acked	the oldest that is not acknowledged (UC and UD: not sent)
+ *	s_cur	the one that holds s_psn, the next PSN to send
+ *	s_tail	the first that has never started
+ *	s_head	where the next post goes; it moves under s_hlock alone
+ *
+ * The place within a request follows from s_psn, so a restart has only s_cur
+ * and s_psn to set.
+ *
+ * Lists and descriptors point to a QP without a reference.  A reset takes it
+ * off the lists and waits for the descriptors, and then rdmavt waits for an RCU
+ * grace period, which outlasts any poll that still has the pointer.
+ */
+#ifndef VHFI_QP_TYPES_H
+#define VHFI_QP_TYPES_H
+
+#include <linux/bitfield.h>
+#include <rdma/rdma_vt.h>
+#include <rdma/rdmavt_qp.h>
+#include <vhfi/psn.h>
+
+#include "cause.h"
+#include "dev/types.h"
+#include "rc/types.h"
+#include "tid/types.h"
+#include "wq/types.h"
+
+#define VHFI_MAX_MESSAGE	0x80000000U
+
+/* In s_flags: waiting for a TID flow or slot, for our READ or for the peer's WRITE. */
+#define VHFI_S_WAIT_TID_SPACE	0x10000000
+#define VHFI_S_WAIT_GRANT_SPACE	0x20000000
+
+/* In struct vhfi_qp's flags, which traces call ps_flags */
+#define VHFI_PS_WAIT_FLOW	0x01
+#define VHFI_PS_WAIT_SLOT	0x02
+#define VHFI_PS_WAIT_OPFN	0x04	/* a request is held for the negotiation */
+#define VHFI_PS_WAIT_SYNC	0x08	/* the flow must drain for a new generation */
+#define VHFI_PS_WAIT_WINDOW	0x10	/* too many packets are unacknowledged */
+#define VHFI_PS_RECOVERING	0x20	/* restarted, and no progress since */
+#define VHFI_PS_NOTIFY_DRAINED	0x40	/* the user asked for SQ_DRAINED */
+#define VHFI_PS_WAIT_WRITES	0x80	/* for TID WRITEs to be acknowledged */
+#define VHFI_PS_WAIT_PEER_SPACE	0x100	/* the peer has no slot to grant */
+#define VHFI_PS_WAIT_GRANT_FLOW	0x200
+#define VHFI_PS_WAIT_GRANT_SLOT	0x400
+
+/* Traces' iow_flags: the lists that the QP is on */
+#define VHFI_IOW_READY		0x1
+#define VHFI_IOW_SEND_SPACE	0x2
+
+/* The last access by a peer that failed its key check, and the key's MR if it has one. */
+struct vhfi_refused_access {
+	u64 vaddr, mr_iova, mr_length;
+	u32 length, rkey;
+	int wanted, mr_access;
+};
+
+/* One descriptor, and what to do when the device has completed it. */
+struct vhfi_tx {
+	struct list_head free;
+	/* A response's source, held until the device has read it. */
+	struct rvt_mregion *mr;
+	/* Set for a request, whose QP is told when the descriptor completes. */
+	struct rvt_qp *requester;
+	union {
+		u32 last_psn;
+		u32 request_index;	/* for TID WRITE data */
+	};
+	/* Whether the packets ask for an ACK, and the last PSN that does. */
+	bool ack_requested;
+	u32 ack_psn;
+	u32 charge;
+	struct vhfi_hw_desc work;
+	struct vhfi_mapping map;
+};
+
+struct vhfi_tx_space {
+	struct vhfi_tx *txs;
+	spinlock_t lock;	/* protects the other fields */
+	struct list_head free;
+	struct list_head waiters;
+	u32 charged;
+	u32 charged_since_irq;
+};
+
+struct vhfi_ready_list {
+	spinlock_t lock;	/* protects the other fields, and each QP's link */
+	struct list_head qps;
+	bool polling;		/* a poll will look at the list before it ends */
+};
+
+struct vhfi_qp {
+	struct rvt_qp *qp;
+	struct vhfi_dev *dev;
+	struct list_head ready;		/* under dev->ready.lock */
+	struct list_head tx_wait;	/* under tx_space.lock */
+	wait_queue_head_t sends_completed;
+	struct timer_list grant_timer;
+	/* Distinguishes this QP in the record from earlier ones that had the same number. */
+	u32 connection;
+	/* During a modify: the GID that rdmavt holds for the primary path. */
+	const struct ib_gid_attr *primary_gid;
+
+	/* A reset zeroes these. */
+	struct_group(state,
+		u32 flags;
+		/* The QP may take one descriptor ahead of the QPs that wait for space. */
+		bool has_turn;
+		/* Request descriptors that have not completed, not counting TID WRITE data. */
+		u32 in_device;
+		/* The first PSNs, kept for the record. */
+		u32 sq_psn, rq_psn;
+		struct vhfi_refused_access refused_access;
+		struct vhfi_wq wq;
+		struct vhfi_rc rc;
+	);
+	struct vhfi_tid_qp tid;
+};
+
+static inline struct vhfi_qp *vhfi_qp(struct rvt_qp *qp)
+{
+	return qp->priv;
+}
+
+/* Interrupts must be off. */
+static inline void vhfi_qp_lock(struct rvt_qp *qp)
+	__acquires(&qp->r_lock) __acquires(&qp->s_lock)
+{
+	spin_lock(&qp->r_lock);
+	spin_lock(&qp->s_lock);
+}
+
+static inline void vhfi_qp_unlock(struct rvt_qp *qp)
+	__releases(&qp->s_lock) __releases(&qp->r_lock)
+{
+	spin_unlock(&qp->s_lock);
+	spin_unlock(&qp->r_lock);
+}
+
+/* Whether the QP's state allows any of the RVT_*_OK or RVT_FLUSH_* @ops. */
+static inline bool vhfi_qp_may(struct rvt_qp *qp, int ops)
+{
+	return ib_rvt_state_ops[qp->state] & ops;
+}
+
+/* Whether the device may still read the memory of any request. */
+static inline bool vhfi_requests_in_device(struct vhfi_qp *priv)
+{
+	return READ_ONCE(priv->in_device) || READ_ONCE(priv->tid.outbound.in_device);
+}
+
+static inline u32 vhfi_iow_flags(struct rvt_qp *qp)
+{
+	return (list_empty(&vhfi_qp(qp)->ready) ? 0 : VHFI_IOW_READY) |
+	       (list_empty(&vhfi_qp(qp)->tx_wait) ? 0 : VHFI_IOW_SEND_SPACE);
+}
+
+/* A message of no bytes still takes a packet. */
+static inline u32 vhfi_packets(struct rvt_qp *qp, u32 length)
+{
+	return length ? rvt_div_round_up_mtu(qp, length) : 1;
+}
+
+#endif /* VHFI_QP_TYPES_H */

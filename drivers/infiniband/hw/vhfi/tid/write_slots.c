@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The slots that peers may write to, and their R_Keys.
+ *
+ * The device does not check keys, and any QP can invalidate one.  That QP cannot take
+ * another QP's locks, so it looks the slots up here and revokes their flows.  Each owner
+ * is then scheduled, finds that its key is invalid, and fails the WRITE.
+ */
+#include "internal.h"
+
+bool vhfi_key_is_valid(const struct rvt_mregion *mr, u32 rkey)
+{
+	return !atomic_read(&mr->lkey_invalid) && READ_ONCE(mr->lkey) == rkey;
+}
+
+/* The key may be invalidated before the slot is programmed, so the caller checks it again. */
+void vhfi_write_slot_add(struct vhfi_tid_resources *resources, u16 slot,
+			 struct vhfi_write_slot entry)
+{
+	spin_lock(&resources->write_slots_lock);
+	resources->write_slots[slot] = entry;
+	__set_bit(slot, resources->writable);
+	spin_unlock(&resources->write_slots_lock);
+}
+
+void vhfi_write_slot_remove(struct vhfi_tid_resources *resources, u16 slot)
+{
+	spin_lock(&resources->write_slots_lock);
+	__clear_bit(slot, resources->writable);
+	spin_unlock(&resources->write_slots_lock);
+}
+
+/* On return no peer can write under a key that has been invalidated. */
+void vhfi_tid_revoke_invalid_keys(struct rvt_qp *invalidator)
+{
+	struct vhfi_dev *dev = vhfi_qp_dev(invalidator);
+	struct vhfi_tid_resources *resources = &dev->tid;
+	unsigned int slot;
+
+	spin_lock(&resources->write_slots_lock);
+	for_each_set_bit(slot, resources->writable, VHFI_SLOTS) {
+		const struct vhfi_write_slot *entry = &resources->write_slots[slot];
+
+		if (vhfi_key_is_valid(entry->mr, entry->rkey))
+			continue;
+		vhfi_hw_revoke_flow(&dev->hw, entry->flow);
+		vhfi_qp_schedule(entry->qp);
+		__clear_bit(slot, resources->writable);
+	}
+	spin_unlock(&resources->write_slots_lock);
+}

@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Resizing a shared receive queue.
+ *
+ * rdmavt's resize replaces the structure that holds the queue's locks.  It then releases a
+ * different lock from the one that it took, and anyone spinning on the old lock spins for
+ * ever.  Here the locks stay, and the SRQ swaps rings with a temporary SRQ.
+ */
+#include "verbs.h"
+
+/* Under both locks of @srq.  Copy whole entries, because num_sge comes from user space. */
+static int vhfi_copy_receives(struct rvt_srq *spare, struct rvt_srq *srq)
+{
+	size_t entry_size = struct_size(spare->rq.kwq->curr_wq, sg_list, srq->rq.max_sge);
+	u32 head = RDMA_READ_UAPI_ATOMIC(srq->rq.wq->head);
+	u32 tail = RDMA_READ_UAPI_ATOMIC(srq->rq.wq->tail);
+	u32 count, i;
+
+	if (head >= srq->rq.size || tail >= srq->rq.size)
+		return -EINVAL;
+	count = rvt_get_rq_count(&srq->rq, head, tail);
+	if (count >= spare->rq.size)
+		return -EINVAL;
+
+	for (i = 0; i < count; i++)
+		memcpy(rvt_get_rwqe_ptr(&spare->rq, i),
+		       rvt_get_rwqe_ptr(&srq->rq, (tail + i) % srq->rq.size), entry_size);
+	RDMA_WRITE_UAPI_ATOMIC(spare->rq.wq->head, count);
+	RDMA_WRITE_UAPI_ATOMIC(spare->rq.wq->tail, 0);
+	return count;
+}
+
+/* Under both locks of @srq. */
+static int vhfi_swap_rings(struct rvt_srq *spare, struct rvt_srq *srq,
+			   struct ib_srq_attr *attr, enum ib_srq_attr_mask mask)
+{
+	u32 limit = mask & IB_SRQ_LIMIT ? attr->srq_limit : srq->limit;
+	int count;
+
+	if (limit > attr->max_wr)
+		return -EINVAL;
+	count = vhfi_copy_receives(spare, srq);
+	if (count < 0)
+		return count;
+
+	swap(srq->ip, spare->ip);
+	swap(srq->rq.wq, spare->rq.wq);
+	swap(srq->rq.size, spare->rq.size);
+	swap(srq->rq.kwq->curr_wq, spare->rq.kwq->curr_wq);
+	/* A post through the kernel writes the entry at this index unchecked. */
+	srq->rq.kwq->head = 0;
+	srq->rq.kwq->count = count;
+	srq->limit = limit;
+	return 0;
+}
+
+static int vhfi_resize_srq(struct rvt_srq *srq, struct ib_srq_attr *attr,
+			   enum ib_srq_attr_mask mask, struct ib_udata *udata)
+{
+	struct ib_srq_init_attr spare_attr = {
+		.srq_type = IB_SRQT_BASIC,
+		.attr = { .max_wr = attr->max_wr, .max_sge = srq->rq.max_sge },
+	};
+	struct ib_device *ibdev = srq->ibsrq.device;
+	struct rvt_srq spare = { .ibsrq.device = ibdev };
+	struct rvt_krwq *locks = srq->rq.kwq;
+	u64 answer;
+	int err;
+
+	/* The input is the user address that receives the new ring's mmap() offset. */
+	if (udata->inlen < sizeof(answer))
+		return -EINVAL;
+	if (ib_copy_from_udata(&answer, udata, sizeof(answer)))
+		return -EFAULT;
+	udata->outbuf = u64_to_user_ptr(answer);
+	udata->outlen = sizeof(answer);
+
+	err = ibdev->ops.create_srq(&spare.ibsrq, &spare_attr, udata);
+	if (err)
+		return err;
+
+	spin_lock_irq(&locks->p_lock);
+	spin_lock(&locks->c_lock);
+	err = vhfi_swap_rings(&spare, srq, attr, mask);
+	spin_unlock(&locks->c_lock);
+	spin_unlock_irq(&locks->p_lock);
+
+	ibdev->ops.destroy_srq(&spare.ibsrq, udata);
+	return err;
+}
+
+static int vhfi_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr,
+			   enum ib_srq_attr_mask mask, struct ib_udata *udata)
+{
+	struct rvt_srq *srq = ibsrq_to_rvtsrq(ibsrq);
+
+	if (!(mask & IB_SRQ_MAX_WR))
+		return vhfi_from_ibdev(ibsrq->device)->rvt.modify_srq(ibsrq, attr, mask, udata);
+	/* The ring of a kernel SRQ is in one allocation with its locks. */
+	if (!udata || !srq->ip)
+		return -EOPNOTSUPP;
+	return vhfi_resize_srq(srq, attr, mask, udata);
+}
+
+void vhfi_srq_wrap_verbs(struct ib_device *ibdev)
+{
+	vhfi_from_ibdev(ibdev)->rvt.modify_srq = ibdev->ops.modify_srq;
+	ibdev->ops.modify_srq = vhfi_modify_srq;
+}

@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The work queues' part of a QP, and what the driver keeps in a send WQE. */
+#ifndef VHFI_WQ_TYPES_H
+#define VHFI_WQ_TYPES_H
+
+#include <rdma/rdmavt_qp.h>
+#include <vhfi/psn.h>
+
+#include "cause.h"
+
+/* Links the trace events of one work request. */
+struct vhfi_completion_id {
+	u32 cid;	/* never zero */
+	u32 start_us;	/* zero unless a completion's latency is being traced */
+};
+
+enum vhfi_message_kind {
+	VHFI_MESSAGE_NONE,
+	VHFI_MESSAGE_SEND,
+	VHFI_MESSAGE_WRITE,
+};
+
+/* The SEND or WRITE that is arriving. */
+struct vhfi_inbound {
+	enum vhfi_message_kind kind;
+	u32 received;
+	u32 capacity;
+	/*
+	 * The next byte of a SEND's receive buffer.  r_sge stays at the start and holds
+	 * the MR references, so that UC can reuse the WQE after a loss.
+	 */
+	struct rvt_sge_state cursor;
+	/* A WRITE's target.  Each packet checks the key for itself. */
+	u64 vaddr;
+	u32 rkey;
+};
+
+struct vhfi_wq {
+	/* Unless this is IB_WC_SUCCESS, the request at failed_index will complete with it. */
+	enum ib_wc_status failure;
+	u32 failed_index;
+	enum vhfi_cause failure_cause;
+	/* The status of the receive in use, set as the QP enters the error state. */
+	enum ib_wc_status recv_failure;
+	enum vhfi_cause recv_failure_cause;
+	struct vhfi_completion_id recv_id;
+	struct vhfi_inbound inbound;
+};
+
+/* How many of the request's bytes come before @psn. */
+static inline u32 vhfi_wqe_offset(struct rvt_qp *qp, const struct rvt_swqe *wqe, u32 psn)
+{
+	return vhfi_psn_diff(psn, wqe->psn) << qp->log_pmtu;
+}
+
+/* A completion id fits in the pointer that rdmavt leaves to drivers in each send WQE. */
+union vhfi_wqe_priv {
+	void *priv;
+	struct vhfi_completion_id id;
+};
+
+static_assert(sizeof(union vhfi_wqe_priv) == sizeof(void *));
+
+static inline struct vhfi_completion_id vhfi_wqe_id(const struct rvt_swqe *wqe)
+{
+	union vhfi_wqe_priv both = { .priv = wqe->priv };
+
+	return both.id;
+}
+
+static inline bool vhfi_wqe_is_signaled(struct rvt_qp *qp, const struct rvt_swqe *wqe)
+{
+	return (wqe->wr.send_flags & IB_SEND_SIGNALED) || !(qp->s_flags & RVT_S_SIGNAL_REQ_WR);
+}
+
+static inline bool vhfi_wqe_is_local(const struct rvt_swqe *wqe)
+{
+	return wqe->wr.opcode == IB_WR_REG_MR || wqe->wr.opcode == IB_WR_LOCAL_INV;
+}
+
+#endif /* VHFI_WQ_TYPES_H */

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Work queues, as all transports use them.  Callers hold the QP's locks. */
+#ifndef VHFI_WQ_H
+#define VHFI_WQ_H
+
+#include "qp/qp.h"
+
+/* send_queue.c */
+struct rvt_swqe *vhfi_next_request(struct rvt_qp *qp, void (*before_revoke)(struct rvt_qp *qp));
+void vhfi_post_request(struct rvt_qp *qp, struct vhfi_tx *tx, u32 psns);
+
+/* message.c */
+struct vhfi_tx *vhfi_build_message(struct rvt_qp *qp, struct rvt_swqe *wqe, u32 max_packets);
+struct vhfi_tx *vhfi_map_request(struct rvt_qp *qp, struct vhfi_span span, u32 mtu);
+
+/* deliver.c */
+enum vhfi_cause vhfi_deliver(struct rvt_qp *qp, const struct vhfi_packet *packet);
+bool vhfi_starts_message(u8 opcode);
+void vhfi_copy_payload(struct rvt_qp *qp, struct rvt_sge_state *to,
+		       const struct vhfi_packet *packet, bool end_last);
+
+/* completion.c */
+void vhfi_assign_send_id(struct rvt_qp *qp, struct rvt_swqe *wqe);
+void vhfi_complete_sends(struct rvt_qp *qp);
+void vhfi_fail_request(struct rvt_qp *qp, u32 index, enum ib_wc_status status,
+		       enum vhfi_cause cause);
+enum vhfi_cause vhfi_take_receive(struct rvt_qp *qp, bool wr_id_only);
+void vhfi_complete_recv(struct rvt_qp *qp, struct ib_wc *wc, bool solicited);
+void vhfi_trace_flushed_receives(struct rvt_qp *qp);
+
+#endif /* VHFI_WQ_H */
