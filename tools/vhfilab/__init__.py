@@ -5,5 +5,5 @@ cli                      the command line, and what each subcommand prints
 bench, explain, tracing  `vhfi bench`, `vhfi explain` and `vhfi trace`
 lab                      a whole lab: its settings, its state directory, building and booting
 control                  one running QEMU or switch: its process, its monitor and its agent
-errors, output           exceptions; standard output and standard error
+errors, output, words    exceptions; standard output and standard error; names as typed
 """

@@ -8,6 +8,7 @@ from ..errors import UsageError
 from ..lab.settings import (BOOT_SECONDS, DEBUG_SLOWDOWN, DEFAULT_KERNEL, DEFAULT_MEMORY_MIB,
                             NAMED_KERNELS, Fault, Parameter, Settings, slowdown)
 from ..lab.state import node_number
+from ..words import plain
 from .values import number_up_to, path
 
 MAX_NODES = 36  # the number of the switch's ports
@@ -15,7 +16,7 @@ _BOOT_SECONDS_PER_NODE = 30
 _MEMORY_MIB = range(256, 256 * 1024 + 1)
 _MAX_PARAMETERS = 16  # for each node; the kernel would truncate a longer command line
 # The kernel's command line has no safe quoting, so only these characters are allowed.
-_PARAMETER = re.compile(r"(?:([^:=]*):)? *([\w-]{1,40}) *= *([\w.,+-]{1,40}) *", re.ASCII)
+_PARAMETER = re.compile(r"(?:([^:=]*):)?\s*([\w-]{1,40})\s*=\s*([\w.,+-]{1,40})\s*", re.ASCII)
 
 
 def add_to(parser: argparse.ArgumentParser) -> None:
@@ -33,6 +34,8 @@ def add_to(parser: argparse.ArgumentParser) -> None:
              "or the one built in the tree DIR")
     add("--param", action="append", default=[], metavar="[NODE:]NAME=VALUE",
         help="set a parameter of the driver on one node or on all; repeatable")
+    add("--strict", action="store_true",
+        help="refuse what hardware would refuse, where the default only warns")
     add("--iommu", action="store_true", help="put the adapter behind an Intel IOMMU in strict mode")
     add("--gdb", action="store_true", help="give each node a Unix socket for gdb")
     add("--package", type=_packages, action="extend", default=[], metavar="NAME",
@@ -57,13 +60,16 @@ def settings(arguments: argparse.Namespace) -> Settings:
         raise UsageError(f"--capture: cannot create the file {str(arguments.capture)!r}")
     nodes = arguments.nodes
     timeout = max(BOOT_SECONDS, _BOOT_SECONDS_PER_NODE * nodes) * slowdown(arguments.kernel)
+    # This comes first, so that --param can exempt a node.
+    strict = [Parameter(None, "strict", "1")] if arguments.strict else []
     return Settings(
         nodes=nodes, switch=arguments.switch or nodes > 2, sm=arguments.sm, cpus=arguments.cpus,
         share=arguments.share, faults=[_fault(text, nodes) for text in arguments.fault],
         capture=arguments.capture, snaplen=arguments.snaplen,
         boot_timeout=arguments.boot_timeout or timeout, kernel=arguments.kernel,
         memory_mib=arguments.memory, iommu=arguments.iommu, gdb=arguments.gdb,
-        parameters=_parameters(arguments.param, nodes), packages=sorted(set(arguments.package)))
+        parameters=strict + _parameters(arguments.param, nodes),
+        packages=sorted(set(arguments.package)))
 
 
 def _parameters(texts: list[str], nodes: int) -> list[Parameter]:
@@ -90,7 +96,7 @@ def _kernel(text: str) -> str:
 
 
 def _memory(text: str) -> int:
-    match = re.fullmatch(r"([0-9]{1,9})(?:([mg])(?:i?b)?)?", "".join(text.lower().split()))
+    match = re.fullmatch(r"([0-9]{1,9})(?:([mg])(?:i?b)?)?", plain(text))
     mib = int(match[1]) * (1024 if match[2] == "g" else 1) if match else 0
     if mib not in _MEMORY_MIB:
         raise argparse.ArgumentTypeError(

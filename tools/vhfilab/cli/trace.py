@@ -16,6 +16,7 @@ from ..tracing.presets import DEFAULT_PRESET, PRESETS
 from ..tracing.report import Files, Report
 from ..tracing.selection import Selection, Wanted
 from ..tracing.timeline import Timeline, recording
+from ..words import plain
 from .trace_options import DEFAULT_BUFFER_KIB
 
 _POLL_SECONDS = 0.25
@@ -47,9 +48,9 @@ def _report(given: Namespace, nodes: list[str], stack: ExitStack) -> Report:
 
 
 def _node(name: str, nodes: list[str]) -> str:
-    if (plain := "".join(name.lower().split())) not in nodes:
+    if plain(name) not in nodes:
         raise LabError(f"there is no node {name!r}; choose from {', '.join(nodes)}")
-    return plain
+    return plain(name)
 
 
 def _check(given: Namespace) -> None:

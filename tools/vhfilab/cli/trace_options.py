@@ -5,6 +5,7 @@ import argparse
 import re
 
 from ..tracing.presets import DEFAULT_PRESET, PRESETS
+from ..words import plain
 from .values import number_up_to, path
 
 DEFAULT_BUFFER_KIB = 16384
@@ -34,10 +35,10 @@ def _events(text: str) -> list[str]:
 
 
 def _number_on_node(text: str) -> tuple[str, int]:
-    node, _, number = "".join(text.lower().split()).rpartition(":")
-    if not re.fullmatch("0x[0-9a-f]{1,8}|[0-9]{1,10}", number):
+    node, _, number = (part.strip() for part in text.lower().rpartition(":"))
+    if not re.fullmatch(r"0x\s*[0-9a-f]{1,8}|[0-9]{1,10}", number):
         raise argparse.ArgumentTypeError(f"{text!r} is not like 18, 0x12 or node2:0x12")
-    return node, int(number, 16 if "x" in number else 10)
+    return node, int(plain(number), 16 if "x" in number else 10)
 
 
 def add_to(parser: argparse.ArgumentParser) -> None:

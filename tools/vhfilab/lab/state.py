@@ -16,6 +16,7 @@ from ..control.node import Node
 from ..control.process import Process
 from ..errors import LabError
 from ..output import say
+from ..words import plain
 
 STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 
@@ -29,7 +30,7 @@ def default_directory() -> Path:
 
 
 def node_number(name: str, count: int) -> int:
-    match = re.fullmatch(r"node([0-9]{1,9})", "".join(name.lower().split()))
+    match = re.fullmatch(r"node([0-9]{1,9})", plain(name))
     if not match or not 1 <= int(match[1]) <= count:
         names = ", ".join(f"node{number}" for number in range(1, count + 1))
         raise LabError(f"there is no node {name!r}; the lab has {names}")
@@ -105,6 +106,12 @@ class Lab:
                     self.report_capture_errors()
                 finally:
                     self.clear()
+
+    def remove_logs(self) -> None:
+        """Remove an earlier lab's logs. The directory may hold the user's own files too."""
+        for path in self.directory.iterdir():
+            if re.fullmatch(r"(node[0-9]+\.(console|qemu)|switch)\.log", path.name):
+                path.unlink()
 
     def clear(self) -> None:
         """End the processes and remove all files but the logs, with Ctrl-C blocked meanwhile."""

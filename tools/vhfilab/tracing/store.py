@@ -12,6 +12,7 @@ from .event import Event
 _FORMAT = "vhfi-trace"
 # Readers ignore keys that they do not know, so adding one needs no new version.
 _VERSION = 1
+_LINE_MAX = 1 << 20
 _KEYS = {"time": int, "node": str, "cpu": int, "task": str, "name": str, "text": str}
 
 
@@ -26,23 +27,26 @@ def append(file: TextIO, events: Iterable[Event]) -> None:
 
 
 def load(path: Path) -> tuple[list[str], list[Event]]:
-    """Returns the nodes' names and the events."""
-    with path.open("rb") as file:
-        nodes = _check_header(path, _record(file.readline(65536)))
+    """Return the nodes' names and the events."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        # The limit keeps a large file of another kind out of memory.
+        lines = ((number, line) for number, line in
+                 enumerate(iter(lambda: file.readline(_LINE_MAX), ""), 1) if line.strip())
+        nodes = _check_header(path, _record(next(lines, (0, ""))[1]))
         events = []
-        for number, line in enumerate(file, 2):
+        for number, line in lines:
             record = _record(line)
             values = [record[key] for key, kind in _KEYS.items() if type(record.get(key)) is kind]
             if len(values) == len(_KEYS) and record["node"] in nodes:
                 events.append(Event(*values))  # type: ignore[arg-type]
-            elif line.endswith(b"\n"):
+            elif (record and line.endswith("\n")) or any(lines):
                 raise LabError(f"{path}: line {number} is damaged")
             else:
                 say(f"{path}: the last event is cut short, and is left out")
     return nodes, events
 
 
-def _record(line: bytes) -> dict[str, object]:
+def _record(line: str) -> dict[str, object]:
     try:
         record = json.loads(line)
     except (ValueError, RecursionError):
@@ -56,5 +60,5 @@ def _check_header(path: Path, header: dict[str, object]) -> list[str]:
         raise LabError(f"{path} has format version {header.get('version')!r}, "
                        f"and this vhfi reads version {_VERSION}")
     if header.get("format") != _FORMAT or not isinstance(nodes, list):
-        raise LabError(f"{path} is not a recording of 'vhfi trace'")
+        raise LabError(f"{path} is not a recording of 'vhfi trace', which is JSON lines in UTF-8")
     return [str(node) for node in nodes]
