@@ -12,7 +12,7 @@ PATH=$here/../tools:$PATH
 program=${1:-$here/mpi_exchange.py}
 nodes=(node1 node2 node3 node4)
 
-if ! vhfi exec "${nodes[-1]}" -- test -e /sys/class/net/ib0; then
+if ! vhfi exec "${nodes[-1]}" -- test -d /sys/module/ib_ipoib; then
 	echo "the job needs a lab from 'vhfi up --nodes ${#nodes[@]} --sm'" >&2
 	exit 1
 fi
@@ -38,10 +38,14 @@ for node in "${nodes[@]}"; do
 		[ -e /run/sshd.pid ] || /usr/sbin/sshd -h /root/.ssh/id_ed25519 -o UsePAM=no'
 done
 
+# Each rank looks up the name of its node's IPoIB interface.
+# shellcheck disable=SC2016
+rank='set -- $(ip -brief address show to 10.1.0.0/24); FI_VERBS_IFACE=$1 exec python3 job.py'
+
 # Messages go through libfabric's verbs provider and nothing else, so the job
 # fails rather than fall back to TCP. Only its start-up uses eth0.
 vhfi exec node1 -- mpirun --allow-run-as-root --host "$(IFS=, && echo "${nodes[*]}")" \
 	--mca pml cm --mca mtl ofi --mca mtl_ofi_provider_include 'verbs;ofi_rxm' \
 	--mca btl self --mca osc pt2pt --mca oob_tcp_if_include eth0 --mca plm_rsh_no_tree_spawn 1 \
-	-x 'FI_PROVIDER=verbs,ofi_rxm' -x FI_VERBS_IFACE=ib0 -x FI_UNIVERSE_SIZE=${#nodes[@]} \
-	python3 job.py </dev/null
+	-x 'FI_PROVIDER=verbs,ofi_rxm' -x FI_UNIVERSE_SIZE=${#nodes[@]} \
+	sh -c "$rank" </dev/null

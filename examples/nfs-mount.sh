@@ -4,7 +4,7 @@
 # nfs-mount.sh [ADDRESS [OPTIONS]]: serve node1's /srv/nfs over RDMA, unless that
 # is done already, and mount it at node2's /mnt/nfs with these mount options.
 #
-# ADDRESS is node1's, and chooses the adapter: node1-ib (the default) for vhfi_0,
+# ADDRESS is node1's, and chooses the adapter: node1-ib (the default) for vhfi,
 # or node1 for a Soft-RoCE device on eth0.
 
 set -euo pipefail
@@ -12,8 +12,8 @@ PATH=$(dirname "$(realpath "$0")")/../tools:$PATH
 address=${1:-node1-ib}
 options=${2:-vers=4.2}
 
-if [[ $address == *-ib ]] && ! vhfi exec node2 -- test -e /sys/class/net/ib0; then
-	echo "NFS over vhfi_0 needs a lab from 'vhfi up --sm'" >&2
+if [[ $address == *-ib ]] && ! vhfi exec node2 -- test -d /sys/module/ib_ipoib; then
+	echo "NFS over vhfi needs a lab from 'vhfi up --sm'" >&2
 	exit 1
 fi
 

@@ -24,6 +24,6 @@ echo "read back what was written"
 END
 
 vhfi exec node1 -- bash -e <<'END'
-cd /sys/class/infiniband/vhfi_0/ports/1/hw_counters
+cd /sys/bus/pci/drivers/vhfi/*/infiniband/*/ports/1/hw_counters
 echo "node1 has done $(<tid_reads) READs by TID RDMA"
 END

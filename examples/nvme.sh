@@ -25,7 +25,7 @@ modprobe -r brd
 END
 }
 
-if ! vhfi exec node2 -- test -e /sys/class/net/ib0; then
+if ! vhfi exec node2 -- test -d /sys/module/ib_ipoib; then
 	echo "NVMe over RDMA needs a lab from 'vhfi up --sm'" >&2
 	exit 1
 fi

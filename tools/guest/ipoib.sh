@@ -1,13 +1,13 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 #
-# vhfi-ipoib [datagram|connected]: bring ib0 up in that mode, with this node's
-# address, and return once node1-ib answers. The subnet needs a manager.
+# vhfi-ipoib [datagram|connected]: bring the adapter's IPoIB interface up in that
+# mode, with this node's address, and return once node1-ib answers. The subnet
+# needs a manager.
 
 set -eu
 declare -l mode
 read -r mode <<<"${*:-datagram}"
-interface=/sys/class/net/ib0
 timeout=180
 
 case $mode in
@@ -28,18 +28,27 @@ await() {
 }
 
 has_carrier() {
-	[[ $(<$interface/carrier) == 1 ]]
+	[[ $(<"$interface/carrier") == 1 ]]
 }
 
-[[ -e $interface ]] || modprobe ib_ipoib
+[[ -d /sys/module/ib_ipoib ]] || modprobe ib_ipoib
+# The interface may have been renamed. One that has a parent is a partition's.
+for interface in /sys/bus/pci/drivers/vhfi/*/net/*; do
+	[[ -e $interface/parent ]] || break
+done
+if [[ ! -e $interface ]]; then
+	echo "vhfi: $HOSTNAME has no vhfi driver or no adapter" >&2
+	exit 1
+fi
+name=${interface##*/}
 read -r address _ < <(getent hosts "$HOSTNAME-ib")
 
-[[ $(<$interface/mode) == "$mode" ]] || echo "$mode" >$interface/mode
+[[ $(<"$interface/mode") == "$mode" ]] || echo "$mode" >"$interface/mode"
 ip -batch - <<END
-address replace $address/24 dev ib0
-link set ib0 up
+address replace $address/24 dev $name
+link set dev $name up
 END
-await "ib0 did not join its broadcast group" has_carrier
+await "$name did not join its broadcast group" has_carrier
 # In datagram mode the group limits the MTU, so it is known only now.
-ip link set ib0 mtu "$mtu"
+ip link set dev "$name" mtu "$mtu"
 await "node1-ib did not answer" ping -c 1 -W 1 node1-ib

@@ -21,5 +21,5 @@ report() {
 
 ss -Hltnp | grep -oP 'pid=\K[0-9]+' | report "$host" && exit
 [ -e /dev/infiniband/rdma_cm ] || exit 0
-[ ! -e /sys/class/net/ib0 ] || host=$host-ib
+[ ! -d /sys/module/ib_ipoib ] || host=$host-ib
 rdma resource show cm_id | grep -oP ' LISTEN .* pid \K[0-9]+' | report "$host" || true

@@ -6,7 +6,7 @@ import random
 from contextlib import contextmanager
 from typing import Iterator, NamedTuple
 
-from ..control import qmp
+from ..control import adapter, qmp
 from ..control.node import Node
 from ..control.session import output_of, outputs_of
 from ..lab.state import Lab
@@ -25,7 +25,7 @@ class Packets(NamedTuple):
 
 
 class Vhfi:
-    device = "vhfi_0"
+    device: str  # set by prepare()
     server = "node1-ib"
     # These speeds are guesses. They only choose the length of the first run.
     messages_per_second = 15000
@@ -37,6 +37,7 @@ class Vhfi:
 
     def prepare(self, lab: Lab) -> None:
         outputs_of(lab.nodes(), "sh", "-c", f"echo {self._tid:d} >{_TID_RDMA}")
+        self.device = adapter.name(lab.nodes()[0])
 
     @contextmanager
     def losing(self, lab: Lab, seeds: random.Random) -> Iterator[None]:

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
 # mypy: ignore-errors
-"""Runs in a guest, as `python3 -c SOURCE COMMAND COUNT...`.
+"""Runs in a guest, as `python3 -c SOURCE DEVICE COMMAND COUNT...`.
 
 It makes RC QPs that are connected to themselves and have each done a READ,
 and runs COMMAND in a shell whenever their number is one of the COUNTs.
@@ -22,7 +22,7 @@ from pyverbs.wr import SGE, SendWR
 SIZE = 65536
 ACCESS = enums.IBV_ACCESS_LOCAL_WRITE | enums.IBV_ACCESS_REMOTE_READ
 
-context = Context(name="vhfi_0")
+context = Context(name=sys.argv[1])
 lid = context.query_port(1).lid
 pd = PD(context)
 cq = CQ(context, 1)
@@ -51,9 +51,9 @@ def used_qp():
 
 
 qps = []
-for count in map(int, sys.argv[2:]):
+for count in map(int, sys.argv[3:]):
     qps += [used_qp() for _ in range(count - len(qps))]
-    if os.system(sys.argv[1]):
+    if os.system(sys.argv[2]):
         sys.exit("the command failed")
 # Destroying thousands of QPs is slow, so a child keeps them until the guest ends.
 if not os.fork():

@@ -5,15 +5,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-from ..control import qmp
+from ..control import adapter, qmp
 from ..control.node import Node
 from ..control.session import Session
 from ..errors import LabError, Timeout
 
 _PSN_MODULUS = 1 << 31  # as in include/vhfi/psn.h
 _ANSWER_SECONDS = 15
-_RECORD = "/sys/kernel/debug/vhfi/vhfi_0/record"
-_LID = "/sys/class/infiniband/vhfi_0/ports/1/lid"
+_READ_RECORD_AND_LID = f"exec cat {adapter.DEBUGFS}/record {adapter.SYSFS}/ports/1/lid"
 
 
 def psn_diff(a: int, b: int) -> int:
@@ -91,7 +90,7 @@ def _pairs(line: str) -> dict[str, str]:
 
 def _ask_driver(node: Node, records: Records) -> None:
     chunks: list[tuple[float, bytes]] = []
-    with Session(node, ["cat", _RECORD, _LID], _ANSWER_SECONDS) as session:
+    with Session(node, ["sh", "-c", _READ_RECORD_AND_LID], _ANSWER_SECONDS) as session:
         status = session.wait(None, lambda data: chunks.append((time.monotonic(), data)),
                               lambda _: None)
     if status:
@@ -110,9 +109,9 @@ def _ask(node: Node, records: Records) -> None:
     except Timeout:
         records.unread[node.name] = "does not answer"
     except LabError:
-        if node.pid():
+        if node.pid() and qmp.has_adapter(node):
             raise
-        records.unread[node.name] = "has stopped"
+        records.unread[node.name] = "has no adapter" if node.pid() else "has stopped"
 
 
 def collect(nodes: list[Node]) -> Records:
