@@ -96,7 +96,8 @@ def parser() -> argparse.ArgumentParser:
     _add_node(add("shell", "open a shell in a node"))
     add("status", "show each node's state").add_argument("--json", action="store_true",
                                                          help="print JSON")
-    _add_node(add("restart", "boot a node afresh, dead or alive"))
+    add("restart", "start a node or the switch afresh, dead or alive").add_argument(
+        "node", metavar="NODE|switch", help="node1, node2 and so on, or switch")
     add("down", "end the nodes and the switch")
     perftest = add("perftest", "run a perftest server on node1 and its client on node2",
                    "[--trace] -- CMD...")

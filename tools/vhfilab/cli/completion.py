@@ -28,6 +28,8 @@ def _values(prefix: str, action: Action, **_: object) -> list[str]:
     match str(action.metavar).split("|"):
         case ["NODE"]:
             return [node.name for node in Lab(default_directory()).nodes()]
+        case ["NODE", "switch"]:
+            return [process.name for process in Lab(default_directory()).processes()]
         case ["FILE"]:
             return _paths("file", prefix)
         case [*names, "DIR"]:

@@ -107,7 +107,10 @@ def _status(lab: Lab, as_json: bool) -> int:
     found = status.report(lab)
     _print(status.as_json(found) if as_json else status.as_text(found))
     lab.report_capture_errors()
-    return 0 if status.is_healthy(found) else 1
+    failed = status.not_running(found)
+    for name in failed:
+        say(f"to start {name} afresh, {boot.remedy(lab, name)}")
+    return 1 if failed else 0
 
 
 def _doctor() -> int:

@@ -2,10 +2,12 @@
 """`vhfi status`: the state of each node and of the switch."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from ..control import qmp
+from ..control import ethernet, qmp
 from ..control.node import Node
+from ..control.process import Process
 from ..errors import LabError, Rebooted, Timeout
 from ..lab import startup
 from ..lab.settings import Settings, slowdown
@@ -17,16 +19,18 @@ _ANSWER_SECONDS = 10
 def report(lab: Lab) -> dict[str, Any]:
     nodes = lab.select(None)
     kernel = Settings.load(lab.settings_file).kernel
-    switch = None
-    if lab.has_switch():
-        pid = lab.switch.pid()
-        switch = dict(state="running" if pid else "stopped", pid=pid, log=str(lab.switch.log))
-    return dict(directory=str(lab.directory), kernel=kernel, switch=switch,
-                nodes=[_probe(node, _ANSWER_SECONDS * slowdown(kernel)) for node in nodes])
+    timeout = _ANSWER_SECONDS * slowdown(kernel)
+    # Ask all at once, so that the timeouts of those that hang do not add up.
+    with ThreadPoolExecutor(len(nodes)) as pool:
+        probed = pool.map(lambda node: _probe(node, timeout), nodes)
+        switch = _probe_switch(lab.switch) if lab.has_switch() else None
+        return dict(directory=str(lab.directory), kernel=kernel, switch=switch, nodes=list(probed))
 
 
-def is_healthy(found: dict[str, Any]) -> bool:
-    return all(part["state"] == "running" for part in [*found["nodes"], found["switch"]] if part)
+def not_running(found: dict[str, Any]) -> list[str]:
+    """Return names. The switch comes first, since a node cannot restart without it."""
+    parts = {"switch": found["switch"], **{node["name"]: node for node in found["nodes"]}}
+    return [name for name, part in parts.items() if part and part["state"] != "running"]
 
 
 def as_json(found: dict[str, Any]) -> str:
@@ -52,6 +56,14 @@ def _probe(node: Node, timeout: float) -> dict[str, Any]:
         state = "stopped"
     return dict(name=node.name, state=state, pid=node.pid(), port=port, cable=cable,
                 log=str(node.console_log))
+
+
+def _probe_switch(switch: Process) -> dict[str, Any]:
+    try:
+        state = "running" if ethernet.answers(switch, _ANSWER_SECONDS) else "not answering"
+    except LabError:
+        state = "stopped"
+    return dict(state=state, pid=switch.pid(), log=str(switch.log))
 
 
 def _describe(part: dict[str, Any]) -> str:

@@ -4,7 +4,6 @@
 import fcntl
 import os
 import socket
-import struct
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -15,7 +14,6 @@ from .process import Process, try_lock
 
 PORTS = 30  # as in tools/guest/agent.c
 POLL_SECONDS = 0.02
-_CONNECT_SECONDS = 30
 _PANIC = b"---[ end Kernel panic"
 _PANIC_TAIL_BYTES = 4096
 
@@ -41,31 +39,14 @@ class Node(Process):
                 raise LabError(f"{self.name} has stopped with a kernel panic; "
                                f"see {self.console_log}")
 
-    def connect(self, purpose: str) -> socket.socket:
-        connection = socket.socket(socket.AF_UNIX)
-        # With settimeout(), connect() would fail at once on a full backlog. This makes it wait.
-        connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO,
-                              struct.pack("ll", _CONNECT_SECONDS, 0))
-        directory = os.open(self.sockets, os.O_PATH)
-        try:
-            # The real path may be longer than a socket address can hold.
-            connection.connect(f"/proc/self/fd/{directory}/{self.socket_name(purpose)}")
-        except OSError as error:
-            connection.close()
-            if isinstance(error, BlockingIOError):
-                raise Timeout(f"{self.name}'s QEMU does not answer") from error
-            raise self.died() from error
-        finally:
-            os.close(directory)
-        return connection
-
     def take_port(self, deadline: float) -> tuple[BinaryIO, socket.socket]:
         """Lock a free agent port and connect to it. Closing the returned file frees the port."""
         while self.pid():
             for port in range(1, PORTS + 1):
                 lock = (self.sockets / f"{self.name}.port{port}.lock").open("wb")
                 if try_lock(lock, fcntl.LOCK_EX):
-                    return lock, self.connect(f"port{port}")
+                    left = max(deadline - time.monotonic(), 1)
+                    return lock, self.connect(self.socket_name(f"port{port}"), left)
                 lock.close()
             if time.monotonic() > deadline:
                 raise Timeout(f"{self.name} is already running {PORTS} commands")

@@ -1,17 +1,24 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """A process that a lab keeps running: a node's QEMU, or the switch."""
 
+import ctypes
 import fcntl
+import math
 import os
 import select
 import signal
+import socket
+import struct
 import subprocess
 from pathlib import Path
 from typing import BinaryIO, Callable
 
-from ..errors import LabError
+from ..errors import LabError, Timeout
 
 _EXIT_SECONDS = 5
+_CONNECT_SECONDS = 30
+_PR_SET_PDEATHSIG = 1
+_PR_SET_CHILD_SUBREAPER = 36
 
 
 class Process:
@@ -43,6 +50,28 @@ class Process:
         except FileNotFoundError:
             return None
 
+    def died(self) -> LabError:
+        return LabError(f"the {self.name} has stopped; see {self.log}")
+
+    def connect(self, name: str, timeout: float = _CONNECT_SECONDS) -> socket.socket:
+        """Connect to the socket of that name, on which the process listens."""
+        connection = socket.socket(socket.AF_UNIX)
+        # With settimeout(), connect() would fail at once on a full backlog. This makes it wait.
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO,
+                              struct.pack("ll", math.ceil(min(timeout, _CONNECT_SECONDS)), 0))
+        directory = os.open(self.sockets, os.O_PATH)
+        try:
+            # The real path may be longer than a socket address can hold.
+            connection.connect(f"/proc/self/fd/{directory}/{name}")
+        except OSError as error:
+            connection.close()
+            if isinstance(error, BlockingIOError):
+                raise Timeout(f"{self.name} does not answer") from error
+            raise self.died() from error
+        finally:
+            os.close(directory)
+        return connection
+
     def stop(self) -> None:
         pid = self.pid()
         if pid is None:
@@ -59,6 +88,14 @@ class Process:
         except ProcessLookupError:
             return
         raise LabError(f"{self.name} (pid {pid}) does not end")
+
+
+def die_with_parent() -> None:
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def become_subreaper() -> None:
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
 
 
 def try_lock(file: BinaryIO, mode: int) -> bool:

@@ -4,7 +4,8 @@
 import json
 import socket
 import time
-from typing import Any, Mapping
+from contextlib import contextmanager
+from typing import Any, Iterator, Mapping
 
 from ..errors import LabError, Timeout
 from .node import POLL_SECONDS, Node
@@ -33,7 +34,7 @@ def request(connection: socket.socket, command: str, **arguments: object) -> Any
 
 
 def ask(node: Node, command: str, timeout: float = _ANSWER_SECONDS, /, **arguments: object) -> Any:
-    connection = node.connect("qmp")
+    connection = node.connect(node.socket_name("qmp"), timeout)
     connection.settimeout(timeout)
     try:
         return request(connection, command, **arguments)
@@ -49,6 +50,22 @@ def qom_get(node: Node, name: str, timeout: float = _ANSWER_SECONDS) -> Any:
 
 def qom_set(node: Node, name: str, value: object) -> None:
     ask(node, "qom-set", path=ADAPTER_PATH, property=name, value=value)
+
+
+def is_running(node: Node) -> bool:
+    """Whether the guest's CPUs run. gdb pauses them, for one."""
+    return bool(ask(node, "query-status")["running"])
+
+
+@contextmanager
+def paused(node: Node) -> Iterator[None]:
+    was_running = is_running(node)
+    try:
+        ask(node, "stop")
+        yield
+    finally:
+        if was_running:
+            ask(node, "cont")
 
 
 def has_adapter(node: Node) -> bool:

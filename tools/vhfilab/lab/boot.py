@@ -7,14 +7,18 @@ import subprocess
 import time
 from typing import Callable
 
-from ..control import qmp
+from ..control import ethernet, qmp
 from ..control.node import POLL_SECONDS, Node
-from ..errors import LabError
+from ..control.process import die_with_parent
+from ..errors import LabError, Timeout
 from ..output import say
+from ..words import plain
 from . import machine, packages, products, startup
 from .products import Products
 from .settings import Settings
 from .state import Lab
+
+_ANSWER_SECONDS = 10
 
 
 def up(lab: Lab, settings: Settings, ends_with_us: bool = False) -> None:
@@ -24,9 +28,10 @@ def up(lab: Lab, settings: Settings, ends_with_us: bool = False) -> None:
     with lab.locked():
         _refuse_running(lab)
         lab.clear()
+        lab.remove_logs()
         if settings.capture:
             settings.capture.write_bytes(b"")
-        in_child = startup.die_with_parent if ends_with_us else lambda: None
+        in_child = die_with_parent if ends_with_us else lambda: None
         try:
             lab.sockets.mkdir(mode=0o700)
             settings.save(lab.settings_file)
@@ -52,14 +57,30 @@ def script(lab: Lab, settings: Settings) -> list[str]:
 
 
 def restart(lab: Lab, name: str) -> None:
-    node = lab.node(name)
+    if plain(name) == lab.switch.name:
+        _restart_switch(lab)
+    else:
+        _restart_node(lab, lab.node(name))
+
+
+def remedy(lab: Lab, name: str) -> str:
+    """Return advice on how to get the node or switch of that name running again."""
+    if name != lab.switch.name and machine.listens(lab.node(name),
+                                                   Settings.load(lab.settings_file)):
+        return "run 'vhfi down' and 'vhfi up'"
+    return f"run 'vhfi restart {name}'"
+
+
+def _restart_node(lab: Lab, node: Node) -> None:
     with lab.locked():
         settings = Settings.load(lab.settings_file)
         if machine.listens(node, settings):
             raise LabError(f"{node.name} holds the Ethernet of a lab without a switch, "
                            "and cannot restart; use 'vhfi up --switch'")
         if settings.switch and not lab.switch.pid():
-            raise LabError(f"the switch has stopped; see {lab.switch.log}")
+            raise LabError(f"{lab.switch.died()}, and {remedy(lab, lab.switch.name)}")
+        if settings.switch and not ethernet.answers(lab.switch, _ANSWER_SECONDS):
+            raise LabError(f"the switch does not answer; {remedy(lab, lab.switch.name)}")
         built = _prepare(settings)
         node.stop()
         try:
@@ -67,6 +88,36 @@ def restart(lab: Lab, name: str) -> None:
         except BaseException:
             node.stop()
             raise
+
+
+def _restart_switch(lab: Lab) -> None:
+    nodes = lab.select(None)
+    with lab.locked():
+        settings = Settings.load(lab.settings_file)
+        if not settings.switch:
+            raise LabError("the lab has no switch")
+        built = _prepare(settings)
+        lab.switch.stop()
+        _start_switch(lab, settings, built, lambda: None)
+        # The adapters' cables reconnect by themselves. One node's failure must not cost the
+        # others their Ethernet.
+        joined, silent = [], []
+        for node in nodes:
+            try:
+                node.stop_if_panicked()
+                ethernet.reconnect(node)
+                joined.append(node)
+            except Timeout:
+                silent.append(node.name)
+            except LabError:
+                if node.pid():
+                    raise
+        began = time.monotonic()
+        for node in joined:
+            startup.await_link(node, settings, began)
+    if silent:
+        raise LabError(f"the switch runs, but {' and '.join(silent)} did not answer, and will have "
+                       "no Ethernet until the next restart of the node or the switch")
 
 
 def complete_reboot(lab: Lab, node: Node) -> None:
@@ -108,7 +159,8 @@ def _check_rule(rule: str, built: Products) -> None:
     ours, theirs = socket.socketpair()
     argv = [*machine.bare_command(built), "-S", "-device", f"vhfi,id={qmp.ADAPTER_ID}",
             "-chardev", f"socket,id=qmp,fd={theirs.fileno()}", "-mon", "chardev=qmp,mode=control"]
-    with subprocess.Popen(argv, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()]) as qemu:
+    with subprocess.Popen(argv, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()],
+                          preexec_fn=die_with_parent) as qemu:
         try:
             theirs.close()
             qmp.request(ours, "qom-set", path=qmp.ADAPTER_PATH, property="fault-add", value=rule)

@@ -3,26 +3,23 @@
 
 import os
 import shutil
-import subprocess
 import tempfile
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Iterator
 
-from ..errors import LabError, Stopped
-from . import boot
+from ..errors import LabError
+from . import boot, supervisor
 from .products import TOOLS
 from .settings import Settings
 from .state import Lab, default_directory
-
-_EXIT_SECONDS = 10
 
 
 def run(settings: Settings, argv: list[str]) -> int:
     check_program(argv[0])
     named = default_directory() if os.environ.get("VHFI_LAB") else None
     with temporary_lab(settings, named) as lab:
-        return run_in(lab, argv)
+        return run_in(lab, argv, owns_lab=True)
 
 
 @contextmanager
@@ -30,7 +27,7 @@ def temporary_lab(settings: Settings, directory: Path | None = None) -> Iterator
     """Boot a lab for a `with` block.
 
     Without `directory` it uses a temporary one, and removes that unless a node failed.
-"""
+    """
     lab = Lab(directory or Path(tempfile.mkdtemp(prefix="vhfi-run-")))
     keep_logs = False
     try:
@@ -60,16 +57,6 @@ def check_program(name: str) -> None:
         raise LabError(f"{name}: no such program on the host")
 
 
-def run_in(lab: Lab, argv: list[str]) -> int:
+def run_in(lab: Lab, argv: list[str], owns_lab: bool = False) -> int:
     environment = {**os.environ, "VHFI_LAB": str(lab.directory), "PATH": _path()}
-    with subprocess.Popen(argv, env=environment) as command:
-        try:
-            status = command.wait()
-        except Stopped as stop:
-            command.send_signal(stop.number)
-            with suppress(subprocess.TimeoutExpired):
-                command.wait(_EXIT_SECONDS)
-            raise
-        finally:
-            command.kill()
-    return status if status >= 0 else 128 - status
+    return supervisor.run(argv, environment, owns_lab)

@@ -5,12 +5,11 @@ import fcntl
 import os
 from pathlib import Path
 
+from ..control import ethernet
 from ..control.node import PORTS, Node
 from ..control.qmp import ADAPTER_ID
 from .products import Products
 from .settings import Settings
-
-ETHERNET_SOCKET = "ethernet.sock"
 
 _CABLE_SOCKET = "cable.sock"
 _ROOT_PORT = "adapter-slot"
@@ -33,7 +32,7 @@ def command(node: Node, settings: Settings, products: Products) -> list[str]:
     """Return QEMU's command line, to be run in the lab's socket directory.
 
     Socket paths are relative, because absolute ones could be too long for a socket address.
-"""
+    """
     return [*bare_command(products), "-name", f"vhfi-{node.name},debug-threads=on",
             *_processor(settings.cpus), "-smp", str(settings.cpus), "-m", f"{settings.memory_mib}M",
             *_kernel(node, settings, products), *_iommu(settings),
@@ -49,7 +48,7 @@ def command(node: Node, settings: Settings, products: Products) -> list[str]:
 
 def switch_command(settings: Settings, products: Products) -> list[str]:
     """Return the switch's command line, also to be run in the lab's socket directory."""
-    argv = [str(products.switch), f"--ports={settings.nodes}", f"--ethernet={ETHERNET_SOCKET}"]
+    argv = [str(products.switch), f"--ports={settings.nodes}", f"--ethernet={ethernet.SOCKET}"]
     if settings.capture:
         argv += [f"--capture={settings.capture}", f"--snaplen={settings.snaplen or 0}"]
     return [*argv, "."]
@@ -135,9 +134,14 @@ def _ethernet(node: Node, settings: Settings) -> list[str]:
     # With no backend QEMU discards frames. An empty hub would hold them, and stall the queue.
     if not settings.cabled:
         return ["-device", device]
-    return ["-netdev", _options(f"stream,addr.type=unix,addr.path={ETHERNET_SOCKET}",
-                                id="eth0", server=listens(node, settings)),
-            "-device", _options(device, netdev="eth0")]
+    stream = ["-netdev", _options(f"stream,addr.type=unix,addr.path={ethernet.SOCKET}",
+                                  id=ethernet.STREAM_ID, server=listens(node, settings))]
+    if not settings.switch:
+        return [*stream, "-device", _options(device, netdev=ethernet.STREAM_ID)]
+    # A NIC's own netdev cannot be replaced, as a new switch requires. One behind a hub can.
+    return [*stream, "-netdev", _options("hubport,hubid=0", id=ethernet.UPLINK_ID,
+                                         netdev=ethernet.STREAM_ID),
+            "-netdev", "hubport,hubid=0,id=nic", "-device", _options(device, netdev="nic")]
 
 
 def _share(settings: Settings) -> list[str]:

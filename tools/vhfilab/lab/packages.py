@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Sequence
 
 from ..control.node import Node
+from ..control.process import die_with_parent
 from ..control.session import Session
 from ..errors import LabError
 from ..output import say
@@ -62,7 +63,7 @@ def _install(directory: Path, disk: Path) -> None:
     try:
         lab.sockets.mkdir(mode=0o700)
         startup.start([node], settings, built._replace(image=disk, image_is_writable=True),
-                      startup.die_with_parent)
+                      die_with_parent)
         with log.open("wb", buffering=0) as output, \
                 Session(node, ["sh", "-ec", _INSTALL]) as session:
             if session.wait(None, output.write, output.write):

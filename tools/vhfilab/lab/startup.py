@@ -1,13 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Starting guests, and waiting until they can be used."""
 
-import ctypes
 import re
-import signal
 import time
 from typing import Callable
 
-from ..control import qmp
+from ..control import adapter, ethernet, qmp
 from ..control.node import POLL_SECONDS, Node
 from ..control.session import output_of, outputs_of
 from ..errors import LabError, Timeout
@@ -16,15 +14,10 @@ from . import machine
 from .products import Products
 from .settings import Settings
 
-_PR_SET_PDEATHSIG = 1
-_PORT_STATE = ("read -r _ state </sys/class/infiniband/vhfi_0/ports/1/state"
+_PORT_STATE = (f'set -- {adapter.SYSFS}/ports/1/state; read -r _ state <"$1"'
                " && echo $state || echo absent")
 # Console lines in which the kernel, modprobe or the initrd says why a boot failed.
 _BOOT_ERROR = re.compile(r"(vhfi: .* invalid for parameter .*|modprobe: (ERROR|FATAL).*|^init: .*)")
-
-
-def die_with_parent() -> None:
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 def port_state(node: Node, timeout: float) -> str:
@@ -63,6 +56,14 @@ def complete(nodes: list[Node], settings: Settings, began: float) -> None:
         outputs_of(nodes, "vhfi-ipoib", timeout=settings.boot_timeout)
 
 
+def await_link(node: Node, settings: Settings, began: float) -> None:
+    """Wait for a running guest's port to be ACTIVE again, unless the user has prevented that."""
+    if qmp.is_running(node) and qmp.has_adapter(node) and qmp.qom_get(node, "plugged"):
+        _wait_until(node, "had no ACTIVE port",
+                    lambda node, left: port_state(node, left) in ("ACTIVE", "absent"),
+                    settings, began)
+
+
 def _wait_until(node: Node, failure: str, ready: Callable[[Node, float], bool],
                 settings: Settings, began: float) -> None:
     try:
@@ -83,7 +84,7 @@ def _is_active(node: Node, timeout: float) -> bool:
 
 
 def _is_listening(node: Node, timeout: float) -> bool:
-    return _has_monitor(node, timeout) and (node.sockets / machine.ETHERNET_SOCKET).exists()
+    return _has_monitor(node, timeout) and (node.sockets / ethernet.SOCKET).exists()
 
 
 def _has_monitor(node: Node, timeout: float) -> bool:
