@@ -17,6 +17,22 @@ _ACTIONS = dict(drop="dropped", corrupt="corrupted", hold="held", delay="delayed
 _ACCESS = "{node} refused {packets}, for {length} bytes at {vaddr} with R_Key {rkey}: "
 _AT_QP = "{node} dropped {packets}: QP {qpn} "
 _REFUSED = "{node} refused {packets}: "
+_SGE = "has an SGE for {sge_length} bytes at {sge_addr} with L_Key {lkey}, but {sge_why}."
+_SGE_FIX = "{sge_fix}."
+_ONLY_FAST = ("Only a key from a fast registration (REG_MR) in the QP's PD can be invalidated, "
+              "and none from ibv_reg_mr().")
+
+# Why an SGE was refused, and the fix. Keyed by a record entry's sge_problem.
+_SGE_PROBLEMS = {
+    "rkey": ("no MR has that key",
+             "Use the MR's lkey, and keep it registered until the request completes"),
+    "rkey_pd": ("that MR is in another protection domain",
+                "Register the MR in the PD of the QP, or of its SRQ for a receive"),
+    "range": ("that MR covers only {mr_length} bytes at {mr_iova}",
+              "Keep the SGE's address and length within the MR"),
+    "mr_access": ("that MR lacks the permission IBV_ACCESS_LOCAL_WRITE",
+                  "Register the MR with IBV_ACCESS_LOCAL_WRITE"),
+}
 
 # Keyed by a record entry's cause. `why` and `fix` are templates that the entry's fields fill in.
 _DROPS = {
@@ -85,13 +101,14 @@ _DROPS = {
     "qp_access": Finding(
         "qp_access", _REFUSED + "QP {qpn} lacks the permission {flag}.",
         "Add {flag} to that QP's qp_access_flags."),
-    "lkey": Finding(
-        "lkey", _REFUSED + "the receive at QP {qpn} has a bad L_Key, address or length.",
-        "Post receives within an MR that has IBV_ACCESS_LOCAL_WRITE, with its lkey."),
+    "lkey": Finding("lkey", _REFUSED + "the receive at QP {qpn} " + _SGE, _SGE_FIX),
+    "invalidate": Finding(
+        "invalidate", _REFUSED + "QP {qpn} cannot invalidate the key that it names.", _ONLY_FAST),
     "alignment": Finding(
         "alignment", _REFUSED + "its target is not aligned to 8 bytes.", "Align remote_addr."),
     "too_many_reads": Finding(
-        "too_many_reads", _REFUSED + "QP {qpn} had too many READs and atomics to answer.",
+        "too_many_reads", _REFUSED + "QP {qpn} had too many READs and atomics to answer. Its "
+        "max_dest_rd_atomic is {max_dest_rd_atomic}.",
         "Keep max_rd_atomic within the peer's max_dest_rd_atomic."),
 }
 _BAD_PACKET = Finding("bad_packet", "{node} rejected {packets} as invalid ({cause}).",
@@ -104,12 +121,32 @@ _LOCAL_ERRORS = {
                        "Keep the memory registered until the request completes."),
     "rkey": Finding("rkey", "QP {qpn} on {node} found the request's key no longer valid.",
                     "Keep the MR registered and valid until the request completes."),
+    "lkey": Finding("lkey", "The request " + _SGE, _SGE_FIX),
+    "deregistered": Finding(
+        "deregistered", "An MR was deregistered while QP {qpn} on {node} was using it.",
+        "Keep the memory registered until its requests and receives have completed."),
+    "invalidate": Finding("invalidate", "QP {qpn} on {node} cannot invalidate key {rkey}.",
+                          _ONLY_FAST),
+    "registration": Finding("registration", "The key of the REG_MR is not one of an MR in the PD "
+                            "of QP {qpn} on {node}.", "Change only the low byte of the MR's key."),
+    "device_fatal": Finding("device_fatal", "The adapter of {node} halted or was removed.",
+                            "See 'vhfi exec {node} -- dmesg', then reload the driver."),
     "bad_response": Finding("bad_packet", "QP {qpn} on {node} got the wrong kind of response.",
                             "Look at the packet with 'vhfi up --capture'."),
 }
 
+_OVERRUNS = {
+    "sq_unsignaled": ("none of them was signalled",
+                      "Signal at least one request in every {max_send_wr}, and poll it"),
+    "sq_unpolled": ("none of their completions had been polled",
+                    "Poll the send CQ before posting more, or raise max_send_wr"),
+}
+
 
 def _fill(template: Finding, values: dict[str, str]) -> Finding:
+    if "sge_problem" in values:
+        why, fix = _SGE_PROBLEMS[values["sge_problem"]]
+        values = dict(values, sge_why=why.format_map(values), sge_fix=fix)
     return Finding(template.cause, template.why.format_map(values), template.fix.format_map(values))
 
 
@@ -143,6 +180,16 @@ def of_drop(drop: Entry, request: Entry | None) -> Finding:
 def of_local_error(error: Entry) -> Finding | None:
     template = _LOCAL_ERRORS.get(error.word("cause"))
     return template and _fill(template, dict(error.fields, node=error.node))
+
+
+def of_overrun(warning: Entry) -> Finding:
+    why, fix = _OVERRUNS[warning.word("cause")]
+    fate = ("It was refused with ENOMEM, as on hardware." if warning["refused"] else
+            "vhfi accepted it, but hardware would refuse it with ENOMEM, as 'vhfi up --strict' "
+            "does.")
+    return _fill(Finding(
+        "sq_overrun", "A request was posted while the last {max_send_wr} still held their "
+        f"entries in the send queue: {why}. {fate}", f"{fix}."), warning.fields)
 
 
 def after_failure(found: Finding, error: Entry) -> Finding:

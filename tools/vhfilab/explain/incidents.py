@@ -10,7 +10,7 @@ from .records import Entry, Records, psn_diff
 # Tolerances for comparing times: a guest may answer late, and its clock may drift.
 _SLACK_SECONDS = 1
 _DRIFT = 0.01
-# The retry timer, as in drivers/infiniband/hw/vhfi/rc/recovery.c
+# The retry timer, as in drivers/infiniband/hw/vhfi/qp/state.c and rc/recovery.c
 _TIMEOUT_UNIT = 4.096e-6
 _MIN_TIMEOUT = 0.016
 _MAX_BACKOFF = 4
@@ -18,18 +18,20 @@ _MULTICAST_QPN = 0xffffff
 _LAST_MANAGEMENT_QPN = 1
 
 # These drops result from another packet's loss, or from a fault rule that has its own entry.
-_CONSEQUENCES = {"sequence", "duplicate", "response", "icrc",
+_CONSEQUENCES = {"sequence", "duplicate", "response", "icrc", "key_in_use",
                  "tid_generation", "tid_duplicate", "tid_sequence"}
 _LOSSES = {"link_down", "stalled", "stopped"}
 # An RC responder answers these with a NAK, so they never cause a timeout.
 _REFUSALS = {"no_receive", "opcode_order", "mtu", "length", "receive_too_small", "qp_access",
              "rkey", "rkey_pd", "range", "mr_access", "lkey", "alignment", "too_many_reads",
-             "tid_request"}
+             "tid_request", "invalidate"}
+# A QP fails for these with no request or packet to blame.
+_OWN_FAILURES = {"cq_overflow", "deregistered", "device_fatal"}
 
 
 @dataclass
 class Incident:
-    """`entry` is the request's error or latest retry, or a drop that led to neither."""
+    """`entry` is a request's error or latest retry, a drop that led to neither, or a warning."""
 
     outcome: str
     entry: Entry
@@ -64,7 +66,7 @@ def _request_key(entry: Entry) -> tuple[str, int, int]:
 def _failed_or_retried(records: Records) -> list[Incident]:
     requests: dict[tuple[str, int, int], list[Entry]] = {}
     for entry in records.of_kind("error", "retry"):
-        if "cid" in entry or entry.word("cause") == "cq_overflow":
+        if "cid" in entry or entry.word("cause") in _OWN_FAILURES:
             requests.setdefault(_request_key(entry), []).append(entry)
 
     incidents = []
@@ -90,6 +92,7 @@ def find(records: Records) -> list[Incident]:
                   if drop.flow not in known and not drop.is_response
                   and drop.action not in ("delay", "reorder")
                   and _LAST_MANAGEMENT_QPN < drop["qpn"] < _MULTICAST_QPN]
+    incidents += [Incident("warning", entry) for entry in records.of_kind("warning")]
     return sorted(incidents, key=lambda incident: -incident.entry.last)
 
 
@@ -103,6 +106,8 @@ def nodes_of(records: Records, incident: Incident) -> set[str]:
 def diagnose(records: Records, incident: Incident) -> Finding:
     if incident.outcome == "dropped":
         return causes.of_drop(incident.entry, None)
+    if incident.outcome == "warning":
+        return causes.of_overrun(incident.entry)
     if _is_expiry(incident.entry):
         return causes.grant_expired(incident.entry)
     return _Diagnosis(records, incident).finding()

@@ -71,6 +71,9 @@ def _summary(known: Records, incident: Incident, age: float) -> str:
         return (f"{entry.node}: a packet from {_name(known, slid)} to QP {qpn:#x} on "
                 f"{_name(known, dlid)} {fate}, {when}.\n"
                 "  Its sender has recorded no failure or retry.")
+    if incident.outcome == "warning":
+        return (f"{entry.node}: QP {entry.word('qpn')} of pid {entry['pid']} overran its send "
+                f"queue {when}.")
     if "cid" not in entry:
         return f"{entry.node}: QP {entry.word('qpn')} of pid {entry['pid']} failed {when}."
 

@@ -27,10 +27,12 @@
 	X(rkey_pd, drop_access)		/* the MR is in another PD */		\
 	X(range, drop_access)							\
 	X(mr_access, drop_access)	/* the MR's access flags forbid it */	\
-	X(lkey, drop_access)		/* in the receive */			\
+	X(lkey, drop_access)		/* in the receive, or in a request */	\
 	X(alignment, drop_invalid)	/* of an atomic */			\
 	X(too_many_reads, drop_invalid)						\
-	X(tid_request, drop_invalid)
+	X(tid_request, drop_invalid)						\
+	X(invalidate, drop_access)	/* not a key that can be invalidated */	\
+	X(key_in_use, drop_sequence)	/* the device still reads that MR */
 
 /* X(name): each is the device's counter drop_<name>. */
 #define VHFI_DEVICE_DROP_CAUSES(X)						\
@@ -44,7 +46,12 @@
 	X(peer_refused)			/* the peer's record says why */	\
 	X(bad_response)			/* of the wrong kind for the request */	\
 	X(mapping)			/* memory could not be mapped */	\
-	X(cq_overflow)
+	X(cq_overflow)								\
+	X(deregistered)			/* an MR went while it was in use */	\
+	X(registration)			/* a REG_MR names no MR of the PD */	\
+	X(device_fatal)								\
+	X(sq_unsignaled)		/* a full send queue, none signalled */	\
+	X(sq_unpolled)			/* a full send queue, none polled */
 
 #define VHFI_CAUSES(X) \
 	VHFI_FAILURE_CAUSES(X) VHFI_DROP_CAUSES(X) VHFI_DEVICE_DROP_CAUSES(X)

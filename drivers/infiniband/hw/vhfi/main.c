@@ -17,6 +17,8 @@ static void vhfi_free_device(void *data)
 {
 	struct vhfi_dev *dev = data;
 
+	if (dev->events)
+		destroy_workqueue(dev->events);
 	vhfi_record_free(dev->record);
 	vhfi_tid_resources_free(&dev->tid);
 	vhfi_tx_space_free(&dev->tx_space);
@@ -39,7 +41,10 @@ static struct vhfi_dev *vhfi_alloc_device(struct pci_dev *pdev)
 
 	dev->counters = devm_alloc_percpu(&pdev->dev, struct vhfi_counters);
 	dev->record = vhfi_record_alloc();
-	if (dev->unit < 0 || !dev->counters || !dev->record ||
+	/* A storage driver may wait for an event while memory is short. */
+	dev->events = alloc_workqueue(KBUILD_MODNAME, WQ_MEM_RECLAIM | WQ_HIGHPRI, 0);
+	vhfi_watchdog_init(dev);
+	if (dev->unit < 0 || !dev->counters || !dev->record || !dev->events ||
 	    vhfi_tx_space_init(&dev->tx_space) || vhfi_tid_resources_init(&dev->tid))
 		return NULL;
 	return dev;
@@ -70,6 +75,7 @@ static int vhfi_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	}
 
 	vhfi_port_set_registered(dev, true);
+	vhfi_watchdog_start(dev);
 	vhfi_hw_add_reporter(&dev->hw);
 	vhfi_debugfs_add(dev);
 	return 0;
@@ -82,14 +88,19 @@ static void vhfi_remove(struct pci_dev *pdev)
 	vhfi_debugfs_remove(dev);
 	vhfi_hw_remove_reporter(&dev->hw);
 	vhfi_port_set_registered(dev, false);
-	/* Clients drain their QPs as they go, which needs the device running. */
+	vhfi_flush_user_qps(dev);
+	/* Clients drain their QPs as they go, which needs the engine and the watchdog. */
 	vhfi_verbs_unregister(dev);
+	vhfi_watchdog_stop(dev);
 	vhfi_engine_stop(dev);
 }
 
 static void vhfi_shutdown(struct pci_dev *pdev)
 {
-	vhfi_engine_suspend(pci_get_drvdata(pdev));
+	struct vhfi_dev *dev = pci_get_drvdata(pdev);
+
+	vhfi_watchdog_stop(dev);
+	vhfi_engine_suspend(dev);
 }
 
 /* QPs survive a function reset.  They see it as packet loss, and lose their TID slots. */
@@ -98,6 +109,7 @@ static void vhfi_reset_prepare(struct pci_dev *pdev)
 	struct vhfi_dev *dev = pci_get_drvdata(pdev);
 
 	vhfi_hw_remove_reporter(&dev->hw);
+	vhfi_watchdog_stop(dev);
 	vhfi_engine_suspend(dev);
 }
 
@@ -107,6 +119,7 @@ static void vhfi_reset_done(struct pci_dev *pdev)
 
 	vhfi_hw_set_lid(&dev->hw, dev->port.lid);
 	vhfi_engine_resume(dev);
+	vhfi_watchdog_start(dev);
 	vhfi_hw_add_reporter(&dev->hw);
 }
 

@@ -5,9 +5,11 @@
  * Locks, outermost first, all taken with interrupts off:
  *
  *	poll_lock
- *	a QP's r_lock, then its s_lock (see qp/types.h)
- *	a TID pool's lock, or tid.write_slots_lock
+ *	a QP's r_lock, s_hlock and s_lock (see qp/types.h)
+ *	a TID pool's lock, tid.write_slots_lock, a receive queue's c_lock, or a CQ's lock
  *	ready.lock, tx_space.lock, port.rvp.lock, and the locks in dev/
+ *
+ * Event handlers are called from the "events" workqueue, with none of them held.
  */
 #ifndef VHFI_H
 #define VHFI_H
@@ -19,27 +21,22 @@
 #include "qp/types.h"
 #include "tid/types.h"
 
-/* rdmavt's own verbs, which the wrappers in verbs/ call. */
-struct vhfi_rvt_verbs {
-	struct ib_mr *(*reg_user_mr)(struct ib_pd *pd, u64 start, u64 length, u64 iova,
-				     int access, struct ib_udata *udata);
-	int (*dereg_mr)(struct ib_mr *ibmr, struct ib_udata *udata);
-	int (*resize_cq)(struct ib_cq *ibcq, int cqe, struct ib_udata *udata);
-	int (*modify_srq)(struct ib_srq *ibsrq, struct ib_srq_attr *attr,
-			  enum ib_srq_attr_mask mask, struct ib_udata *udata);
-	int (*create_qp)(struct ib_qp *ibqp, struct ib_qp_init_attr *attr, struct ib_udata *udata);
-};
-
 struct vhfi_dev {
 	struct rvt_dev_info rdi;	/* rdmavt needs it first */
 	struct vhfi_hw hw;
 	struct vhfi_port port;
 	int irq;
-	spinlock_t poll_lock;		/* held for a whole poll */
+	spinlock_t poll_lock;		/* held for a whole poll; protects the next three */
+	int poll_cpu;			/* negative between polls */
+	bool receiving;			/* ACKs may be owed that are not posted yet */
+	struct list_head deferred_acks;	/* QPs, linked by rspwait */
+	struct workqueue_struct *events;
+	struct delayed_work watchdog;
+	bool fatal;			/* the device has halted or gone */
 	struct vhfi_ready_list ready;
 	struct vhfi_tx_space tx_space;
 	struct vhfi_tid_resources tid;
-	struct vhfi_rvt_verbs rvt;
+	struct ib_device_ops rvt;	/* rdmavt's own verbs, for the wrappers in verbs/ */
 	struct vhfi_counters __percpu *counters;
 	struct vhfi_record *record;
 	atomic_t num_qps;

@@ -9,6 +9,12 @@
 /* Generous, because the host may not be running the device's thread. */
 #define VHFI_COMMAND_TIMEOUT_US	(5 * USEC_PER_SEC)
 
+static void vhfi_hw_disable_dma(struct vhfi_hw *hw)
+{
+	pci_clear_master(hw->pdev);
+	WRITE_ONCE(hw->stopped, true);
+}
+
 static int vhfi_hw_command(struct vhfi_hw *hw, u32 command)
 {
 	unsigned long flags;
@@ -27,8 +33,7 @@ static int vhfi_hw_command(struct vhfi_hw *hw, u32 command)
 		err = -ENODEV;
 	if (err) {
 		/* The caller is about to free memory, so DMA has to be stopped by force. */
-		pci_clear_master(hw->pdev);
-		WRITE_ONCE(hw->stopped, true);
+		vhfi_hw_disable_dma(hw);
 		dev_err(&hw->pdev->dev, "command %#x got no answer; DMA is off\n",
 			command);
 	}
@@ -76,6 +81,9 @@ int vhfi_hw_init(struct vhfi_hw *hw, struct pci_dev *pdev)
 				     version, VHFI_INTERFACE_VERSION);
 
 	err = dma_set_mask_and_coherent(&pdev->dev, DMA_BIT_MASK(64));
+	if (err)
+		return err;
+	err = vhfi_memory_check_coherent(&pdev->dev);
 	if (err)
 		return err;
 	err = pci_alloc_irq_vectors(pdev, VHFI_MSIX_VECTORS, VHFI_MSIX_VECTORS,
@@ -139,8 +147,22 @@ int vhfi_hw_start(struct vhfi_hw *hw)
 void vhfi_hw_stop(struct vhfi_hw *hw)
 {
 	vhfi_hw_command(hw, VHFI_CMD_STOP);
-	pci_clear_master(hw->pdev);
-	WRITE_ONCE(hw->stopped, true);
+	vhfi_hw_disable_dma(hw);
+}
+
+/* For a device that has been started: logs the reason and returns true if it runs no more. */
+bool vhfi_hw_has_failed(struct vhfi_hw *hw)
+{
+	u32 error = readl(hw->regs + VHFI_REG_ERROR);
+
+	/* What a missing function reads as depends on the machine. */
+	if (readl(hw->regs + VHFI_REG_VERSION) != VHFI_INTERFACE_VERSION) {
+		dev_err(&hw->pdev->dev, "device has gone\n");
+		return true;
+	}
+	if (error)
+		dev_err(&hw->pdev->dev, "device has halted: error %u\n", error);
+	return error || READ_ONCE(hw->stopped);
 }
 
 /* Gives the consumed receive entries back to the device.  @arm allows one interrupt. */

@@ -13,6 +13,7 @@
 int vhfi_hw_init(struct vhfi_hw *hw, struct pci_dev *pdev);
 int vhfi_hw_start(struct vhfi_hw *hw);
 void vhfi_hw_stop(struct vhfi_hw *hw);
+bool vhfi_hw_has_failed(struct vhfi_hw *hw);
 void vhfi_hw_acknowledge(struct vhfi_hw *hw, bool arm);
 u64 vhfi_hw_guid(struct vhfi_hw *hw);
 u16 vhfi_hw_lid(struct vhfi_hw *hw);

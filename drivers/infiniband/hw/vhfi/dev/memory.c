@@ -5,6 +5,7 @@
  * constant time.  Kernel memory (key 0 and fast registration) has no list, and is mapped
  * for each transfer.
  */
+#include <linux/iommu.h>
 #include <linux/slab.h>
 
 #include "memory.h"
@@ -46,6 +47,32 @@ void vhfi_memory_init(struct vhfi_memory *memory, struct device *dev)
 	memory->dev = dev;
 	spin_lock_init(&memory->lock);
 	hash_init(memory->page_lists);
+}
+
+/* An MR is never synced, so the device must reach the program's own pages, not copies. */
+int vhfi_memory_check_coherent(struct device *dev)
+{
+	struct iommu_domain *domain = iommu_get_domain_for_dev(dev);
+	struct page *page;
+	dma_addr_t dma;
+	int err;
+
+	/* Linux 6.1 asks for syncs behind any IOMMU, although that bounces no whole page. */
+	if (domain && iommu_is_dma_domain(domain))
+		return 0;
+	page = alloc_page(GFP_KERNEL | __GFP_ZERO);
+	if (!page)
+		return -ENOMEM;
+	dma = dma_map_page(dev, page, 0, PAGE_SIZE, DMA_TO_DEVICE);
+	err = dma_mapping_error(dev, dma);
+	if (!err) {
+		if (dma_need_sync(dev, dma))
+			err = dev_err_probe(dev, -EOPNOTSUPP,
+					    "DMA is bounced or not coherent; is swiotlb forced?\n");
+		dma_unmap_page(dev, dma, PAGE_SIZE, DMA_TO_DEVICE);
+	}
+	__free_page(page);
+	return err;
 }
 
 static void *vhfi_mr_page(const struct rvt_mregion *mr, u32 page)
@@ -238,7 +265,8 @@ static bool vhfi_add_sge(struct vhfi_memory *memory, struct vhfi_mapping *map,
 	const struct vhfi_page_list *list;
 	u64 at;
 
-	if (!mr->lkey)
+	/* Inline data has no MR. */
+	if (!mr || !mr->lkey)
 		return vhfi_add_kernel(map, sge->vaddr + offset, length);
 
 	at = ((u64)sge->m * RVT_SEGSZ + sge->n) * PAGE_SIZE +

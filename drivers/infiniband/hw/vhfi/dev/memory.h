@@ -8,6 +8,7 @@
 struct vhfi_page_list;
 
 void vhfi_memory_init(struct vhfi_memory *memory, struct device *dev);
+int vhfi_memory_check_coherent(struct device *dev);
 int vhfi_page_list_create(struct vhfi_memory *memory, struct ib_mr *ibmr,
 			  struct rvt_mregion *mr);
 struct vhfi_page_list *vhfi_page_list_of(struct vhfi_memory *memory, struct ib_mr *ibmr);

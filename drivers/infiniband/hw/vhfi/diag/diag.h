@@ -44,6 +44,7 @@ void vhfi_record_retry(struct rvt_qp *qp, enum vhfi_restart_cause trigger);
 void vhfi_record_recovered(struct rvt_qp *qp, const struct rvt_swqe *wqe);
 void vhfi_record_error(struct rvt_qp *qp, const struct rvt_swqe *wqe, enum ib_wc_status status,
 		       enum vhfi_cause cause);
+void vhfi_record_overrun(struct rvt_qp *qp, enum vhfi_cause cause, bool refused);
 
 /* debugfs.c */
 void vhfi_debugfs_init(void);

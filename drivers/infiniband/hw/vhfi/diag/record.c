@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The record: the latest errors, retries and drops, kept so that a failure can be
- * explained after its program has exited.
+ * The record: the latest errors, retries, drops and warnings, kept so that a failure can
+ * be explained after its program has exited.
  *
  * Nothing is recorded on the normal path.  Each kind has a ring of its own, and repeats
  * are counted in one entry, so that the many drops after one lost packet do not push out
@@ -20,14 +20,15 @@ enum vhfi_record_kind {
 	VHFI_RECORD_ERROR,
 	VHFI_RECORD_RETRY,
 	VHFI_RECORD_DROP,
+	VHFI_RECORD_WARNING,
 	VHFI_RECORD_KINDS
 };
 
 struct vhfi_recorded_qp {
-	u32 remote_qpn, sq_psn, rq_psn, r_psn, qkey, receive_length;
+	u32 remote_qpn, sq_psn, rq_psn, r_psn, qkey, receive_length, max_send_wr;
 	pid_t pid;
 	u16 dlid, mtu, pkey, pkey_index;
-	u8 type, state, access, timeout, retry_cnt, rnr_retry;
+	u8 type, state, access, timeout, retry_cnt, rnr_retry, max_dest_rd_atomic;
 };
 
 struct vhfi_recorded_request {
@@ -56,6 +57,7 @@ struct vhfi_record_entry {
 	u16 lid;
 	u8 status;
 	bool recovered;
+	bool refused;
 	struct vhfi_recorded_qp qp;
 	struct vhfi_recorded_request request;
 	struct vhfi_recorded_packet packet;
@@ -133,6 +135,7 @@ static void vhfi_record_qp(struct vhfi_record_entry *entry, struct rvt_qp *qp)
 		.r_psn = qp->r_psn,
 		.qkey = qp->qkey,
 		.receive_length = qp->r_len,
+		.max_send_wr = qp->s_size - 1,
 		.pid = qp->pid,
 		.dlid = rdma_ah_get_dlid(&qp->remote_ah_attr),
 		.mtu = qp->pmtu,
@@ -144,6 +147,7 @@ static void vhfi_record_qp(struct vhfi_record_entry *entry, struct rvt_qp *qp)
 		.timeout = qp->timeout,
 		.retry_cnt = qp->s_retry_cnt,
 		.rnr_retry = qp->s_rnr_retry_cnt,
+		.max_dest_rd_atomic = qp->r_max_rd_atomic,
 	};
 }
 
@@ -172,8 +176,12 @@ static void vhfi_record_request(struct vhfi_record_entry *entry, struct rvt_qp *
 		request->vaddr = wqe->atomic_wr.remote_addr;
 		request->rkey = wqe->atomic_wr.rkey;
 		break;
-	default:
+	case IB_WC_LOCAL_INV:
+		request->rkey = wqe->wr.ex.invalidate_rkey;
 		break;
+	default:
+		if (wqe->wr.opcode == IB_WR_SEND_WITH_INV)
+			request->rkey = wqe->wr.ex.invalidate_rkey;
 	}
 }
 
@@ -198,7 +206,7 @@ void vhfi_record_packet(struct vhfi_dev *dev, struct rvt_qp *qp,
 
 	if (qp)
 		vhfi_record_qp(&entry, qp);
-	if (qp && vhfi_is_key_cause(cause))
+	if (qp && (vhfi_is_key_cause(cause) || cause == VHFI_CAUSE_lkey))
 		entry.access = vhfi_qp(qp)->refused_access;
 	vhfi_record_add(dev, VHFI_RECORD_DROP, &entry);
 }
@@ -235,7 +243,18 @@ void vhfi_record_error(struct rvt_qp *qp, const struct rvt_swqe *wqe, enum ib_wc
 	vhfi_record_qp(&entry, qp);
 	if (wqe)
 		vhfi_record_request(&entry, qp, wqe);
+	if (cause == VHFI_CAUSE_lkey)
+		entry.access = vhfi_qp(qp)->refused_access;
 	vhfi_record_add(vhfi_qp_dev(qp), VHFI_RECORD_ERROR, &entry);
+}
+
+/* A post that hardware would refuse.  The caller holds s_hlock alone. */
+void vhfi_record_overrun(struct rvt_qp *qp, enum vhfi_cause cause, bool refused)
+{
+	struct vhfi_record_entry entry = { .reason = cause, .refused = refused };
+
+	vhfi_record_qp(&entry, qp);
+	vhfi_record_add(vhfi_qp_dev(qp), VHFI_RECORD_WARNING, &entry);
 }
 
 const char * const vhfi_qp_type_names[] = {
@@ -267,6 +286,8 @@ static void vhfi_show_qp(struct seq_file *seq, const struct vhfi_recorded_qp *qp
 		   qp->pkey, qp->pkey_index, qp->qkey, qp->access, qp->receive_length);
 	seq_printf(seq, " sq_psn 0x%x rq_psn 0x%x r_psn 0x%x timeout %u retry_cnt %u rnr_retry %u",
 		   qp->sq_psn, qp->rq_psn, qp->r_psn, qp->timeout, qp->retry_cnt, qp->rnr_retry);
+	seq_printf(seq, " max_send_wr %u max_dest_rd_atomic %u", qp->max_send_wr,
+		   qp->max_dest_rd_atomic);
 }
 
 static void vhfi_show_request(struct seq_file *seq, u32 cid,
@@ -278,20 +299,28 @@ static void vhfi_show_request(struct seq_file *seq, u32 cid,
 	seq_printf(seq, " vaddr 0x%llx rkey 0x%x", request->vaddr, request->rkey);
 }
 
+static void vhfi_show_access(struct seq_file *seq, const struct vhfi_refused_access *refused,
+			     bool local)
+{
+	const struct vhfi_access *access = &refused->access;
+
+	if (local)
+		seq_printf(seq, " sge_problem %s sge_addr 0x%llx sge_length %u lkey 0x%x",
+			   vhfi_cause_names[refused->cause], access->vaddr, access->length,
+			   access->key);
+	else
+		seq_printf(seq, " vaddr 0x%llx length %u rkey 0x%x",
+			   access->vaddr, access->length, access->key);
+	seq_printf(seq, " wanted_access 0x%x mr_iova 0x%llx mr_length %llu mr_access 0x%x",
+		   access->wanted, refused->mr_iova, refused->mr_length, refused->mr_access);
+}
+
 static void vhfi_show_drop(struct seq_file *seq, const struct vhfi_record_entry *entry)
 {
-	const struct vhfi_refused_access *access = &entry->access;
-
 	seq_printf(seq, "kind drop cause %s op %s slid %u packet_pkey 0x%x payload %u",
 		   vhfi_cause_names[entry->reason],
 		   vhfi_opcode_names[entry->packet.opcode] ?: "UNKNOWN",
 		   entry->packet.slid, entry->packet.pkey, entry->packet.length);
-	if (!vhfi_is_key_cause(entry->reason))
-		return;
-	seq_printf(seq, " vaddr 0x%llx length %u rkey 0x%x wanted_access 0x%x",
-		   access->vaddr, access->length, access->rkey, access->wanted);
-	seq_printf(seq, " mr_iova 0x%llx mr_length %llu mr_access 0x%x",
-		   access->mr_iova, access->mr_length, access->mr_access);
 }
 
 static void vhfi_show_entry(struct seq_file *seq, enum vhfi_record_kind kind,
@@ -302,10 +331,15 @@ static void vhfi_show_entry(struct seq_file *seq, enum vhfi_record_kind kind,
 	else if (kind == VHFI_RECORD_RETRY)
 		seq_printf(seq, "kind retry trigger %s recovered %u",
 			   vhfi_trigger_names[entry->reason], entry->recovered);
+	else if (kind == VHFI_RECORD_WARNING)
+		seq_printf(seq, "kind warning cause %s refused %u",
+			   vhfi_cause_names[entry->reason], entry->refused);
 	else
 		seq_printf(seq, "kind error cause %s status %s status_number %u",
 			   vhfi_cause_names[entry->reason], vhfi_status_names[entry->status],
 			   entry->status);
+	if (entry->access.cause)
+		vhfi_show_access(seq, &entry->access, entry->reason == VHFI_CAUSE_lkey);
 
 	seq_printf(seq, " count %u first_age_us %llu last_age_us %llu", entry->count,
 		   (now - entry->first_ns) / NSEC_PER_USEC, (now - entry->last_ns) / NSEC_PER_USEC);

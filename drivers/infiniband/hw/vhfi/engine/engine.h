@@ -13,6 +13,12 @@ void vhfi_engine_resume(struct vhfi_dev *dev);
 void vhfi_poll_sends(struct vhfi_dev *dev);
 void vhfi_poll_reports(struct vhfi_dev *dev);
 
+/* watchdog.c */
+void vhfi_watchdog_init(struct vhfi_dev *dev);
+void vhfi_watchdog_start(struct vhfi_dev *dev);
+void vhfi_watchdog_stop(struct vhfi_dev *dev);
+void vhfi_flush_user_qps(struct vhfi_dev *dev);
+
 /* receive.c */
 void vhfi_receive(struct vhfi_dev *dev, const struct vhfi_recv_entry *entry, bool first);
 

@@ -12,6 +12,7 @@
 #include "engine.h"
 #include "port/port.h"
 #include "qp/qp.h"
+#include "rc/rc.h"
 
 #define VHFI_RECV_BUDGET	64
 #define VHFI_READY_BUDGET	128
@@ -63,14 +64,38 @@ static void vhfi_wake_senders(struct vhfi_dev *dev)
 	}
 }
 
+/* While "receiving" is set no request starts, so no reply can leave before its message's ACK. */
+static void vhfi_receive_batch(struct vhfi_dev *dev, u32 count)
+{
+	struct rvt_qp *qp, *next;
+	u32 i;
+
+	WRITE_ONCE(dev->receiving, true);
+	/* A program that sees any of this batch's data sees the flag too. */
+	smp_wmb();
+	for (i = 0; i < count; i++)
+		vhfi_receive(dev, vhfi_hw_recv_next(&dev->hw), i == 0);
+
+	list_for_each_entry_safe(qp, next, &dev->deferred_acks, rspwait) {
+		list_del_init(&qp->rspwait);
+		vhfi_qp_lock(qp);
+		if (vhfi_qp_may(qp, RVT_PROCESS_RECV_OK))
+			vhfi_rc_respond(qp);
+		vhfi_qp_unlock(qp);
+	}
+	/* Pairs with the barrier in vhfi_begin_request(). */
+	smp_store_release(&dev->receiving, false);
+}
+
 /* Returns true if another poll must follow.  Otherwise the interrupt is armed. */
 static bool vhfi_poll(struct vhfi_dev *dev)
 {
 	unsigned long flags;
-	u32 pending, i;
+	u32 pending;
 	bool more;
 
 	spin_lock_irqsave(&dev->poll_lock, flags);
+	WRITE_ONCE(dev->poll_cpu, smp_processor_id());
 	rcu_read_lock();
 	vhfi_ready_list_begin(&dev->ready);
 
@@ -79,14 +104,14 @@ static bool vhfi_poll(struct vhfi_dev *dev)
 	pending = vhfi_hw_recv_pending(&dev->hw);
 	vhfi_complete_descriptors(dev);
 	vhfi_wake_senders(dev);
-	for (i = 0; i < min_t(u32, pending, VHFI_RECV_BUDGET); i++)
-		vhfi_receive(dev, vhfi_hw_recv_next(&dev->hw), i == 0);
+	vhfi_receive_batch(dev, min_t(u32, pending, VHFI_RECV_BUDGET));
 	more = vhfi_progress_ready(dev) || pending > VHFI_RECV_BUDGET;
 
 	vhfi_hw_doorbell(&dev->hw);
 	more |= vhfi_hw_needs_poll(&dev->hw);
 	vhfi_hw_acknowledge(&dev->hw, !more);
 	rcu_read_unlock();
+	WRITE_ONCE(dev->poll_cpu, -1);
 	spin_unlock_irqrestore(&dev->poll_lock, flags);
 	return more;
 }
@@ -131,6 +156,7 @@ void vhfi_engine_resume(struct vhfi_dev *dev)
 	do {
 		vhfi_poll_until_idle(dev);
 	} while (vhfi_start_device(dev) == -EBUSY);
+	WRITE_ONCE(dev->fatal, false);
 	vhfi_poll_until_idle(dev);
 }
 
@@ -167,6 +193,8 @@ int vhfi_engine_start(struct vhfi_dev *dev)
 	int err;
 
 	spin_lock_init(&dev->poll_lock);
+	dev->poll_cpu = -1;
+	INIT_LIST_HEAD(&dev->deferred_acks);
 	vhfi_ready_list_init(&dev->ready);
 	dev->irq = pci_irq_vector(dev->hw.pdev, 0);
 

@@ -34,6 +34,8 @@ void vhfi_qp_tx_complete(struct rvt_qp *qp, const struct vhfi_tx *tx)
 
 	if (qp->ibqp.qp_type == IB_QPT_RC)
 		vhfi_rc_send_complete(qp, tx);
+	/* A reply may be among the packets that this poll receives next. */
+	vhfi_complete_acked(qp);
 	if (qp->s_flags & (RVT_S_WAIT_DMA | RVT_S_WAIT_PSN))
 		vhfi_qp_schedule(qp);
 }

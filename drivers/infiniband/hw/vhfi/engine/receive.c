@@ -110,7 +110,9 @@ static enum vhfi_cause vhfi_check_peer(struct rvt_qp *qp, const struct vhfi_pack
 
 	if (migrated && qp->s_mig_state == IB_MIG_ARMED) {
 		cause = vhfi_check_path(port, packet, &qp->alt_ah_attr, qp->s_alt_pkey_index);
-		if (!cause)
+		if (cause)
+			vhfi_qp_event(qp, IB_EVENT_PATH_MIG_ERR);
+		else
 			vhfi_qp_migrate(qp);
 		return cause;
 	}
@@ -135,8 +137,10 @@ static enum vhfi_cause vhfi_check_qp(struct rvt_qp *qp, const struct vhfi_packet
 
 static void vhfi_receive_connected(struct rvt_qp *qp, const struct vhfi_packet *packet)
 {
-	if (qp->state == IB_QPS_RTR && !(qp->r_flags & RVT_R_COMM_EST))
-		rvt_comm_est(qp);
+	if (qp->state == IB_QPS_RTR && !(qp->r_flags & RVT_R_COMM_EST)) {
+		qp->r_flags |= RVT_R_COMM_EST;
+		vhfi_qp_event(qp, IB_EVENT_COMM_EST);
+	}
 	if (qp->ibqp.qp_type == IB_QPT_RC)
 		vhfi_rc_receive(qp, packet);
 	else

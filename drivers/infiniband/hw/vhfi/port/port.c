@@ -3,7 +3,6 @@
 #include "dev/hw.h"
 #include "port.h"
 
-#define VHFI_DEFAULT_GID_PREFIX	0xfe80000000000000ULL
 #define VHFI_PKEY_FULL_MEMBER	0x8000
 
 static int vhfi_query_port_state(struct rvt_dev_info *rdi, u32 port_num,
@@ -54,7 +53,7 @@ void vhfi_port_init(struct vhfi_dev *dev)
 	port->pkeys[0] = IB_DEFAULT_PKEY_FULL;
 
 	spin_lock_init(&port->rvp.lock);
-	port->rvp.gid_prefix = cpu_to_be64(VHFI_DEFAULT_GID_PREFIX);
+	port->rvp.gid_prefix = VHFI_LINK_LOCAL_PREFIX;
 	port->rvp.port_cap_flags = IB_PORT_SYS_IMAGE_GUID_SUP | IB_PORT_AUTO_MIGR_SUP |
 				   IB_PORT_EXTENDED_SPEEDS_SUP | IB_PORT_CLIENT_REG_SUP;
 	rvt_init_port(&dev->rdi, &port->rvp, 0, port->pkeys);
@@ -98,7 +97,7 @@ void vhfi_port_check_link(struct vhfi_dev *dev)
 
 	spin_lock_irqsave(&port->rvp.lock, flags);
 	changes = vhfi_hw_link_changes(&dev->hw);
-	if (changes != port->link_changes && port->registered) {
+	if (changes != port->link_changes && port->registered && !READ_ONCE(dev->fatal)) {
 		port->link_changes = changes;
 		/* A link that is up again already was still down for a moment. */
 		vhfi_port_set_state(dev, IB_PORT_DOWN);
@@ -106,6 +105,22 @@ void vhfi_port_check_link(struct vhfi_dev *dev)
 			vhfi_port_set_state(dev, port->lid ? IB_PORT_ACTIVE : IB_PORT_INIT);
 	}
 	spin_unlock_irqrestore(&port->rvp.lock, flags);
+}
+
+/* Returns whether the device is registered, and so whether its clients have been told. */
+bool vhfi_port_report_fatal(struct vhfi_dev *dev)
+{
+	struct vhfi_port *port = &dev->port;
+	bool registered;
+
+	spin_lock_irq(&port->rvp.lock);
+	registered = port->registered;
+	vhfi_port_event(dev, IB_EVENT_DEVICE_FATAL);
+	vhfi_port_set_state(dev, IB_PORT_DOWN);
+	/* Whatever the device says of its link after a restart is then a change. */
+	port->link_changes = 0;
+	spin_unlock_irq(&port->rvp.lock);
+	return registered;
 }
 
 /* Events need a registered device, so link changes are ignored until then. */

@@ -11,6 +11,7 @@ void vhfi_port_set_registered(struct vhfi_dev *dev, bool registered);
 void vhfi_port_event(struct vhfi_dev *dev, enum ib_event_type type);
 void vhfi_port_set_state(struct vhfi_dev *dev, enum ib_port_state state);
 void vhfi_port_check_link(struct vhfi_dev *dev);
+bool vhfi_port_report_fatal(struct vhfi_dev *dev);
 bool vhfi_pkeys_match(u16 a, u16 b);
 
 /* mad.c */

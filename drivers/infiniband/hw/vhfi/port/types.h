@@ -5,6 +5,7 @@
 #include <rdma/rdma_vt.h>
 
 #define VHFI_PORT_NUM	1
+#define VHFI_LINK_LOCAL_PREFIX	cpu_to_be64(0xfe80000000000000ULL)
 #define VHFI_NUM_PKEYS	RVT_MAX_PKEY_VALUES
 
 enum vhfi_pma_counter {

@@ -23,12 +23,13 @@ int vhfi_tx_space_init(struct vhfi_tx_space *space)
 
 	spin_lock_init(&space->lock);
 	INIT_LIST_HEAD(&space->free);
+	INIT_LIST_HEAD(&space->watched);
 	INIT_LIST_HEAD(&space->waiters);
 	space->txs = kvcalloc(VHFI_SEND_ENTRIES, sizeof(*space->txs), GFP_KERNEL);
 	if (!space->txs)
 		return -ENOMEM;
 	for (i = 0; i < VHFI_SEND_ENTRIES; i++)
-		list_add_tail(&space->txs[i].free, &space->free);
+		list_add_tail(&space->txs[i].link, &space->free);
 	return 0;
 }
 
@@ -61,8 +62,8 @@ struct vhfi_tx *vhfi_tx_get(struct rvt_qp *qp, bool has_payload)
 
 	spin_lock(&space->lock);
 	if (vhfi_tx_admit(space, priv, has_payload)) {
-		tx = list_first_entry(&space->free, struct vhfi_tx, free);
-		list_del(&tx->free);
+		tx = list_first_entry(&space->free, struct vhfi_tx, link);
+		list_del_init(&tx->link);
 	} else if (list_empty(&priv->tx_wait)) {
 		list_add_tail(&priv->tx_wait, &space->waiters);
 		vhfi_count(priv->dev, send_waits);
@@ -131,8 +132,33 @@ void vhfi_tx_put(struct vhfi_dev *dev, struct vhfi_tx *tx)
 
 	spin_lock(&space->lock);
 	space->charged -= tx->charge;
-	list_add(&tx->free, &space->free);
+	list_move(&tx->link, &space->free);
 	spin_unlock(&space->lock);
+}
+
+/*
+ * Call this before checking the key of a response.  An invalidation then either finds the
+ * descriptor with vhfi_tx_key_in_use(), or makes the check fail.
+ */
+void vhfi_tx_watch_key(struct vhfi_dev *dev, struct vhfi_tx *tx, u32 rkey)
+{
+	spin_lock(&dev->tx_space.lock);
+	tx->rkey = rkey;
+	list_add(&tx->link, &dev->tx_space.watched);
+	spin_unlock(&dev->tx_space.lock);
+}
+
+/* Whether the device may still read memory for a response under @rkey. */
+bool vhfi_tx_key_in_use(struct vhfi_dev *dev, u32 rkey)
+{
+	struct vhfi_tx *tx;
+	bool found = false;
+
+	spin_lock(&dev->tx_space.lock);
+	list_for_each_entry(tx, &dev->tx_space.watched, link)
+		found |= tx->rkey == rkey;
+	spin_unlock(&dev->tx_space.lock);
+	return found;
 }
 
 /* Returns the QP that has waited longest, if there is room for it now. */

@@ -33,6 +33,8 @@ void vhfi_tx_post(struct rvt_qp *qp, struct vhfi_tx *tx);
 void vhfi_tx_post_slot(struct rvt_qp *qp, struct vhfi_tx *tx, const struct vhfi_mapping *map);
 void vhfi_tx_release_memory(struct vhfi_dev *dev, struct vhfi_tx *tx);
 void vhfi_tx_put(struct vhfi_dev *dev, struct vhfi_tx *tx);
+void vhfi_tx_watch_key(struct vhfi_dev *dev, struct vhfi_tx *tx, u32 rkey);
+bool vhfi_tx_key_in_use(struct vhfi_dev *dev, u32 rkey);
 struct rvt_qp *vhfi_tx_next_waiter(struct vhfi_dev *dev);
 void vhfi_tx_stop_waiting(struct rvt_qp *qp);
 

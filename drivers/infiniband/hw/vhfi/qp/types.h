@@ -8,6 +8,7 @@
  *
  * The send queue's cursors, oldest first:
  *
+ *	s_freed	the oldest whose entry hardware would still hold (in struct vhfi_wq)
  *	s_last	the oldest request that has not completed
  *	s_acked	the oldest that is not acknowledged (UC and UD: not sent)
  *	s_cur	the one that holds s_psn, the next PSN to send
@@ -58,18 +59,33 @@
 #define VHFI_IOW_READY		0x1
 #define VHFI_IOW_SEND_SPACE	0x2
 
-/* The last access by a peer that failed its key check, and the key's MR if it has one. */
+/*
+ * In an MR's access_flags, once its registration is complete.  rdmavt puts an MR in the key
+ * table before it has filled it in.
+ */
+#define VHFI_MR_REGISTERED	BIT(30)
+
+/* An access through an L_Key or an R_Key. */
+struct vhfi_access {
+	u64 vaddr;
+	u32 length, key;
+	int wanted;
+};
+
+/* The last access that failed its key check, and the key's MR if it has one. */
 struct vhfi_refused_access {
-	u64 vaddr, mr_iova, mr_length;
-	u32 length, rkey;
-	int wanted, mr_access;
+	struct vhfi_access access;
+	enum vhfi_cause cause;
+	int mr_access;
+	u64 mr_iova, mr_length;
 };
 
 /* One descriptor, and what to do when the device has completed it. */
 struct vhfi_tx {
-	struct list_head free;
+	struct list_head link;
 	/* A response's source, held until the device has read it. */
 	struct rvt_mregion *mr;
+	u32 rkey;
 	/* Set for a request, whose QP is told when the descriptor completes. */
 	struct rvt_qp *requester;
 	union {
@@ -88,6 +104,7 @@ struct vhfi_tx_space {
 	struct vhfi_tx *txs;
 	spinlock_t lock;	/* protects the other fields */
 	struct list_head free;
+	struct list_head watched;	/* responses whose key can be invalidated */
 	struct list_head waiters;
 	u32 charged;
 	u32 charged_since_irq;
@@ -106,10 +123,17 @@ struct vhfi_qp {
 	struct list_head tx_wait;	/* under tx_space.lock */
 	wait_queue_head_t sends_completed;
 	struct timer_list grant_timer;
+	struct timer_list flush_timer;
+	struct work_struct event_work;
+	unsigned long pending_events;	/* a bit for each enum ib_event_type */
+	/* max_inline bytes for each send WQE */
+	void *inline_data;
+	u32 max_inline;
 	/* Distinguishes this QP in the record from earlier ones that had the same number. */
 	u32 connection;
-	/* During a modify: the GID that rdmavt holds for the primary path. */
+	/* During a modify: the GID that rdmavt holds for the primary path, and the path's state. */
 	const struct ib_gid_attr *primary_gid;
+	bool was_armed;
 
 	/* A reset zeroes these. */
 	struct_group(state,
@@ -145,6 +169,11 @@ static inline void vhfi_qp_unlock(struct rvt_qp *qp)
 {
 	spin_unlock(&qp->s_lock);
 	spin_unlock(&qp->r_lock);
+}
+
+static inline bool vhfi_pd_is_user(struct ib_pd *pd)
+{
+	return ibpd_to_rvtpd(pd)->user;
 }
 
 /* Whether the QP's state allows any of the RVT_*_OK or RVT_FLUSH_* @ops. */

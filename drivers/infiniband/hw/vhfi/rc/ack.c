@@ -45,11 +45,11 @@ static void vhfi_responder_fail(struct rvt_qp *qp, u8 syndrome)
 	}
 	if (cause == VHFI_CAUSE_receive_too_small)
 		status = IB_WC_LOC_LEN_ERR;
+	else if (cause == VHFI_CAUSE_lkey)
+		status = IB_WC_LOC_PROT_ERR;
 
 	/* The error is reported by an event, unless a receive's completion reports it. */
-	if (cause == VHFI_CAUSE_lkey)
-		status = IB_WC_LOC_PROT_ERR;
-	else if (!test_bit(RVT_R_WRID_VALID, &qp->r_aflags))
+	if (!test_bit(RVT_R_WRID_VALID, &qp->r_aflags))
 		vhfi_qp_event(qp, event);
 	vhfi_qp_error(qp, status, cause);
 }

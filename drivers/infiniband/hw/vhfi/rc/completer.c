@@ -157,16 +157,18 @@ static enum ib_wc_status vhfi_on_read_response(struct rvt_qp *qp, struct rvt_swq
 	return IB_WC_SUCCESS;
 }
 
-static enum ib_wc_status vhfi_on_atomic_response(struct rvt_swqe *wqe,
+static enum ib_wc_status vhfi_on_atomic_response(struct rvt_qp *qp, struct rvt_swqe *wqe,
 						 const struct vhfi_packet *packet)
 {
 	const struct vhfi_atomic_ack_eth *eth = packet->extended;
+	u64 original = vhfi_from_be64(eth->original);
+	struct rvt_sge_state result;
 
 	if (wqe->wr.opcode != IB_WR_ATOMIC_CMP_AND_SWP &&
 	    wqe->wr.opcode != IB_WR_ATOMIC_FETCH_AND_ADD)
 		return IB_WC_BAD_RESP_ERR;
-	/* The post checked that the first SGE is aligned and long enough. */
-	*(u64 *)wqe->sg_list[0].vaddr = vhfi_from_be64(eth->original);
+	rvt_restart_sge(&result, wqe, 0);
+	rvt_copy_sge(qp, &result, &original, sizeof(original), false, false);
 	return IB_WC_SUCCESS;
 }
 
@@ -185,7 +187,7 @@ static void vhfi_on_data(struct rvt_qp *qp, const struct vhfi_packet *packet)
 		return;
 	wqe = rvt_get_swqe_ptr(qp, qp->s_acked);
 	status = packet->opcode == VHFI_OP_ATOMIC_ACKNOWLEDGE ?
-		 vhfi_on_atomic_response(wqe, packet) : vhfi_on_read_response(qp, wqe, packet);
+		 vhfi_on_atomic_response(qp, wqe, packet) : vhfi_on_read_response(qp, wqe, packet);
 	if (status != IB_WC_SUCCESS) {
 		vhfi_record_packet(vhfi_qp_dev(qp), qp, packet, vhfi_bad_response_cause(status));
 		vhfi_fail_request(qp, qp->s_acked, status, vhfi_bad_response_cause(status));
@@ -252,6 +254,8 @@ static void vhfi_receive_response(struct rvt_qp *qp, const struct vhfi_packet *p
 		vhfi_on_grant(qp, packet);
 	else
 		vhfi_on_data(qp, packet);
+	/* The next packet may be the peer's reply, whose receive must complete second. */
+	vhfi_complete_acked(qp);
 }
 
 /* An OPFN request from the peer ends the negotiation, just as a reply does. */

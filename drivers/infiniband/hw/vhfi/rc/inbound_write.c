@@ -42,13 +42,20 @@ bool vhfi_rc_repeat_write(struct rvt_qp *qp, const struct vhfi_packet *packet)
 	return true;
 }
 
-/* Sync first: a program can see a WRITE's last bytes before the flow register shows them. */
+/* Finds every WRITE whose last bytes a program can have seen. */
 void vhfi_rc_poll_writes(struct rvt_qp *qp)
 {
+	bool placed;
+
 	if (!vhfi_tid_writes_open(&vhfi_qp(qp)->tid))
 		return;
-	vhfi_hw_sync(&vhfi_qp_dev(qp)->hw);
-	if (vhfi_tid_write_poll(qp))
+	placed = vhfi_tid_write_poll(qp);
+	/* A packet is in memory a moment before the flow's register shows it. */
+	if (vhfi_tid_write_is_ending(qp)) {
+		vhfi_hw_sync(&vhfi_qp_dev(qp)->hw);
+		placed |= vhfi_tid_write_poll(qp);
+	}
+	if (placed)
 		vhfi_queue_tid_ack(qp);
 }
 
@@ -114,8 +121,7 @@ static void vhfi_check_grants(struct rvt_qp *qp)
 	trace_vhfi_tid_write_expire(qp, vhfi_psn_add(priv->rc.timed_psn, 1),
 				    vhfi_psn_add(qp->r_psn, -1));
 	vhfi_count(priv->dev, tid_write_expiries);
-	vhfi_qp_event(qp, IB_EVENT_QP_FATAL);
-	vhfi_qp_error(qp, IB_WC_WR_FLUSH_ERR, VHFI_CAUSE_no_response);
+	vhfi_qp_fatal(qp, IB_WC_WR_FLUSH_ERR, VHFI_CAUSE_no_response);
 }
 
 void vhfi_rc_grant_timeout(struct timer_list *timer)

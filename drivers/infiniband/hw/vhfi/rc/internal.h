@@ -27,7 +27,6 @@ void vhfi_rc_send_ack_or_nak(struct rvt_qp *qp);
 u32 vhfi_rc_executed_psn(struct rvt_qp *qp);
 
 /* recovery.c */
-unsigned long vhfi_timeout_jiffies(u8 timeout);
 void vhfi_rc_note_retry(struct rvt_qp *qp, enum vhfi_restart_cause cause);
 void vhfi_rc_wait_for_grant(struct rvt_qp *qp, u32 aeth);
 void vhfi_rc_end_grant_wait(struct rvt_qp *qp);

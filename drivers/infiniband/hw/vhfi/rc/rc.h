@@ -28,7 +28,7 @@ bool vhfi_rc_send(struct rvt_qp *qp);
 void vhfi_rc_respond(struct rvt_qp *qp);
 void vhfi_rc_grant(struct rvt_qp *qp);
 void vhfi_rc_grant_timeout(struct timer_list *timer);
-void vhfi_rc_send_last_ack(struct rvt_qp *qp);
+void vhfi_rc_flush_ack(struct rvt_qp *qp);
 void vhfi_rc_receive(struct rvt_qp *qp, const struct vhfi_packet *packet);
 void vhfi_rc_tid_report(struct rvt_qp *qp, const struct vhfi_recv_entry *report);
 void vhfi_rc_send_complete(struct rvt_qp *qp, const struct vhfi_tx *tx);

@@ -15,18 +15,7 @@
 #include "trace_tid.h"
 
 #define VHFI_MAX_BACKOFF	2
-#define VHFI_TIMEOUT_UNIT_NS	4096ULL
-/* A shorter timeout would expire whenever the host ran something else. */
-#define VHFI_MIN_TIMEOUT_MS	16
 #define VHFI_RNR_RETRY_FOREVER	7
-
-/* rdmavt rounds to jiffies before it shifts, and the backoff would multiply that error. */
-unsigned long vhfi_timeout_jiffies(u8 timeout)
-{
-	u64 ns = max_t(u64, VHFI_TIMEOUT_UNIT_NS << timeout, VHFI_MIN_TIMEOUT_MS * NSEC_PER_MSEC);
-
-	return DIV_ROUND_UP_ULL(ns, TICK_NSEC);
-}
 
 void vhfi_rc_modify(struct rvt_qp *qp, int attr_mask)
 {
@@ -37,7 +26,7 @@ void vhfi_rc_modify(struct rvt_qp *qp, int attr_mask)
 		rc->ack_psn = qp->s_last_psn;
 	}
 	if (attr_mask & IB_QP_TIMEOUT)
-		qp->timeout_jiffies = vhfi_timeout_jiffies(qp->timeout);
+		vhfi_qp_set_timeout(qp, qp->timeout);
 }
 
 static bool vhfi_ack_due(struct rvt_qp *qp)
@@ -124,7 +113,11 @@ static void vhfi_acknowledge_oldest(struct rvt_qp *qp, const struct rvt_swqe *wq
 		priv->rc.retried = false;
 		vhfi_record_recovered(qp, wqe);
 	}
-	trace_vhfi_rc_completion(qp, wqe->lpsn);
+	if (!vhfi_wqe_is_local(wqe))
+		trace_vhfi_rc_completion(qp, wqe->lpsn);
+	/* After a restart, s_cur may be at a local operation that has been executed. */
+	if (qp->s_cur == qp->s_acked)
+		qp->s_cur = rvt_qp_swqe_incr(qp, qp->s_cur);
 	qp->s_acked = rvt_qp_swqe_incr(qp, qp->s_acked);
 }
 

@@ -157,6 +157,7 @@ static bool vhfi_start_request(struct rvt_qp *qp, struct rvt_swqe *wqe)
 	if (!vhfi_admit(qp, wqe))
 		return false;
 	qp->s_tail = rvt_qp_swqe_incr(qp, qp->s_tail);
+	vhfi_rc_flush_ack(qp);
 	return true;
 }
 

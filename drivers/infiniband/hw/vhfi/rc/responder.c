@@ -11,19 +11,27 @@
 /* The most ACKs that may be coalesced in one poll. */
 #define VHFI_MAX_DEFERRED_ACKS	16
 
-static u8 vhfi_fatal_syndrome(const struct vhfi_packet *packet, enum vhfi_cause cause)
+/* The segments of a TID READ are one READ to the program, so only the last is counted. */
+static bool vhfi_at_read_limit(struct rvt_qp *qp)
+{
+	return hweight32(vhfi_qp(qp)->rc.unanswered) >= qp->r_max_rd_atomic;
+}
+
+static u8 vhfi_fatal_syndrome(struct rvt_qp *qp, const struct vhfi_packet *packet,
+			      enum vhfi_cause cause)
 {
 	switch (cause) {
 	case VHFI_CAUSE_rkey:
 	case VHFI_CAUSE_rkey_pd:
 	case VHFI_CAUSE_range:
 	case VHFI_CAUSE_mr_access:
+	case VHFI_CAUSE_invalidate:
 		return VHFI_SYN_REMOTE_ACCESS;
 	case VHFI_CAUSE_lkey:
 		return VHFI_SYN_REMOTE_OPERATION;
 	case VHFI_CAUSE_too_many_reads:
-		return packet->opcode == VHFI_OP_TID_READ_REQ ? VHFI_SYN_REMOTE_OPERATION :
-								VHFI_SYN_INVALID_REQUEST;
+		return packet->opcode == VHFI_OP_TID_READ_REQ && !vhfi_at_read_limit(qp) ?
+		       VHFI_SYN_REMOTE_OPERATION : VHFI_SYN_INVALID_REQUEST;
 	default:
 		return VHFI_SYN_INVALID_REQUEST;
 	}
@@ -35,8 +43,12 @@ static void vhfi_refuse(struct rvt_qp *qp, const struct vhfi_packet *packet,
 	vhfi_qp_drop(qp, packet, cause);
 	if (cause == VHFI_CAUSE_no_receive)
 		vhfi_rc_queue_nak(qp, VHFI_SYN_RNR | qp->r_min_rnr_timer, qp->r_psn);
+	else if (cause == VHFI_CAUSE_key_in_use)
+		/* The NAK leaves behind the responses that use the key, so the retry finds none. */
+		vhfi_rc_queue_nak(qp, VHFI_SYN_SEQUENCE, qp->r_psn);
 	else
-		vhfi_rc_queue_fatal_nak(qp, vhfi_fatal_syndrome(packet, cause), qp->r_psn, cause);
+		vhfi_rc_queue_fatal_nak(qp, vhfi_fatal_syndrome(qp, packet, cause), qp->r_psn,
+					cause);
 }
 
 static void vhfi_accept(struct rvt_qp *qp, u32 psns, bool ends_message)
@@ -55,15 +67,15 @@ static bool vhfi_wants_ack(const struct vhfi_packet *packet)
 	       (packet->bth->qp & cpu_to_be32(VHFI_BTH_FECN));
 }
 
-/* Except in these cases, the ACK waits for the end of the poll and is coalesced. */
+/* Except in these cases, the ACK waits for the last packet of the poll and is coalesced. */
 static void vhfi_ack(struct rvt_qp *qp, const struct vhfi_packet *packet)
 {
 	vhfi_rc_queue_ack(qp);
 	if (packet->first_in_batch || (packet->bth->qp & cpu_to_be32(VHFI_BTH_FECN)) ||
 	    ++qp->r_adefered > VHFI_MAX_DEFERRED_ACKS)
 		vhfi_rc_respond(qp);
-	else
-		vhfi_qp_schedule(qp);
+	else if (list_empty(&qp->rspwait))
+		list_add_tail(&qp->rspwait, &vhfi_qp_dev(qp)->deferred_acks);
 }
 
 /* Each of the vhfi_on_*() functions for a new request returns zero, or why it refuses. */
@@ -88,7 +100,8 @@ static enum vhfi_cause vhfi_check_entry(struct rvt_qp *qp, int access)
 		return VHFI_CAUSE_opcode_order;
 	if (!(qp->qp_access_flags & access))
 		return VHFI_CAUSE_qp_access;
-	if (vhfi_qp(qp)->rc.responses[index].used && !qp->s_ack_queue[index].sent)
+	if (vhfi_at_read_limit(qp) ||
+	    (vhfi_qp(qp)->rc.responses[index].used && !qp->s_ack_queue[index].sent))
 		return VHFI_CAUSE_too_many_reads;
 	return VHFI_CAUSE_none;
 }
@@ -117,6 +130,8 @@ static u8 vhfi_take_entry(struct rvt_qp *qp, u8 opcode, u32 length, bool ends_me
 		.length = length,
 	};
 	qp->r_head_ack_queue = (index + 1) % VHFI_RESPONSES;
+	if (ends_message)
+		vhfi_qp(qp)->rc.unanswered |= BIT(index);
 
 	vhfi_accept(qp, psns, ends_message);
 	/* The response acknowledges everything before it. */

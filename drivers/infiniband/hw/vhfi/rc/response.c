@@ -13,10 +13,10 @@ static const struct vhfi_opcode_set vhfi_read_response_opcodes = {
 };
 
 /*
- * Sends a coalesced ACK now.  A program can see its last message and close the QP before
- * the poll has ended.
+ * Acknowledges all that the program can have seen.  It may answer a message, or close the QP,
+ * before the driver has sent the ACK or even has the report of a TID WRITE.
  */
-void vhfi_rc_send_last_ack(struct rvt_qp *qp)
+void vhfi_rc_flush_ack(struct rvt_qp *qp)
 {
 	struct vhfi_rc *rc = &vhfi_qp(qp)->rc;
 
@@ -29,6 +29,7 @@ static void vhfi_response_done(struct rvt_qp *qp, u8 index)
 {
 	qp->s_ack_queue[index].sent = true;
 	vhfi_qp(qp)->rc.pending_responses &= ~BIT(index);
+	vhfi_qp(qp)->rc.unanswered &= ~BIT(index);
 }
 
 /* Each of the vhfi_send_*_response() functions returns false if the QP must sleep. */
@@ -86,9 +87,12 @@ static enum vhfi_cause vhfi_map_response(struct rvt_qp *qp, struct vhfi_tx *tx,
 		.sges = &source,
 		.length = min(read->length - response->queued, max_packets << qp->log_pmtu),
 	};
-	enum vhfi_cause cause = vhfi_check_rkey(qp, &source, read->vaddr + response->queued,
-						span.length, read->rkey, IB_ACCESS_REMOTE_READ);
+	enum vhfi_cause cause;
 
+	if (!vhfi_pd_is_user(qp->ibqp.pd))
+		vhfi_tx_watch_key(vhfi_qp_dev(qp), tx, read->rkey);
+	cause = vhfi_check_rkey(qp, &source, read->vaddr + response->queued, span.length,
+				read->rkey, IB_ACCESS_REMOTE_READ);
 	if (!cause && vhfi_map(&vhfi_qp_dev(qp)->hw.memory, &tx->map, span, qp->pmtu,
 			       DMA_TO_DEVICE)) {
 		vhfi_sge_put(&source);

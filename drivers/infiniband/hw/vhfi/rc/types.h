@@ -55,6 +55,8 @@ struct vhfi_rc {
 	struct vhfi_response responses[VHFI_RESPONSES];
 	/* A bit for each response that has something to send. */
 	u32 pending_responses;
+	/* A bit for each that ends a READ or atomic, until it has been sent once. */
+	u32 unanswered;
 	/* With RVT_S_ACK_PENDING: the NAK to send, or zero for an ACK. */
 	u8 nak_syndrome;
 	u32 nak_psn;

@@ -32,7 +32,6 @@ void vhfi_pool_cancel(struct vhfi_pool *pool, struct vhfi_waiter *waiter);
 u32 vhfi_opfn_own_segment(struct rvt_qp *qp);
 
 /* write_slots.c */
-bool vhfi_key_is_valid(const struct rvt_mregion *mr, u32 rkey);
 void vhfi_write_slot_add(struct vhfi_tid_resources *resources, u16 slot,
 			 struct vhfi_write_slot entry);
 void vhfi_write_slot_remove(struct vhfi_tid_resources *resources, u16 slot);

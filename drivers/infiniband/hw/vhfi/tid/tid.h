@@ -29,7 +29,7 @@
 #include "vhfi.h"
 
 /* write_slots.c */
-void vhfi_tid_revoke_invalid_keys(struct rvt_qp *invalidator);
+void vhfi_tid_revoke_invalid_keys(struct vhfi_dev *dev);
 
 /* setup.c */
 int vhfi_tid_resources_init(struct vhfi_tid_resources *resources);
@@ -76,6 +76,7 @@ enum vhfi_cause vhfi_tid_write_accept(struct rvt_qp *qp, const struct vhfi_packe
 				      u32 *psns);
 bool vhfi_tid_write_keys_ok(struct rvt_qp *qp);
 bool vhfi_tid_write_poll(struct rvt_qp *qp);
+bool vhfi_tid_write_is_ending(struct rvt_qp *qp);
 bool vhfi_tid_write_report(struct rvt_qp *qp, const struct vhfi_recv_entry *report);
 bool vhfi_tid_write_repeat(struct rvt_qp *qp, u32 psn);
 enum vhfi_grant_outcome vhfi_tid_write_grant(struct rvt_qp *qp);

@@ -63,7 +63,7 @@ enum vhfi_cause vhfi_tid_write_accept(struct rvt_qp *qp, const struct vhfi_packe
 	return VHFI_CAUSE_none;
 }
 
-/* False if a fast-registration key has been invalidated under an open WRITE. */
+/* False if the key of an open WRITE has been invalidated, or is being deregistered. */
 bool vhfi_tid_write_keys_ok(struct rvt_qp *qp)
 {
 	struct vhfi_inbound_writes *in = vhfi_inbound_writes(qp);
@@ -92,6 +92,14 @@ bool vhfi_tid_write_poll(struct rvt_qp *qp)
 	vhfi_flow_poll(qp, &in->flow, &in->placed_psn);
 	vhfi_close_finished(qp);
 	return in->placed_psn != before;
+}
+
+/* Whether the next packet to be placed is the last of a WRITE. */
+bool vhfi_tid_write_is_ending(struct rvt_qp *qp)
+{
+	struct vhfi_inbound_writes *in = vhfi_inbound_writes(qp);
+
+	return in->count && vhfi_psn_diff(vhfi_write_at(qp, 0)->lpsn, in->placed_psn) == 1;
 }
 
 static void vhfi_grant_again(struct vhfi_flow *flow)

@@ -8,11 +8,6 @@
  */
 #include "internal.h"
 
-bool vhfi_key_is_valid(const struct rvt_mregion *mr, u32 rkey)
-{
-	return !atomic_read(&mr->lkey_invalid) && READ_ONCE(mr->lkey) == rkey;
-}
-
 /* The key may be invalidated before the slot is programmed, so the caller checks it again. */
 void vhfi_write_slot_add(struct vhfi_tid_resources *resources, u16 slot,
 			 struct vhfi_write_slot entry)
@@ -31,9 +26,8 @@ void vhfi_write_slot_remove(struct vhfi_tid_resources *resources, u16 slot)
 }
 
 /* On return no peer can write under a key that has been invalidated. */
-void vhfi_tid_revoke_invalid_keys(struct rvt_qp *invalidator)
+void vhfi_tid_revoke_invalid_keys(struct vhfi_dev *dev)
 {
-	struct vhfi_dev *dev = vhfi_qp_dev(invalidator);
 	struct vhfi_tid_resources *resources = &dev->tid;
 	unsigned int slot;
 

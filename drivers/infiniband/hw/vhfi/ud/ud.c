@@ -74,6 +74,19 @@ static int vhfi_ud_pkey_index(struct rvt_qp *qp, u16 pkey)
 	return -1;
 }
 
+/* A port also answers to its GUID under the link-local prefix, whatever prefix it was given. */
+static bool vhfi_ud_gid_ok(const struct vhfi_port *port, const struct vhfi_packet *packet)
+{
+	union ib_gid to;
+
+	if (!packet->grh || packet->qpn == VHFI_QPN_MULTICAST)
+		return true;
+	memcpy(to.raw, packet->grh->dgid, sizeof(to));
+	return to.global.interface_id == port->guid &&
+	       (to.global.subnet_prefix == port->rvp.gid_prefix ||
+		to.global.subnet_prefix == VHFI_LINK_LOCAL_PREFIX);
+}
+
 static enum vhfi_cause vhfi_ud_check(struct rvt_qp *qp, const struct vhfi_packet *packet,
 				     struct ib_wc *wc)
 {
@@ -85,6 +98,8 @@ static enum vhfi_cause vhfi_ud_check(struct rvt_qp *qp, const struct vhfi_packet
 
 	if (on_vl15 != smi)
 		return VHFI_CAUSE_header;
+	if (!vhfi_ud_gid_ok(&vhfi_qp_dev(qp)->port, packet))
+		return VHFI_CAUSE_grh;
 	if (pkey_index < 0) {
 		rvp->pkey_violations++;
 		return VHFI_CAUSE_pkey;
@@ -140,10 +155,11 @@ void vhfi_ud_receive(struct rvt_qp *qp, const struct vhfi_packet *packet)
 
 	/* The QP stays usable, so that one sender cannot cut off all the others. */
 	if (wc.byte_len > qp->r_len) {
-		vhfi_qp_drop(qp, packet, VHFI_CAUSE_receive_too_small);
+		cause = VHFI_CAUSE_receive_too_small;
+		vhfi_qp_drop(qp, packet, cause);
 		wc.status = IB_WC_LOC_LEN_ERR;
 	} else {
 		vhfi_ud_place(qp, packet, &wc);
 	}
-	vhfi_complete_recv(qp, &wc, packet->bth->flags & VHFI_BTH_SOLICITED);
+	vhfi_complete_recv(qp, &wc, packet->bth->flags & VHFI_BTH_SOLICITED, cause);
 }

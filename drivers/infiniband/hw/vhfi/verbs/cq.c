@@ -1,7 +1,48 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What the driver adds to rdmavt's completion queues. */
+#include "compat.h"
 #include "engine/engine.h"
 #include "verbs.h"
+
+static void vhfi_deliver_cq_error(struct work_struct *work)
+{
+	struct vhfi_cq *cq = container_of(work, struct vhfi_cq, event_work);
+	struct ib_cq *ibcq = &cq->rvt.ibcq;
+	struct ib_event event = {
+		.device = ibcq->device,
+		.element.cq = ibcq,
+		.event = IB_EVENT_CQ_ERR,
+	};
+
+	cq->event_handler(&event, ibcq->cq_context);
+}
+
+/* rdmavt calls this under a QP's locks, for every completion from the overflow on. */
+static void vhfi_cq_overflowed(struct ib_event *event, void *context)
+{
+	struct vhfi_cq *cq = vhfi_cq(event->element.cq);
+
+	if (cq->event_handler && !atomic_xchg(&cq->overflowed, 1))
+		queue_work(vhfi_from_ibdev(event->device)->events, &cq->event_work);
+}
+
+static int vhfi_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
+			  struct vhfi_create_cq_data *data)
+{
+	struct vhfi_cq *cq = vhfi_cq(ibcq);
+
+	spin_lock_init(&cq->lock);
+	INIT_WORK(&cq->event_work, vhfi_deliver_cq_error);
+	cq->event_handler = ibcq->event_handler;
+	ibcq->event_handler = vhfi_cq_overflowed;
+	return vhfi_from_ibdev(ibcq->device)->rvt.create_cq(ibcq, attr, data);
+}
+
+static int vhfi_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
+{
+	flush_work(&vhfi_cq(ibcq)->event_work);
+	return vhfi_from_ibdev(ibcq->device)->rvt.destroy_cq(ibcq, udata);
+}
 
 /*
  * rdmavt refuses a size that is too small for the entries in the CQ.  First complete the
@@ -17,8 +58,10 @@ static int vhfi_resize_cq(struct ib_cq *ibcq, int cqe, struct ib_udata *udata)
 	return dev->rvt.resize_cq(ibcq, cqe, udata);
 }
 
-void vhfi_cq_wrap_verbs(struct ib_device *ibdev)
+void vhfi_cq_wrap_verbs(struct ib_device_ops *ops)
 {
-	vhfi_from_ibdev(ibdev)->rvt.resize_cq = ibdev->ops.resize_cq;
-	ibdev->ops.resize_cq = vhfi_resize_cq;
+	ops->size_ib_cq = sizeof(struct vhfi_cq);
+	ops->create_cq = vhfi_create_cq;
+	ops->destroy_cq = vhfi_destroy_cq;
+	ops->resize_cq = vhfi_resize_cq;
 }

@@ -2,6 +2,8 @@
 /* What the driver adds to rdmavt's memory regions and keys. */
 #include "dev/memory.h"
 #include "engine/engine.h"
+#include "qp/qp.h"
+#include "tid/tid.h"
 #include "verbs.h"
 
 static struct ib_mr *vhfi_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
@@ -13,6 +15,10 @@ static struct ib_mr *vhfi_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u
 	struct ib_mr *ibmr;
 	int err;
 
+	if (access & IB_ZERO_BASED)
+		iova = 0;
+	if (length > VHFI_MAX_MR_SIZE || iova + length - 1 < iova)
+		return ERR_PTR(-EINVAL);
 	ibmr = dev->rvt.reg_user_mr(pd, start, length, iova, access, udata);
 	if (IS_ERR(ibmr))
 		return ibmr;
@@ -24,7 +30,28 @@ static struct ib_mr *vhfi_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u
 		dev->rvt.dereg_mr(ibmr, udata);
 		return ERR_PTR(err);
 	}
+	vhfi_register_key(pd, ibmr->lkey, iova, access);
 	return ibmr;
+}
+
+/*
+ * rdmavt puts every QP that holds the MR in the error state, and tells nobody.  First let go
+ * of it wherever that can be done properly.
+ */
+static void vhfi_release_mr(struct vhfi_dev *dev, struct ib_mr *ibmr)
+{
+	/* An unsignalled request holds its MRs until a poll sees that it has been sent. */
+	vhfi_poll_sends(dev);
+	if (!vhfi_pool_in_use(&dev->tid.flows))
+		return;
+
+	/* TID WRITEs whose data has all arrived succeed, and the others get a NAK. */
+	vhfi_poll_reports(dev);
+	vhfi_invalidate_key(ibmr->pd, ibmr->lkey);
+	local_irq_disable();
+	vhfi_tid_revoke_invalid_keys(dev);
+	local_irq_enable();
+	vhfi_poll_reports(dev);
 }
 
 static int vhfi_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
@@ -33,12 +60,7 @@ static int vhfi_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 	struct vhfi_page_list *list = vhfi_page_list_of(&dev->hw.memory, ibmr);
 	int err;
 
-	/*
-	 * Complete any TID WRITEs whose data has all arrived.  They still hold their MR,
-	 * and rdmavt would put their QPs in the error state.
-	 */
-	if (vhfi_pool_in_use(&dev->tid.flows))
-		vhfi_poll_reports(dev);
+	vhfi_release_mr(dev, ibmr);
 	/* rdmavt waits for the last reference to the MR, which is dropped after the last DMA. */
 	err = dev->rvt.dereg_mr(ibmr, udata);
 	if (!err && list)
@@ -46,12 +68,8 @@ static int vhfi_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 	return err;
 }
 
-void vhfi_mr_wrap_verbs(struct ib_device *ibdev)
+void vhfi_mr_wrap_verbs(struct ib_device_ops *ops)
 {
-	struct vhfi_dev *dev = vhfi_from_ibdev(ibdev);
-
-	dev->rvt.reg_user_mr = ibdev->ops.reg_user_mr;
-	dev->rvt.dereg_mr = ibdev->ops.dereg_mr;
-	ibdev->ops.reg_user_mr = vhfi_reg_user_mr;
-	ibdev->ops.dereg_mr = vhfi_dereg_mr;
+	ops->reg_user_mr = vhfi_reg_user_mr;
+	ops->dereg_mr = vhfi_dereg_mr;
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Registration with rdmavt: limits, work request kinds and device attributes. */
+/* Registration with rdmavt: limits, operations and device attributes. */
 #include <linux/module.h>
 #include <linux/utsname.h>
 
@@ -20,25 +20,6 @@
  * The NFS server would otherwise post one READ for every five pages.
  */
 #define VHFI_MAX_UNREGISTERED_PAGES	16
-
-#define VHFI_RC			BIT(IB_QPT_RC)
-#define VHFI_CONNECTED		(BIT(IB_QPT_RC) | BIT(IB_QPT_UC))
-#define VHFI_ANY_QP		(VHFI_CONNECTED | BIT(IB_QPT_UD) | BIT(IB_QPT_SMI) | \
-				 BIT(IB_QPT_GSI))
-#define VHFI_ATOMIC		(RVT_OPERATION_ATOMIC | RVT_OPERATION_ATOMIC_SGE)
-
-static const struct rvt_operation_params vhfi_post_params[RVT_OPERATION_MAX] = {
-	[IB_WR_SEND] = { sizeof(struct ib_send_wr), VHFI_ANY_QP },
-	[IB_WR_SEND_WITH_IMM] = { sizeof(struct ib_send_wr), VHFI_ANY_QP },
-	[IB_WR_SEND_WITH_INV] = { sizeof(struct ib_send_wr), VHFI_RC },
-	[IB_WR_RDMA_WRITE] = { sizeof(struct ib_rdma_wr), VHFI_CONNECTED },
-	[IB_WR_RDMA_WRITE_WITH_IMM] = { sizeof(struct ib_rdma_wr), VHFI_CONNECTED },
-	[IB_WR_RDMA_READ] = { sizeof(struct ib_rdma_wr), VHFI_RC, RVT_OPERATION_ATOMIC },
-	[IB_WR_ATOMIC_CMP_AND_SWP] = { sizeof(struct ib_atomic_wr), VHFI_RC, VHFI_ATOMIC },
-	[IB_WR_ATOMIC_FETCH_AND_ADD] = { sizeof(struct ib_atomic_wr), VHFI_RC, VHFI_ATOMIC },
-	[IB_WR_REG_MR] = { sizeof(struct ib_reg_wr), VHFI_CONNECTED, RVT_OPERATION_LOCAL },
-	[IB_WR_LOCAL_INV] = { sizeof(struct ib_send_wr), VHFI_CONNECTED, RVT_OPERATION_LOCAL },
-};
 
 static const enum ib_wc_opcode vhfi_wc_opcodes[RVT_OPERATION_MAX] = {
 	[IB_WR_SEND] = IB_WC_SEND,
@@ -66,7 +47,7 @@ static const struct rvt_driver_params vhfi_params = {
 				    IB_DEVICE_SYS_IMAGE_GUID | IB_DEVICE_RC_RNR_NAK_GEN |
 				    IB_DEVICE_SRQ_RESIZE | IB_DEVICE_MEM_MGT_EXTENSIONS,
 		.page_size_cap = PAGE_SIZE,
-		.max_mr_size = U64_MAX,
+		.max_mr_size = VHFI_MAX_MR_SIZE,
 		.max_fast_reg_page_list_len = VHFI_TID_MAX_SEGMENT / PAGE_SIZE,
 		.max_pd = VHFI_MAX_OBJECTS,
 		.max_ah = VHFI_MAX_OBJECTS,
@@ -99,7 +80,7 @@ static const struct rvt_driver_params vhfi_params = {
 	.qpn_res_end = RVT_AIP_QP_MAX,
 	.nports = 1,
 	.npkeys = VHFI_NUM_PKEYS,
-	.psn_mask = VHFI_PSN_MASK,
+	.psn_mask = VHFI_INITIAL_PSN_MASK,
 	.psn_shift = 1,
 	.psn_modify_mask = VHFI_INITIAL_PSN_MASK,
 	.core_cap_flags = RDMA_CORE_PORT_IBA_IB,
@@ -150,15 +131,36 @@ static int vhfi_modify_device(struct ib_device *ibdev, int mask,
 
 /*
  * rdmavt does not export its verbs.  The core calls this after rdmavt has filled
- * in the table, and before any client can use it.
+ * in the table, and before any client can use it.  It calls it again after a move
+ * to another network namespace.
  */
 static int vhfi_wrap_verbs(struct ib_device *ibdev)
 {
-	vhfi_mr_wrap_verbs(ibdev);
-	vhfi_cq_wrap_verbs(ibdev);
-	vhfi_srq_wrap_verbs(ibdev);
-	vhfi_qp_wrap_verbs(ibdev);
+	struct vhfi_dev *dev = vhfi_from_ibdev(ibdev);
+
+	if (dev->rvt.create_qp)
+		return 0;
+	dev->rvt = ibdev->ops;
+	vhfi_mr_wrap_verbs(&ibdev->ops);
+	vhfi_cq_wrap_verbs(&ibdev->ops);
+	vhfi_guard_verbs(&ibdev->ops);
 	return 0;
+}
+
+/* An open context stops rmmod, but not the removal of the device. */
+static int vhfi_alloc_ucontext(struct ib_ucontext *context, struct ib_udata *udata)
+{
+	return try_module_get(THIS_MODULE) ? 0 : -ENODEV;
+}
+
+static void vhfi_dealloc_ucontext(struct ib_ucontext *context)
+{
+	module_put(THIS_MODULE);
+}
+
+/* Having this lets a removal go ahead without waiting for programs; see vhfi_mmap(). */
+static void vhfi_disassociate_ucontext(struct ib_ucontext *context)
+{
 }
 
 static const struct ib_device_ops vhfi_device_ops = {
@@ -167,12 +169,16 @@ static const struct ib_device_ops vhfi_device_ops = {
 	.driver_id = RDMA_DRIVER_HFI1,
 
 	.alloc_hw_port_stats = vhfi_alloc_hw_port_stats,
+	.alloc_ucontext = vhfi_alloc_ucontext,
+	.dealloc_ucontext = vhfi_dealloc_ucontext,
 	.device_group = &vhfi_device_group,
+	.disassociate_ucontext = vhfi_disassociate_ucontext,
 	.enable_driver = vhfi_wrap_verbs,
 	.get_dev_fw_str = vhfi_get_fw_str,
 	.get_hw_stats = vhfi_get_hw_stats,
 	.modify_device = vhfi_modify_device,
 	.port_groups = vhfi_port_groups,
+	.post_send = vhfi_post_send,
 	.process_mad = vhfi_process_mad,
 };
 
@@ -181,10 +187,24 @@ static struct pci_dev *vhfi_get_pci_dev(struct rvt_dev_info *rdi)
 	return vhfi_from_rdi(rdi)->hw.pdev;
 }
 
-static void vhfi_new_ah(struct ib_device *ibdev, struct rdma_ah_attr *attr, struct rvt_ah *ah)
+/* rdmavt would let these be cut to the size of their fields. */
+static int vhfi_check_ah(struct ib_device *ibdev, struct rdma_ah_attr *attr)
 {
-	ah->vl = 0;
-	ah->log_pmtu = ilog2(VHFI_MAX_MTU);
+	if (rdma_ah_get_sl(attr) > FIELD_MAX(VHFI_LRH_SL))
+		return -EINVAL;
+	if ((rdma_ah_get_ah_flags(attr) & IB_AH_GRH) &&
+	    rdma_ah_read_grh(attr)->flow_label > FIELD_MAX(VHFI_GRH_FLOW))
+		return -EINVAL;
+	return 0;
+}
+
+/* rdmavt's agent would outlive the MAD layer's port in a move to another network namespace. */
+static void vhfi_drop_mad_agent(struct rvt_dev_info *rdi, int port_index)
+{
+	struct rvt_ibport *rvp = rdi->ports[port_index];
+
+	ib_unregister_mad_agent(rvp->send_agent);
+	rvp->send_agent = NULL;
 }
 
 int vhfi_verbs_register(struct vhfi_dev *dev)
@@ -210,10 +230,10 @@ int vhfi_verbs_register(struct vhfi_dev *dev)
 	/* rdmavt looks up the node's CPUs, so it must be a real one. */
 	if (rdi->dparms.node == NUMA_NO_NODE)
 		rdi->dparms.node = first_online_node;
-	rdi->post_parms = vhfi_post_params;
 	rdi->wc_opcode = vhfi_wc_opcodes;
 	rdi->driver_f.get_pci_dev = vhfi_get_pci_dev;
-	rdi->driver_f.notify_new_ah = vhfi_new_ah;
+	rdi->driver_f.check_ah = vhfi_check_ah;
+	rdi->driver_f.notify_create_mad_agent = vhfi_drop_mad_agent;
 	vhfi_qp_set_hooks(&rdi->driver_f);
 
 	return rvt_register_device(rdi);

@@ -3,8 +3,8 @@
  * Work completions.
  *
  * A completion that overflows its CQ puts the QP in the error state at once.  Sends
- * therefore complete in one place, at the end of vhfi_qp_progress(), where no other update
- * is half done.
+ * therefore complete only where no other update is half done: after a response or a
+ * descriptor has been handled, and at the end of vhfi_qp_progress().
  */
 #include "diag/diag.h"
 #include "tid/tid.h"
@@ -16,7 +16,7 @@ static u32 vhfi_now_us(void)
 	return (u32)ktime_to_us(ktime_get()) ?: 1;
 }
 
-static struct vhfi_completion_id vhfi_new_id(struct rvt_qp *qp, bool timed)
+struct vhfi_completion_id vhfi_new_id(struct rvt_qp *qp, bool timed)
 {
 	atomic_t *last_cid = &vhfi_qp_dev(qp)->last_cid;
 
@@ -31,137 +31,97 @@ static u32 vhfi_latency_us(struct vhfi_completion_id id)
 	return id.start_us ? vhfi_now_us() - id.start_us : 0;
 }
 
-/* At the post, under s_hlock alone. */
-void vhfi_assign_send_id(struct rvt_qp *qp, struct rvt_swqe *wqe)
+/* Returns how many of the CQ's completions have been polled, modulo 2^32. */
+u32 vhfi_cq_polled(struct ib_cq *ibcq)
 {
-	union vhfi_wqe_priv priv = { .id = vhfi_new_id(qp, trace_vhfi_wc_send_enabled()) };
+	struct vhfi_cq *cq = vhfi_cq(ibcq);
+	u32 size, polled;
 
-	wqe->priv = priv.priv;
-	trace_vhfi_post_send(qp, wqe);
+	spin_lock(&cq->lock);
+	/* A resize replaces the ring under rdmavt's lock. */
+	spin_lock(&cq->rvt.lock);
+	size = ibcq->cqe + 1;
+	polled = cq->entered - (ib_cq_head(ibcq) + size - ib_cq_tail(ibcq)) % size;
+	spin_unlock(&cq->rvt.lock);
+	spin_unlock(&cq->lock);
+	return polled;
 }
 
-/* rdmavt tells the CQ's owner of an overflow, but not the QP's. */
-static void vhfi_report_overflow(struct rvt_qp *qp, enum ib_qp_state before)
+static void vhfi_overflow(struct rvt_qp *qp)
 {
-	if (qp->state == before)
-		return;
-	vhfi_record_error(qp, NULL, IB_WC_LOC_QP_OP_ERR, VHFI_CAUSE_cq_overflow);
-	vhfi_qp_event(qp, IB_EVENT_QP_FATAL);
-	if (qp->ibqp.srq)
-		vhfi_qp_event(qp, IB_EVENT_QP_LAST_WQE_REACHED);
-}
-
-/* rdmavt trusts num_sge in a receive WQE, although user space writes that ring. */
-static bool vhfi_next_receive_is_overlong(struct rvt_qp *qp)
-{
-	struct rvt_rq *rq = qp->ibqp.srq ? &ibsrq_to_rvtsrq(qp->ibqp.srq)->rq : &qp->r_rq;
-	bool overlong = false;
-
-	spin_lock(&rq->kwq->c_lock);
-	if (rq->wq) {
-		u32 tail = RDMA_READ_UAPI_ATOMIC(rq->wq->tail);
-
-		overlong = rvt_get_rwqe_ptr(rq, tail < rq->size ? tail : 0)->num_sge > rq->max_sge;
-	}
-	spin_unlock(&rq->kwq->c_lock);
-	return overlong;
-}
-
-/* Takes the next receive WQE.  Returns zero, or why there is none to use. */
-enum vhfi_cause vhfi_take_receive(struct rvt_qp *qp, bool wr_id_only)
-{
-	struct vhfi_qp *priv = qp->priv;
-	int taken;
-
-	/* UC reuses the receive WQE of a message that it dropped. */
-	if (test_bit(RVT_R_WRID_VALID, &qp->r_aflags))
-		return VHFI_CAUSE_none;
-	/* Treat such a WQE as having no buffer. */
-	if (!wr_id_only && vhfi_next_receive_is_overlong(qp)) {
-		qp->r_len = 0;
-		wr_id_only = true;
-	}
-	taken = rvt_get_rwqe(qp, wr_id_only);
-	if (!taken)
-		return VHFI_CAUSE_no_receive;
-
-	priv->wq.recv_id = vhfi_new_id(qp, trace_vhfi_wc_recv_enabled());
-	if (taken > 0)
-		return VHFI_CAUSE_none;
-	/* rdmavt has completed it. */
-	trace_vhfi_wc_recv_err(qp, qp->ibqp.recv_cq, priv->wq.recv_id.cid, IB_WC_LOC_PROT_ERR,
-			       VHFI_CAUSE_lkey);
-	return VHFI_CAUSE_lkey;
-}
-
-static u32 vhfi_receives_posted(struct rvt_qp *qp)
-{
-	struct rvt_rq *rq = &qp->r_rq;
-
-	if (!rq->kwq)
-		return 0;
-	if (!qp->ip)
-		return rvt_get_rq_count(rq, rq->kwq->head, rq->kwq->tail);
-	/* User space can write any value to these indices. */
-	return rvt_get_rq_count(rq, RDMA_READ_UAPI_ATOMIC(rq->wq->head),
-				RDMA_READ_UAPI_ATOMIC(rq->wq->tail)) % rq->size;
-}
-
-/* Traces the receives that rdmavt is about to flush. */
-void vhfi_trace_flushed_receives(struct rvt_qp *qp)
-{
-	struct ib_cq *cq = qp->ibqp.recv_cq;
-	struct vhfi_qp *priv = qp->priv;
-	u32 posted;
-
-	if (test_bit(RVT_R_WRID_VALID, &qp->r_aflags)) {
-		if (priv->wq.recv_failure_cause)
-			trace_vhfi_wc_recv_err(qp, cq, priv->wq.recv_id.cid, priv->wq.recv_failure,
-					       priv->wq.recv_failure_cause);
-		else
-			trace_vhfi_wc_recv_flush(qp, cq, priv->wq.recv_id.cid);
-	}
-	if (trace_vhfi_wc_recv_flush_enabled())
-		for (posted = vhfi_receives_posted(qp); posted; posted--)
-			trace_vhfi_wc_recv_flush(qp, cq, vhfi_new_id(qp, false).cid);
+	vhfi_qp_fatal(qp, IB_WC_LOC_QP_OP_ERR, VHFI_CAUSE_cq_overflow);
 }
 
 /* Completes the receive that is in use.  Check the QP's state afterwards. */
-void vhfi_complete_recv(struct rvt_qp *qp, struct ib_wc *wc, bool solicited)
+void vhfi_complete_recv(struct rvt_qp *qp, struct ib_wc *wc, bool solicited,
+			enum vhfi_cause cause)
 {
 	struct vhfi_completion_id id = vhfi_qp(qp)->wq.recv_id;
-	enum ib_qp_state state = qp->state;
+	struct ib_cq *ibcq = qp->ibqp.recv_cq;
+	struct vhfi_cq *cq = vhfi_cq(ibcq);
+	bool entered;
 
-	if (wc->status)
-		trace_vhfi_wc_recv_err(qp, qp->ibqp.recv_cq, id.cid, wc->status,
-				       VHFI_CAUSE_receive_too_small);
+	if (cause)
+		trace_vhfi_wc_recv_err(qp, ibcq, id.cid, wc->status, cause);
+	else if (wc->status)
+		trace_vhfi_wc_recv_flush(qp, ibcq, id.cid);
 	else
-		trace_vhfi_wc_recv(qp, qp->ibqp.recv_cq, id.cid, wc->byte_len,
-				   vhfi_latency_us(id));
+		trace_vhfi_wc_recv(qp, ibcq, id.cid, wc->byte_len, vhfi_latency_us(id));
 	rvt_put_ss(&qp->r_sge);
-	clear_bit(RVT_R_WRID_VALID, &qp->r_aflags);
+	__clear_bit(RVT_R_WRID_VALID, &qp->r_aflags);
 	wc->wr_id = qp->r_wr_id;
 	wc->qp = &qp->ibqp;
 	wc->port_num = VHFI_PORT_NUM;
-	rvt_recv_cq(qp, wc, solicited);
-	vhfi_report_overflow(qp, state);
+
+	spin_lock(&cq->lock);
+	cq->entered++;
+	entered = rvt_cq_enter(&cq->rvt, wc, solicited);
+	spin_unlock(&cq->lock);
+	if (!entered)
+		vhfi_overflow(qp);
 }
 
+/* Frees the request's entry before its completion can be seen, for a program that posts again. */
 static void vhfi_complete_oldest(struct rvt_qp *qp, enum ib_wc_status status)
 {
 	struct rvt_swqe *wqe = rvt_get_swqe_ptr(qp, qp->s_last);
 	struct vhfi_completion_id id = vhfi_wqe_id(wqe);
-	enum ib_qp_state state = qp->state;
-	struct ib_cq *cq = qp->ibqp.send_cq;
+	u32 next = rvt_qp_swqe_incr(qp, qp->s_last);
+	struct ib_cq *ibcq = qp->ibqp.send_cq;
+	struct vhfi_cq *cq = vhfi_cq(ibcq);
+	struct ib_wc wc;
+	bool entered;
 
 	if (status == IB_WC_SUCCESS)
-		trace_vhfi_wc_send(qp, cq, id.cid, wqe->length, vhfi_latency_us(id));
+		trace_vhfi_wc_send(qp, ibcq, id.cid, wqe->length, vhfi_latency_us(id));
 	else if (status == IB_WC_WR_FLUSH_ERR)
-		trace_vhfi_wc_send_flush(qp, cq, id.cid);
+		trace_vhfi_wc_send_flush(qp, ibcq, id.cid);
 	else
-		trace_vhfi_wc_send_err(qp, cq, id.cid, status, vhfi_qp(qp)->wq.failure_cause);
-	rvt_qp_complete_swqe(qp, wqe, vhfi_qp_dev(qp)->rdi.wc_opcode[wqe->wr.opcode], status);
-	vhfi_report_overflow(qp, state);
+		trace_vhfi_wc_send_err(qp, ibcq, id.cid, status, vhfi_qp(qp)->wq.failure_cause);
+	rvt_put_qp_swqe(qp, wqe);
+	if (status == IB_WC_SUCCESS && !vhfi_wqe_is_signaled(qp, wqe)) {
+		/* The post reads s_last without our locks. */
+		smp_store_release(&qp->s_last, next);
+		return;
+	}
+
+	wc = (struct ib_wc) {
+		.wr_id = wqe->wr.wr_id,
+		.status = status,
+		.opcode = vhfi_qp_dev(qp)->rdi.wc_opcode[wqe->wr.opcode],
+		.byte_len = wqe->length,
+		.qp = &qp->ibqp,
+	};
+	spin_lock(&cq->lock);
+	/* From here on ssn is the completion's number in its CQ, for vhfi_free_polled(). */
+	wqe->wr.send_flags |= IB_SEND_SIGNALED;
+	wqe->ssn = ++cq->entered;
+	/* The post reads s_last without our locks. */
+	smp_store_release(&qp->s_last, next);
+	entered = rvt_cq_enter(&cq->rvt, &wc, false);
+	spin_unlock(&cq->lock);
+	if (!entered)
+		vhfi_overflow(qp);
 }
 
 /* An ACK can arrive while the device still reads the request for a retransmission. */
@@ -177,7 +137,7 @@ static bool vhfi_device_holds(struct rvt_qp *qp, u32 index)
 	       vhfi_psn_diff(wqe->psn, qp->s_sending_hpsn) <= 0;
 }
 
-static void vhfi_complete_acked(struct rvt_qp *qp)
+void vhfi_complete_acked(struct rvt_qp *qp)
 {
 	while (qp->s_last != qp->s_acked) {
 		if (vhfi_device_holds(qp, qp->s_last)) {
@@ -191,10 +151,9 @@ static void vhfi_complete_acked(struct rvt_qp *qp)
 /* Completes the oldest request, which will never be acknowledged. */
 static void vhfi_complete_unacked(struct rvt_qp *qp, enum ib_wc_status status)
 {
-	struct rvt_swqe *wqe = rvt_get_swqe_ptr(qp, qp->s_last);
-
-	if (vhfi_wqe_is_local(wqe) && !(wqe->wr.send_flags & RVT_SEND_COMPLETION_ONLY))
-		atomic_dec(&qp->local_ops_pending);
+	/* A UC or UD QP can go on after a flush, with the PSNs that its next request was given. */
+	if (qp->ibqp.qp_type != IB_QPT_RC)
+		qp->s_psn = vhfi_psn_add(rvt_get_swqe_ptr(qp, qp->s_last)->lpsn, 1);
 	vhfi_complete_oldest(qp, status);
 	qp->s_acked = qp->s_last;
 	qp->s_cur = qp->s_last;
@@ -203,7 +162,7 @@ static void vhfi_complete_unacked(struct rvt_qp *qp, enum ib_wc_status status)
 
 /*
  * Stops the send queue.  Once the device has completed all of the QP's descriptors, the
- * request at @index completes with @status and the QP enters the error state.
+ * request at @index completes with @status, and the QP enters ERR, or SQE unless it is RC.
  */
 void vhfi_fail_request(struct rvt_qp *qp, u32 index, enum ib_wc_status status,
 		       enum vhfi_cause cause)
@@ -219,6 +178,40 @@ void vhfi_fail_request(struct rvt_qp *qp, u32 index, enum ib_wc_status status,
 	vhfi_qp_schedule(qp);
 }
 
+static bool vhfi_any_deregistered(const struct rvt_sge *sges, int count)
+{
+	while (count-- > 0)
+		if (sges[count].mr->lkey && !READ_ONCE(sges[count].mr->lkey_published))
+			return true;
+	return false;
+}
+
+/*
+ * rdmavt puts a QP in the error state if one of the MRs that it holds is deregistered, and
+ * does not say why.  This finds the request or receive that is to report the error.
+ */
+void vhfi_blame_deregistration(struct rvt_qp *qp)
+{
+	struct vhfi_wq *wq = &vhfi_qp(qp)->wq;
+	/* Pairs with the barrier in vhfi_add_request(). */
+	u32 head = smp_load_acquire(&qp->s_head);
+	u32 i;
+
+	for (i = qp->s_acked; i != head && !wq->failure; i = rvt_qp_swqe_incr(qp, i)) {
+		const struct rvt_swqe *wqe = rvt_get_swqe_ptr(qp, i);
+
+		if (vhfi_any_deregistered(wqe->sg_list, wqe->wr.num_sge))
+			vhfi_fail_request(qp, i, IB_WC_LOC_PROT_ERR, VHFI_CAUSE_deregistered);
+	}
+	if (!wq->recv_failure && qp->r_sge.num_sge &&
+	    (vhfi_any_deregistered(&qp->r_sge.sge, 1) ||
+	     vhfi_any_deregistered(qp->r_sge.sg_list, qp->r_sge.num_sge - 1))) {
+		wq->recv_failure = IB_WC_LOC_PROT_ERR;
+		wq->recv_failure_cause = VHFI_CAUSE_deregistered;
+		vhfi_record_error(qp, NULL, wq->recv_failure, wq->recv_failure_cause);
+	}
+}
+
 /* Post the error completion before the flushed receives, which may share its CQ. */
 static void vhfi_complete_failure(struct rvt_qp *qp)
 {
@@ -228,7 +221,10 @@ static void vhfi_complete_failure(struct rvt_qp *qp)
 		vhfi_complete_unacked(qp, IB_WC_WR_FLUSH_ERR);
 	vhfi_complete_unacked(qp, priv->wq.failure);
 	priv->wq.failure = IB_WC_SUCCESS;
-	vhfi_qp_error(qp, IB_WC_WR_FLUSH_ERR, VHFI_CAUSE_none);
+	if (qp->ibqp.qp_type == IB_QPT_RC)
+		vhfi_qp_error(qp, IB_WC_WR_FLUSH_ERR, VHFI_CAUSE_none);
+	else if (qp->state != IB_QPS_ERR)
+		qp->state = IB_QPS_SQE;
 }
 
 static void vhfi_check_drained(struct rvt_qp *qp)
@@ -261,7 +257,7 @@ void vhfi_complete_sends(struct rvt_qp *qp)
 	}
 	if (priv->wq.failure)
 		vhfi_complete_failure(qp);
-	/* Pairs with the barrier in rdmavt's post. */
+	/* Pairs with the barrier in vhfi_add_request(). */
 	while (qp->s_last != smp_load_acquire(&qp->s_head))
 		vhfi_complete_unacked(qp, IB_WC_WR_FLUSH_ERR);
 }

@@ -59,25 +59,32 @@ static void vhfi_complete_message(struct rvt_qp *qp, const struct vhfi_packet *p
 		wc.ex.imm_data = vhfi_packet_last_word(packet);
 		wc.wc_flags = IB_WC_WITH_IMM;
 	} else if (flags & VHFI_INVALIDATE) {
-		u32 rkey = be32_to_cpu(vhfi_packet_last_word(packet));
-
-		if (!rvt_invalidate_rkey(qp, rkey)) {
-			vhfi_tid_revoke_invalid_keys(qp);
-			wc.ex.invalidate_rkey = rkey;
-			wc.wc_flags = IB_WC_WITH_INVALIDATE;
-		}
+		wc.ex.invalidate_rkey = be32_to_cpu(vhfi_packet_last_word(packet));
+		wc.wc_flags = IB_WC_WITH_INVALIDATE;
 	}
-	vhfi_complete_recv(qp, &wc, packet->bth->flags & VHFI_BTH_SOLICITED);
+	vhfi_complete_recv(qp, &wc, packet->bth->flags & VHFI_BTH_SOLICITED, VHFI_CAUSE_none);
+}
+
+/* Only a fast registration can be invalidated, and only the kernel can make one. */
+static enum vhfi_cause vhfi_remote_invalidate(struct rvt_qp *qp, const struct vhfi_packet *packet)
+{
+	u32 rkey = be32_to_cpu(vhfi_packet_last_word(packet));
+	struct vhfi_dev *dev = vhfi_qp_dev(qp);
+
+	if (vhfi_pd_is_user(qp->ibqp.pd) || !vhfi_invalidate_key(qp->ibqp.pd, rkey))
+		return VHFI_CAUSE_invalidate;
+	vhfi_tid_revoke_invalid_keys(dev);
+	return vhfi_tx_key_in_use(dev, rkey) ? VHFI_CAUSE_key_in_use : VHFI_CAUSE_none;
 }
 
 static enum vhfi_cause vhfi_deliver_send(struct rvt_qp *qp, const struct vhfi_packet *packet,
 					 u8 flags)
 {
 	struct vhfi_inbound *in = &vhfi_qp(qp)->wq.inbound;
+	enum vhfi_cause cause;
 
 	if (flags & VHFI_FIRST) {
-		enum vhfi_cause cause = vhfi_take_receive(qp, false);
-
+		cause = vhfi_take_receive(qp, false);
 		if (cause)
 			return cause;
 		in->cursor = qp->r_sge;
@@ -86,8 +93,10 @@ static enum vhfi_cause vhfi_deliver_send(struct rvt_qp *qp, const struct vhfi_pa
 	}
 	if (packet->length > in->capacity - in->received)
 		return VHFI_CAUSE_receive_too_small;
-	vhfi_copy_payload(qp, &in->cursor, packet, false);
-	return VHFI_CAUSE_none;
+	cause = flags & VHFI_INVALIDATE ? vhfi_remote_invalidate(qp, packet) : VHFI_CAUSE_none;
+	if (!cause)
+		vhfi_copy_payload(qp, &in->cursor, packet, false);
+	return cause;
 }
 
 static enum vhfi_cause vhfi_deliver_write(struct rvt_qp *qp, const struct vhfi_packet *packet,

@@ -3,6 +3,9 @@
 #include "tid/tid.h"
 #include "wq.h"
 
+/* In a WQE's send_flags.  rdmavt has the two bits below it. */
+#define VHFI_SEND_BAD_LKEY	(IB_SEND_RESERVED_START << 2)
+
 /* Advances s_cur past a request that has been sent in full. */
 static void vhfi_request_sent(struct rvt_qp *qp)
 {
@@ -13,36 +16,105 @@ static void vhfi_request_sent(struct rvt_qp *qp)
 	qp->s_cur = next;
 }
 
-/* A local operation takes no PSN, and waits for every request before it. */
-static bool vhfi_execute_local(struct rvt_qp *qp, struct rvt_swqe *wqe,
+/* Returns whether every request before s_cur is done with the peer and with the device. */
+static bool vhfi_await_earlier(struct rvt_qp *qp)
+{
+	if (qp->s_acked != qp->s_cur)
+		qp->s_flags |= RVT_S_WAIT_FENCE;
+	else if (vhfi_requests_in_device(vhfi_qp(qp)))
+		qp->s_flags |= RVT_S_WAIT_DMA;
+	else
+		return true;
+	return false;
+}
+
+/* The requests before s_cur must succeed first, so callers try again.  Returns false. */
+static bool vhfi_fail_in_order(struct rvt_qp *qp, enum ib_wc_status status, enum vhfi_cause cause)
+{
+	if (vhfi_await_earlier(qp))
+		vhfi_fail_request(qp, qp->s_cur, status, cause);
+	return false;
+}
+
+/* Replaces the SGEs as they were posted with checked ones, which hold their MRs. */
+static void vhfi_check_sges(struct rvt_qp *qp, struct rvt_swqe *wqe)
+{
+	int wanted = vhfi_wqe_is_rd_atomic(wqe) ? IB_ACCESS_LOCAL_WRITE : 0;
+	const struct ib_sge *posted = wqe->wr.sg_list;
+	u32 length = 0;
+	int count, i;
+
+	for (count = 0; length < wqe->length; count++)
+		length += posted[count].length;
+	/* A checked SGE is the larger, so going backwards overwrites none that is still needed. */
+	for (i = count - 1; i >= 0; i--)
+		if (!vhfi_check_lkey(qp, qp->ibqp.pd, &wqe->sg_list[i], posted[i], wanted))
+			break;
+	wqe->wr.sg_list = NULL;
+	if (i < 0) {
+		wqe->wr.num_sge = count;
+		return;
+	}
+	while (++i < count)
+		vhfi_sge_put(&wqe->sg_list[i]);
+	wqe->wr.send_flags |= VHFI_SEND_BAD_LKEY;
+}
+
+/* Only a poll copies a peer's data.  Returns false if one is running on another CPU. */
+static bool vhfi_no_copy_under_way(struct vhfi_dev *dev)
+{
+	if (READ_ONCE(dev->poll_cpu) == smp_processor_id())
+		return true;
+	if (!spin_trylock(&dev->poll_lock))
+		return false;
+	spin_unlock(&dev->poll_lock);
+	return true;
+}
+
+/* Returns true once no peer's request, on any QP, can reach memory through the key. */
+static bool vhfi_local_invalidate(struct rvt_qp *qp, u32 rkey,
+				  void (*before_revoke)(struct rvt_qp *qp))
+{
+	struct vhfi_dev *dev = vhfi_qp_dev(qp);
+
+	if (!vhfi_invalidate_key(qp->ibqp.pd, rkey))
+		return vhfi_fail_in_order(qp, IB_WC_MW_BIND_ERR, VHFI_CAUSE_invalidate);
+	if (before_revoke)
+		before_revoke(qp);
+	vhfi_tid_revoke_invalid_keys(dev);
+	if (vhfi_no_copy_under_way(dev) && !vhfi_tx_key_in_use(dev, rkey))
+		return true;
+	/* The wait is rare and short, so each poll simply tries again. */
+	vhfi_qp_schedule(qp);
+	return false;
+}
+
+/* Does the local work of the request at s_tail.  Returns false if it must wait, or has failed. */
+static bool vhfi_begin_request(struct rvt_qp *qp, struct rvt_swqe *wqe,
 			       void (*before_revoke)(struct rvt_qp *qp))
 {
-	if (qp->s_acked != qp->s_cur) {
-		qp->s_flags |= RVT_S_WAIT_FENCE;
+	const struct vhfi_reg_wr *reg = vhfi_reg_wr(wqe);
+
+	if (!vhfi_qp_may(qp, RVT_PROCESS_NEXT_SEND_OK))
 		return false;
-	}
-	if (vhfi_requests_in_device(vhfi_qp(qp))) {
-		qp->s_flags |= RVT_S_WAIT_DMA;
+	/* The request may answer a message whose ACK another CPU has yet to post. */
+	if (smp_load_acquire(&vhfi_qp_dev(qp)->receiving)) {
+		vhfi_qp_schedule(qp);
 		return false;
 	}
 
-	/*
-	 * rdmavt executes local operations at the post, except a fenced LOCAL_INV and
-	 * later ones.
-	 */
-	if (!(wqe->wr.send_flags & RVT_SEND_COMPLETION_ONLY)) {
-		if (rvt_invalidate_rkey(qp, wqe->wr.ex.invalidate_rkey)) {
-			vhfi_fail_request(qp, qp->s_cur, IB_WC_LOC_PROT_ERR, VHFI_CAUSE_rkey);
-			return false;
-		}
-		atomic_dec(&qp->local_ops_pending);
+	if (!vhfi_wqe_is_local(wqe)) {
+		if (wqe->wr.sg_list)
+			vhfi_check_sges(qp, wqe);
+		return !(wqe->wr.send_flags & VHFI_SEND_BAD_LKEY) ||
+		       vhfi_fail_in_order(qp, IB_WC_LOC_PROT_ERR, VHFI_CAUSE_lkey);
 	}
-	if (before_revoke)
-		before_revoke(qp);
-	vhfi_tid_revoke_invalid_keys(qp);
-	vhfi_request_sent(qp);
-	qp->s_acked = qp->s_cur;
-	return true;
+	if ((wqe->wr.send_flags & IB_SEND_FENCE) && !vhfi_await_earlier(qp))
+		return false;
+	if (wqe->wr.opcode == IB_WR_LOCAL_INV)
+		return vhfi_local_invalidate(qp, wqe->wr.ex.invalidate_rkey, before_revoke);
+	return vhfi_register_key(qp->ibqp.pd, reg->key, reg->iova, reg->access) ||
+	       vhfi_fail_in_order(qp, IB_WC_MW_BIND_ERR, VHFI_CAUSE_registration);
 }
 
 /*
@@ -52,16 +124,18 @@ static bool vhfi_execute_local(struct rvt_qp *qp, struct rvt_swqe *wqe,
  */
 struct rvt_swqe *vhfi_next_request(struct rvt_qp *qp, void (*before_revoke)(struct rvt_qp *qp))
 {
-	/* Pairs with the barrier in rdmavt's post, which holds neither of our locks. */
+	/* Pairs with the barrier in vhfi_add_request(), which holds neither of our locks. */
 	while (qp->s_cur != smp_load_acquire(&qp->s_head)) {
 		struct rvt_swqe *wqe = rvt_get_swqe_ptr(qp, qp->s_cur);
 
-		if (qp->s_cur == qp->s_tail && !vhfi_qp_may(qp, RVT_PROCESS_NEXT_SEND_OK))
+		if (qp->s_cur == qp->s_tail && !vhfi_begin_request(qp, wqe, before_revoke))
 			break;
 		if (!vhfi_wqe_is_local(wqe))
 			return wqe;
-		if (!vhfi_execute_local(qp, wqe, before_revoke))
-			break;
+		/* Otherwise it is acknowledged with the request before it. */
+		if (qp->s_acked == qp->s_cur)
+			qp->s_acked = rvt_qp_swqe_incr(qp, qp->s_acked);
+		vhfi_request_sent(qp);
 	}
 	return NULL;
 }

@@ -8,6 +8,8 @@
 
 #include "cause.h"
 
+#define VHFI_MAX_INLINE		1024
+
 /* Links the trace events of one work request. */
 struct vhfi_completion_id {
 	u32 cid;	/* never zero */
@@ -36,6 +38,9 @@ struct vhfi_inbound {
 };
 
 struct vhfi_wq {
+	/* These two belong to the post, under s_hlock.  See vhfi_check_room(). */
+	u32 s_freed;
+	bool overrun;
 	/* Unless this is IB_WC_SUCCESS, the request at failed_index will complete with it. */
 	enum ib_wc_status failure;
 	u32 failed_index;
@@ -46,6 +51,36 @@ struct vhfi_wq {
 	struct vhfi_completion_id recv_id;
 	struct vhfi_inbound inbound;
 };
+
+struct vhfi_cq {
+	struct rvt_cq rvt;	/* rdmavt needs it first */
+	spinlock_t lock;	/* keeps entered in step with the ring */
+	u32 entered;		/* completions so far */
+	/* The owner's handler.  rdmavt has ours, and calls that under a QP's locks. */
+	void (*event_handler)(struct ib_event *event, void *context);
+	struct work_struct event_work;
+	atomic_t overflowed;
+};
+
+static inline struct vhfi_cq *vhfi_cq(struct ib_cq *ibcq)
+{
+	return container_of(ibcq, struct vhfi_cq, rvt.ibcq);
+}
+
+/* A REG_MR in the send queue.  It keeps no pointer to the MR, which may go first. */
+struct vhfi_reg_wr {
+	struct ib_send_wr wr;
+	u64 iova;
+	u32 key;
+	int access;
+};
+
+static_assert(sizeof(struct vhfi_reg_wr) <= sizeof(struct ib_reg_wr));
+
+static inline struct vhfi_reg_wr *vhfi_reg_wr(struct rvt_swqe *wqe)
+{
+	return container_of(&wqe->wr, struct vhfi_reg_wr, wr);
+}
 
 /* How many of the request's bytes come before @psn. */
 static inline u32 vhfi_wqe_offset(struct rvt_qp *qp, const struct rvt_swqe *wqe, u32 psn)

@@ -5,9 +5,19 @@
 
 #include "qp/qp.h"
 
+/* post.c; callers hold no lock. */
+int vhfi_post_sends(struct rvt_qp *qp, const struct ib_send_wr *wr,
+		    const struct ib_send_wr **bad_wr);
+
 /* send_queue.c */
 struct rvt_swqe *vhfi_next_request(struct rvt_qp *qp, void (*before_revoke)(struct rvt_qp *qp));
 void vhfi_post_request(struct rvt_qp *qp, struct vhfi_tx *tx, u32 psns);
+
+/* recv_queue.c */
+enum vhfi_cause vhfi_take_receive(struct rvt_qp *qp, bool wr_id_only);
+void vhfi_flush_receives(struct rvt_qp *qp);
+void vhfi_flush_timeout(struct timer_list *timer);
+void vhfi_discard_receives(struct rvt_qp *qp);
 
 /* message.c */
 struct vhfi_tx *vhfi_build_message(struct rvt_qp *qp, struct rvt_swqe *wqe, u32 max_packets);
@@ -19,13 +29,15 @@ bool vhfi_starts_message(u8 opcode);
 void vhfi_copy_payload(struct rvt_qp *qp, struct rvt_sge_state *to,
 		       const struct vhfi_packet *packet, bool end_last);
 
-/* completion.c */
-void vhfi_assign_send_id(struct rvt_qp *qp, struct rvt_swqe *wqe);
+/* completion.c; the first two need only s_hlock. */
+struct vhfi_completion_id vhfi_new_id(struct rvt_qp *qp, bool timed);
+u32 vhfi_cq_polled(struct ib_cq *ibcq);
+void vhfi_complete_acked(struct rvt_qp *qp);
 void vhfi_complete_sends(struct rvt_qp *qp);
 void vhfi_fail_request(struct rvt_qp *qp, u32 index, enum ib_wc_status status,
 		       enum vhfi_cause cause);
-enum vhfi_cause vhfi_take_receive(struct rvt_qp *qp, bool wr_id_only);
-void vhfi_complete_recv(struct rvt_qp *qp, struct ib_wc *wc, bool solicited);
-void vhfi_trace_flushed_receives(struct rvt_qp *qp);
+void vhfi_blame_deregistration(struct rvt_qp *qp);
+void vhfi_complete_recv(struct rvt_qp *qp, struct ib_wc *wc, bool solicited,
+			enum vhfi_cause cause);
 
 #endif /* VHFI_WQ_H */

@@ -1,12 +1,58 @@
 // SPDX-License-Identifier: GPL-2.0
-/*
- * Resizing a shared receive queue.
- *
- * rdmavt's resize replaces the structure that holds the queue's locks.  It then releases a
- * different lock from the one that it took, and anyone spinning on the old lock spins for
- * ever.  Here the locks stay, and the SRQ swaps rings with a temporary SRQ.
- */
+/* Wrappers for the verbs that rdmavt gets wrong. */
 #include "verbs.h"
+
+static int vhfi_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
+			  struct ib_udata *udata)
+{
+	u64 offset = 0;
+	int err;
+
+	/* rdmavt frees a user receive queue twice if this copy fails, so test it first. */
+	if (udata && udata->outlen >= sizeof(offset) &&
+	    ib_copy_to_udata(udata, &offset, sizeof(offset)))
+		return -EFAULT;
+	err = vhfi_from_ibdev(ibqp->device)->rvt.create_qp(ibqp, attr, udata);
+	/* rdmavt has no inline data, and reports a capacity of zero here and in a query. */
+	if (!err)
+		attr->cap.max_inline_data = vhfi_qp(ibqp_to_rvtqp(ibqp))->max_inline;
+	return err;
+}
+
+static int vhfi_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+			 struct ib_qp_init_attr *init_attr)
+{
+	int err = vhfi_from_ibdev(ibqp->device)->rvt.query_qp(ibqp, attr, mask, init_attr);
+
+	attr->cap.max_inline_data = vhfi_qp(ibqp_to_rvtqp(ibqp))->max_inline;
+	init_attr->cap = attr->cap;
+	return err;
+}
+
+/*
+ * rdmavt's mapping points to the context and the device, which a removal frees while the
+ * program runs on.  It needs neither, because it has its own references to the ring's pages.
+ */
+static int vhfi_mmap(struct ib_ucontext *context, struct vm_area_struct *vma)
+{
+	const struct vm_operations_struct *no_ops = vma->vm_ops;
+	int err = vhfi_from_ibdev(context->device)->rvt.mmap(context, vma);
+
+	if (err)
+		return err;
+	vma->vm_ops->close(vma);
+	vma->vm_ops = no_ops;
+	vma->vm_private_data = NULL;
+	return 0;
+}
+
+/* Only ibv_modify_srq() arms the limit, but rdmavt takes it from the creation too. */
+static int vhfi_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *attr,
+			   struct ib_udata *udata)
+{
+	attr->attr.srq_limit = 0;
+	return vhfi_from_ibdev(ibsrq->device)->rvt.create_srq(ibsrq, attr, udata);
+}
 
 /* Under both locks of @srq.  Copy whole entries, because num_sge comes from user space. */
 static int vhfi_copy_receives(struct rvt_srq *spare, struct rvt_srq *srq)
@@ -49,11 +95,15 @@ static int vhfi_swap_rings(struct rvt_srq *spare, struct rvt_srq *srq,
 	swap(srq->rq.kwq->curr_wq, spare->rq.kwq->curr_wq);
 	/* A post through the kernel writes the entry at this index unchecked. */
 	srq->rq.kwq->head = 0;
-	srq->rq.kwq->count = count;
 	srq->limit = limit;
 	return 0;
 }
 
+/*
+ * rdmavt's resize replaces the structure that holds the queue's locks.  It then releases a
+ * different lock from the one that it took, and anyone spinning on the old lock spins for
+ * ever.  Here the locks stay, and the SRQ swaps rings with a temporary SRQ.
+ */
 static int vhfi_resize_srq(struct rvt_srq *srq, struct ib_srq_attr *attr,
 			   enum ib_srq_attr_mask mask, struct ib_udata *udata)
 {
@@ -94,6 +144,8 @@ static int vhfi_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr,
 {
 	struct rvt_srq *srq = ibsrq_to_rvtsrq(ibsrq);
 
+	if (mask & ~(IB_SRQ_MAX_WR | IB_SRQ_LIMIT))
+		return -EINVAL;
 	if (!(mask & IB_SRQ_MAX_WR))
 		return vhfi_from_ibdev(ibsrq->device)->rvt.modify_srq(ibsrq, attr, mask, udata);
 	/* The ring of a kernel SRQ is in one allocation with its locks. */
@@ -102,8 +154,11 @@ static int vhfi_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr,
 	return vhfi_resize_srq(srq, attr, mask, udata);
 }
 
-void vhfi_srq_wrap_verbs(struct ib_device *ibdev)
+void vhfi_guard_verbs(struct ib_device_ops *ops)
 {
-	vhfi_from_ibdev(ibdev)->rvt.modify_srq = ibdev->ops.modify_srq;
-	ibdev->ops.modify_srq = vhfi_modify_srq;
+	ops->create_qp = vhfi_create_qp;
+	ops->query_qp = vhfi_query_qp;
+	ops->mmap = vhfi_mmap;
+	ops->create_srq = vhfi_create_srq;
+	ops->modify_srq = vhfi_modify_srq;
 }
