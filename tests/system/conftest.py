@@ -111,6 +111,7 @@ def spare_lab(tmp_path, built):
     yield spare
     spare.end_processes()
     spare.vhfi("down")
+    spare.assert_consoles_clean()
 
 
 @pytest.fixture(autouse=True)

@@ -13,6 +13,7 @@ from harness.stock import (PROGRAM_TIMEOUT, counters, example, fault_hits, finis
 from harness.verbs import KIB
 
 SIZE = 256 << 20
+EXAMPLE_SIZE = 16 << 20
 ORIGINAL, ON_CLIENT, ON_SERVER = "/run/original", "/mnt/nfs/file", "/srv/nfs/file"
 WRITE = ["dd", f"if={ORIGINAL}", f"of={ON_CLIENT}", "bs=1M", "conv=fsync"]
 
@@ -61,9 +62,12 @@ def mounted(pair, version, *more):
 
 
 def test_example(pair):
+    before = counters(pair.node1)
     output = example(pair, "nfs.sh")
     assert "proto=rdma" in output and "read back what was written" in output
     assert re.search(r"done [1-9]\d* READs by TID RDMA", output)
+    # The example prints a total, to which earlier tests may have added.
+    assert growth(pair.node1, before)["tid_placed_bytes"] >= 0.9 * EXAMPLE_SIZE
 
 
 @pytest.mark.parametrize("version", ["3", "4.2"])

@@ -5,6 +5,8 @@ import re
 
 import pytest
 
+from harness.stock import counters, growth
+
 ALL_SIZES = [2**power for power in range(1, 24)]
 
 
@@ -33,7 +35,10 @@ def test_bandwidth_tools_run_every_size(lab, tool):
 
 @pytest.mark.parametrize("tool", ["ib_read_bw", "ib_write_bw", "ib_send_bw"])
 def test_bandwidth_tools_run_both_ways(lab, tool):
+    before = [counters(node) for node in lab.nodes]
     assert rows(lab, tool, "-b", "-n", 200) == [(65536, 200)]
+    for node, counted in zip(lab.nodes, before):
+        assert growth(node, counted)["rx_bytes"] >= 200 * 65536
 
 
 @pytest.mark.parametrize("tool", ["ib_read_bw", "ib_write_bw"])

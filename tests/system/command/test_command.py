@@ -152,6 +152,7 @@ def test_more_commands_at_once_than_ports(lab):
 def test_killed_client_ends_its_command(lab):
     client = lab.node1.popen("sh", "-c", "timeout 7001 sleep 7001 & echo started; wait")
     assert client.stdout.readline() == "started\n"
+    wait_until(lambda: is_running(lab.node1, "^sleep 7001"), "the command to start")
     client.kill()
     wait_until(lambda: not is_running(lab.node1, "sleep 7001"), "the command to end")
 

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """The options that shape a lab's machines, and what can be done to them.
 
-Each boot is slow, so one lab has every option. The last test ends its nodes.
+Each boot is slow, so the tests share one lab that has every option.
 """
 
 import errno
@@ -18,10 +18,12 @@ import pytest
 from harness.host import PARAMETERS
 from harness.lab import KERNEL_TROUBLE, Lab, assert_one_line, wait_until
 from harness.rig import SNAPLEN, Rig
+from harness.stock import finish
 from harness.verbs import MIB
 from harness.work import read, send, write
 
 NOBODY = 65534
+BOOT_ID = "/proc/sys/kernel/random/boot_id"
 
 
 @pytest.fixture(scope="module")
@@ -33,14 +35,18 @@ def options(guest_programs, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def custom(options, tmp_path_factory):
+def module_lab(tmp_path_factory):
     lab = Lab(tmp_path_factory.mktemp("custom") / "a lab, café")
-    try:
-        lab.vhfi("up", *options, timeout=None)
-        yield lab
-    finally:
-        lab.end_processes()
-        lab.vhfi("down")
+    yield lab
+    lab.vhfi("down")
+
+
+@pytest.fixture
+def custom(module_lab, options):
+    """Boots the lab again if an earlier test has ended a node."""
+    module_lab.ensure_up(*options)
+    yield module_lab
+    module_lab.end_processes()
 
 
 def assert_traffic_passes(lab, request):
@@ -89,7 +95,7 @@ def test_only_the_known_warning_is_let_pass():
 def test_two_labs_side_by_side(custom, lab):
     runs = [each.popen("perftest", "--", "ib_read_bw", "-n", 5) for each in (custom, lab)]
     for run in runs:
-        assert re.search(r"^ 65536 +5 ", run.communicate()[0], re.M)
+        assert re.search(r"^ 65536 +5 ", finish(run), re.M)
     assert lab.node1.run("hello", check=False).returncode == 127
 
 
@@ -137,12 +143,12 @@ def test_unplug_and_reboot(custom, request):
     assert f"node1: running, pid {node1.pid()}, port absent\n" in custom.vhfi("status").stdout
     node1.replug()
 
-    before = node2.sh("tee /root/kept </proc/sys/kernel/random/boot_id").stdout
+    before = node2.sh(f"tee /root/kept <{BOOT_ID}").stdout
     bystander = node2.popen("sh", "-c", "echo started; exec sleep infinity")
     assert bystander.stdout.readline() == "started\n"
     node2.reboot()
     assert bystander.wait(60) == 1 and "node2 rebooted" in bystander.stderr.read()
-    kept, now = node2.sh("cat /root/kept /proc/sys/kernel/random/boot_id").stdout.splitlines(True)
+    kept, now = node2.sh(f"cat /root/kept {BOOT_ID}").stdout.splitlines(True)
     assert kept == before != now
     node2.run("ping", "-c1", "node1")
     assert_traffic_passes(custom, request)
@@ -157,7 +163,9 @@ def test_panic_and_poweroff_end_a_node(custom):
 
 def test_rebooted_node_rejoins_a_managed_subnet(cluster):
     node = cluster.nodes[-1]
+    before = node.run("cat", BOOT_ID).stdout
     node.reboot()
+    assert node.run("cat", BOOT_ID).stdout != before
     node.run("ping", "-c1", "node1-ib")
 
 

@@ -153,6 +153,18 @@ class Lab:
                                 capture_output=True, timeout=timeout and timeout * SLOWDOWN)
         return _checked(result, check)
 
+    def ensure_up(self, *options):
+        """Boot the lab, unless all of it is running."""
+        if self.vhfi("status", check=False).returncode:
+            self.vhfi("down")
+            self.vhfi("up", *options, timeout=None)
+
+    def assert_consoles_clean(self):
+        """Check the kernels' messages, including those from before a reboot or `down`."""
+        for path in self.directory.glob("*.console.log"):
+            log = path.read_text(errors="replace")
+            assert not KERNEL_TROUBLE.search(log), f"{path.name}:\n{log}"
+
     def popen(self, *args, **options):
         """Start the command, by default with text pipes for all three streams."""
         pipe = subprocess.PIPE

@@ -59,6 +59,7 @@ def test_rnr_retries_run_out(rig):
     a.post(send(), receives=False)
     a.fail("RNR_RETRY_EXC_ERR")
     assert b.wire() == ["NAK(0x2e) 0"] * 3
+    assert a.wire() == ["SEND_ONLY 0"] * 3
     for nak, resend in zip(b.packets(), a.packets()[1:]):
         assert resend.time - nak.time >= 1.28e-3
     assert (a.state, b.state) == ("ERR", "RTS")

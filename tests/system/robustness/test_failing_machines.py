@@ -12,7 +12,7 @@ from random import Random
 import pytest
 
 from harness.kernel_client import kernel_client, load_kernel_client, run_scenario
-from harness.lab import KERNEL_TROUBLE, Lab
+from harness.lab import Lab
 from harness.load import SEED, Load, assert_traffic_works, await_nothing_in_use
 from harness.outage import PEER_IS_GONE, TIMEOUT, survive_outage
 from harness.rig import SNAPLEN, Rig
@@ -25,30 +25,24 @@ FRAME_NUMBER = (1 << 55) - 1
 
 
 @pytest.fixture(scope="module")
-def machines(built, guest_programs, tmp_path_factory):
+def machines(built, tmp_path_factory):
     lab = Lab(tmp_path_factory.mktemp("machines"))
-    capture = lab.directory / "lab.pcap"
-    try:
-        lab.vhfi("up", "--switch", "--iommu", "--memory", "5G", "--cpus", 4,
-                 "--share", guest_programs, "--capture", capture, "--snaplen", SNAPLEN,
-                 timeout=None)
-        rig = Rig(lab)
-        yield lab, rig
-        rig.stop()
-    finally:
-        lab.vhfi("down")
-        capture.unlink(missing_ok=True)
+    yield lab
+    lab.vhfi("down")
+    (lab.directory / "lab.pcap").unlink(missing_ok=True)
 
 
 @pytest.fixture
-def big_rig(request, machines):
-    """Also checks the console logs, which keep a guest's messages from before a reboot."""
-    lab, rig = machines
+def big_rig(request, machines, guest_programs):
+    """Boots the lab again if an earlier test has ended its switch."""
+    machines.ensure_up("--switch", "--iommu", "--memory", "5G", "--cpus", 4,
+                       "--share", guest_programs, "--capture", machines.directory / "lab.pcap",
+                       "--snaplen", SNAPLEN)
+    rig = Rig(machines)
     with rig.scenario(request.session):
         yield rig
-    for node in lab.nodes:
-        log = node.console_log.read_text(errors="replace")
-        assert not KERNEL_TROUBLE.search(log), log
+    rig.stop()
+    machines.assert_consoles_clean()
 
 
 def physical_address(span):
@@ -92,17 +86,17 @@ def test_reboot(big_rig):
 def test_killed_qemu(machines, big_rig):
     def cause_outage(host):
         os.kill(host.node.pid(), signal.SIGKILL)
-        machines[0].vhfi("restart", host.node.name)
+        machines.vhfi("restart", host.node.name)
 
     random = Random(SEED)
     survive_outage(big_rig, random, random.choice(big_rig.hosts), cause_outage)
 
 
 def test_killed_switch(machines, big_rig):
-    """A lab cannot get a new switch, so this comes last and leaves only loopback to try."""
+    """A lab cannot get a new switch, so only loopback traffic can be tried afterwards."""
     rig = big_rig
     load = Load(rig, Random(SEED), TIMEOUT)
-    status = machines[0].vhfi("status").stdout
+    status = machines.vhfi("status").stdout
     os.kill(int(re.search(r"switch: running, pid (\d+)", status)[1]), signal.SIGKILL)
     for host in rig.hosts:
         load.background.abandon(host)

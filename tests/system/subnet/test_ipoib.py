@@ -5,10 +5,12 @@ import re
 
 import pytest
 
+from harness.diags import await_ipoib
 from harness.lab import wait_until
 from harness.stock import counters, finish, growth, resources
 from harness.verbs import MIB
 
+REPLY_SECONDS = 30
 TCP_PORT = 5001
 # Prints the checksum of all that one connection brings.
 TCP_SINK = f"""
@@ -26,10 +28,16 @@ def await_cm_listener(node, program):
     wait_until(lambda: resources(node, "cm_id", state="LISTEN", comm=program), program)
 
 
-def ping(node, *args):
-    """ping compares the data in each reply, but only says so."""
-    output = node.run("ping", "-c", 3, "-i", 0.01, "-w", 60, "-p", "c0ffee", *args).stdout
-    assert not re.search("wrong data|truncated|BAD CHECKSUM", output)
+def ping(node, peer, *options):
+    """Send three requests, and check that each gets one reply with the right data."""
+    # IPoIB queues only three packets while it resolves a path, and drops any more.
+    await_ipoib(node, peer)
+    # One run of ping succeeds if any request is answered, so each request has its own run.
+    for _ in range(3):
+        output = node.run("ping", "-c", 1, "-W", REPLY_SECONDS, "-p", "c0ffee", *options,
+                          f"{peer.name}-ib").stdout
+        assert "1 packets transmitted, 1 received, 0% packet loss" in output
+        assert not re.search("wrong data|truncated|BAD CHECKSUM", output)
 
 
 @pytest.fixture
@@ -47,7 +55,7 @@ def test_ipoib_carries_full_frames_and_a_tcp_stream(pair, set_mode, mode, mtu):
     server, client = pair.nodes
     set_mode(mode)
     assert client.run("cat", "/sys/class/net/ib0/mtu").stdout == f"{mtu}\n"
-    ping(client, "-M", "do", "-s", mtu - 28, "node1-ib")
+    ping(client, server, "-M", "do", "-s", mtu - 28)
 
     before = counters(server)
     sink = server.popen("python3", "-c", TCP_SINK)
@@ -64,8 +72,9 @@ def test_ipoib_carries_full_frames_and_a_tcp_stream(pair, set_mode, mode, mtu):
 
 def test_fragments_go_round_a_ring_of_eight_nodes(cluster):
     nodes = cluster.nodes
+    assert len(nodes) == 8
     for node, following in zip(nodes, [*nodes[1:], nodes[0]]):
-        ping(node, "-s", 20000, f"{following.name}-ib")
+        ping(node, following, "-s", 20000)
 
 
 def test_unknown_ipoib_mode_is_refused(pair):
@@ -86,11 +95,13 @@ def test_rping_validates_its_reads_and_writes(pair):
 
 def test_ucmatose_exchanges_messages_on_several_connections(pair):
     options = ["-c", 4, "-C", 10, "-S", 1000]
+    before = counters(pair.node1)
     server = pair.node1.popen("ucmatose", *options)
     await_cm_listener(pair.node1, "ucmatose")
     client = pair.node2.run("ucmatose", "-s", "node1-ib", *options)
     for output in client.stdout, finish(server):
         assert "data transfers complete" in output and "return status 0" in output
+    assert growth(pair.node1, before)["rx_copied_bytes"] >= 4 * 10 * 1000
 
 
 @pytest.mark.parametrize("kind, size", [("rc", 16384), ("uc", 16384), ("ud", 4096), ("srq", 16384)])

@@ -95,6 +95,10 @@ class AnySubnet:
         assert known_to_sa(node) == before
         await_ipoib(node, manager)
 
+        start_opensm(manager)
+        assert "0x8012" not in ask(manager, "smpquery", "pkeys", lid(node))
+        await_ipoib(node, manager)
+
     def test_opensm_moves_and_reassigns_lids(self, subnet):
         """The manager's own port takes LID 1, so a move changes LIDs."""
         first, last = subnet.node1, subnet.nodes[-1]

@@ -14,7 +14,7 @@ from harness.queue_pair import QueuePair, shared_receive_queue
 from harness.verbs import MIB, MTU
 from harness.verbs_shell import refused
 from harness.wire import NO_CREDIT_LIMIT
-from harness.work import send, write
+from harness.work import read, send, write
 
 FIRST_MULTICAST_LID = 0xc100
 
@@ -62,11 +62,31 @@ def test_qp_attributes(rig, name):
 
 
 def test_reads_that_a_responder_takes(rig):
-    a, b = rig.pair()
-    a.modify("SQD")
-    a.modify("SQD", max_dest_rd_atomic=LIMITS["max_qp_rd_atom"])
+    limit = LIMITS["max_qp_rd_atom"]
+    rig.set_parameters(tid_rdma=0)
+    a, b = rig.pair(max_rd_atomic=limit)
+    b.modify("SQD")
     with refused():
-        a.modify("SQD", max_dest_rd_atomic=LIMITS["max_qp_rd_atom"] + 1)
+        b.modify("SQD", max_dest_rd_atomic=limit + 1)
+    b.modify("SQD", max_dest_rd_atomic=limit)
+    b.modify("RTS")
+    assert b.query()["max_dest_rd_atomic"] == limit
+
+    # The requests arrive together, and all the others wait while the first is answered.
+    a.fault("hold", count=limit)
+    a.post(read(8 * MIB), *(read() for _ in range(limit - 1)))
+    rig.await_hits(a.host, limit)
+    rig.release(a.host)
+    a.finish()
+    requests, responses = a.packets(), b.wire()
+    assert [packet.opcode for packet in requests] == ["READ_REQUEST"] * limit
+
+    # The responder still has every one of them, in case its response was lost.
+    rig.forget_traffic()
+    a.inject(*requests)
+    b.await_packets("READ_RESPONSE_ONLY", limit - 1)
+    assert b.wire() == responses
+    rig.barrier()
 
 
 def test_request_beyond_the_qps_own_sizes(rig):

@@ -181,6 +181,15 @@ def test_srq_does_not_shrink_below_its_limit(rig):
 def test_srq_resizes_while_messages_arrive(rig):
     srq = shared_receive_queue(rig.node2)
     a, _ = rig.pair(responder=dict(srq=srq))
+    # The first resize is certain to come in the middle of a message.
+    a.fault("hold", "SEND_LAST", count=1)
+    a.post(send(2 * MTU))
+    rig.await_hits(a.host, 1)
+    rig.barrier()
+    srq.host.ask("srq_resize", srq.id, 100)
+    rig.clear_faults()
+    a.finish()
+
     a.post(*(send(16 * MTU) for _ in range(60)))
     for depth in range(64, 128):
         srq.host.shell.tell("srq_resize", srq.id, depth)
