@@ -3,7 +3,11 @@
 PREFIX ?= /usr/local
 export PREFIX DESTDIR
 
-.PHONY: all demo module install uninstall deb test test-debug fuzz coverage bench lint help
+# What make test-release runs; see docs/testing.md.
+PARTS = ci release debug linux-6.1 long-fuzz soak
+
+.PHONY: all demo module install uninstall deb test test-slow test-all test-release test-debug \
+	fuzz coverage bench lint help
 
 all:
 	@tools/build/packages.sh demo
@@ -27,7 +31,16 @@ deb:
 	@tools/package/deb.sh
 
 test:
-	@tools/check/test.sh
+	@tools/check/test.sh unit quick
+
+test-slow:
+	@tools/check/test.sh slow fuzz
+
+test-all:
+	@.ci/run
+
+test-release:
+	@tools/check/test.sh $(PARTS)
 
 test-debug:
 	@tools/check/debug.sh
@@ -51,7 +64,10 @@ help:
 	@echo 'make install            install into PREFIX (/usr/local), below DESTDIR if that is set'
 	@echo 'make uninstall          remove what make install put there'
 	@echo 'make deb                build the Debian packages vhfi and vhfi-dkms into build/'
-	@echo 'make test               run the unit and system tests'
+	@echo 'make test               run the unit tests and the quick system tests'
+	@echo 'make test-slow          run the other tests that CI runs'
+	@echo 'make test-all           run all that CI runs: test, test-slow and lint'
+	@echo 'make test-release       run those and the long checks, or only PARTS="..."'
 	@echo 'make test-debug         run system tests on a kernel with its debugging checks on'
 	@echo 'make fuzz               run the fuzzers'
 	@echo 'make coverage           measure which lines the tests run'

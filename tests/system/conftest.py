@@ -61,6 +61,8 @@ def shared_lab(request, variable, *options):
         yield own
     finally:
         own.vhfi("down")
+    # Each test checks only its own part of the logs, which leaves out the boot.
+    own.assert_consoles_clean()
 
 
 @pytest.fixture(scope="session")

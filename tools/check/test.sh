@@ -1,18 +1,52 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 #
-# The unit tests on the host, then the system tests in real guests.
+# test.sh [PART...]: run those parts of the tests, by default the quick tier. docs/testing.md
+# describes the parts.
 
 # shellcheck source=tools/build/lib.sh
 . "$(dirname "$0")/../build/lib.sh"
 # shellcheck source=tools/check/tally.sh
 . "$top/tools/check/tally.sh"
 
+parts=(unit quick slow fuzz ci release debug linux-6.1 long-fuzz soak)
+long_fuzz_seconds=600
+
+unit_tests() (
+	work=$(mktemp -d "$cache/work/unit.XXXXXX")
+	trap 'rm -rf "$work"' EXIT
+	make -s -j "$(nproc)" -C tests/unit O="$work" check
+)
+
+# system_tests EXPRESSION [OPTION...]: run the tests whose markers match.
+system_tests() {
+	make -s all >/dev/null && /usr/bin/python3 -m pytest -m "$@"
+}
+
+run_part() {
+	case $1 in
+	unit) unit_tests ;;
+	quick) system_tests 'not slow and not release' ;;
+	slow) system_tests 'slow and not release' ;;
+	fuzz) tests/fuzz/run.sh ;;
+	ci) .ci/run ;;
+	release) system_tests release --ignore tests/system/robustness/test_soak.py ;;
+	debug) tools/check/debug.sh ;;
+	linux-6.1) VHFI_TEST_KERNEL=6.1 system_tests 'not release' ;;
+	long-fuzz) tests/fuzz/run.sh $long_fuzz_seconds ;;
+	soak) tests/soak.sh ;;
+	esac
+}
+
+(($#)) || set -- unit quick
+for part; do
+	[[ " ${parts[*]} " == *" $part "* ]] || die "no part '$part'; choose from ${parts[*]}"
+done
+
 "$scripts/packages.sh" test
 cd "$top"
-work=$(mktemp -d "$cache/work/unit.XXXXXX")
-trap 'rm -rf "$work"' EXIT
-tally make -s -j "$(nproc)" -C tests/unit O="$work" check
-make -s all >/dev/null
-tally /usr/bin/python3 -m pytest
+for part; do
+	say "testing: $part"
+	tally run_part "$part"
+done
 report_tally

@@ -1,12 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Open MPI."""
 
+import pytest
+
 from harness.stock import counters, example, growth
 
 # From each of the three other ranks.
 BYTES_PER_RANK = 3 * (1 + 1000 + 65536 + (1 << 20))
 
 
+@pytest.mark.slow
 def test_example_exchanges_checked_data_among_four_nodes(cluster):
     before = [counters(node) for node in cluster.nodes[:4]]
     assert example(cluster, "mpi.sh").splitlines() == [

@@ -70,6 +70,7 @@ def test_example(pair):
     assert growth(pair.node1, before)["tid_placed_bytes"] >= 0.9 * EXAMPLE_SIZE
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", ["3", "4.2"])
 def test_file_crosses_by_tid_rdma_and_is_traced(pair, version):
     server, client = pair.nodes
@@ -94,6 +95,7 @@ def test_file_crosses_by_tid_rdma_and_is_traced(pair, version):
     assert gained["tid_placed_bytes"] >= 0.9 * SIZE
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version, pulled", [("3", "node2"), ("4.2", "node1")])
 def test_file_survives_1_percent_loss_and_a_cable_pull(pair, version, pulled):
     server, client = pair.nodes
@@ -120,6 +122,7 @@ def test_file_survives_1_percent_loss_and_a_cable_pull(pair, version, pulled):
 
 # Only the last READ of a chunk has a completion handler. If an earlier one fails, the server
 # sees the last one flushed. A registered chunk has only one.
+@pytest.mark.slow
 @pytest.mark.parametrize("size, event, status", [
     (20 * KIB, "svcrdma_wc_read_err", "RETRY_EXC_ERR"),
     (40 * KIB, "svcrdma_wc_read_flush", "WR_FLUSH_ERR"),
@@ -163,6 +166,7 @@ def first_reply(client, messages):
     return [word for word, in struct.iter_unpack(">I", reply)]
 
 
+@pytest.mark.slow
 def test_each_malformed_header_fires_its_own_decode_event(pair):
     server, client = pair.nodes
     names = [f"svcrdma_decode_{kind}_err" for kind, *_ in MALFORMED]

@@ -28,11 +28,13 @@ def test_plain_ib_read_bw_takes_the_tid_path(lab, rig):
         5, 0, 5 * 65536, 0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tool", ["ib_read_bw", "ib_write_bw", "ib_send_bw"])
 def test_bandwidth_tools_run_every_size(lab, tool):
     assert rows(lab, tool, "-a", "-n", 5) == [(size, 5) for size in ALL_SIZES]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tool", ["ib_read_bw", "ib_write_bw", "ib_send_bw"])
 def test_bandwidth_tools_run_both_ways(lab, tool):
     before = [counters(node) for node in lab.nodes]
@@ -41,6 +43,7 @@ def test_bandwidth_tools_run_both_ways(lab, tool):
         assert growth(node, counted)["rx_bytes"] >= 200 * 65536
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tool", ["ib_read_bw", "ib_write_bw"])
 def test_bandwidth_tools_run_64_qps(lab, tool):
     assert rows(lab, tool, "-q", 64, "-n", 20) == [(65536, 64 * 20)]

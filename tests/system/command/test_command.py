@@ -20,6 +20,7 @@ from pathlib import Path
 import pytest
 
 from harness.lab import TOP, assert_one_line, wait_until
+from harness.stock import counters, growth
 from vhfilab.control.node import PORTS
 
 
@@ -142,6 +143,7 @@ def test_exec_returns_with_input_unread(lab):
     assert lab.vhfi("exec", "node1", "--", "head", "-c3", input="x" * (1 << 20)).stdout == "xxx"
 
 
+@pytest.mark.slow
 def test_more_commands_at_once_than_ports(lab):
     numbers = [str(number) for number in range(PORTS + 10)]
     with ThreadPoolExecutor(len(numbers)) as pool:
@@ -157,6 +159,7 @@ def test_killed_client_ends_its_command(lab):
     wait_until(lambda: not is_running(lab.node1, "sleep 7001"), "the command to end")
 
 
+@pytest.mark.slow
 def test_port_is_clean_after_a_client_dies_in_mid_stream(lab):
     for attempt in range(5):
         with open("/dev/zero") as zeros:
@@ -227,12 +230,15 @@ def test_stock_tools_see_the_adapter(lab):
         assert "state ACTIVE" in node.run("rdma", "link").stdout
 
 
+@pytest.mark.slow
 def test_perftest_over_soft_roce(lab):
     try:
         for node in lab.nodes:
             node.sh("rdma link add rxe0 type rxe netdev eth0")
+        before = counters(lab.node2)
         report = lab.vhfi("perftest", "--", "ib_read_bw", "-d", "rxe0", "-n", "5").stdout
         assert re.search(r"^ 65536 +5 ", report, re.M)
+        assert not growth(lab.node2, before)["rx_bytes"]
     finally:
         for node in lab.nodes:
             node.sh("rdma link delete rxe0; modprobe -r rdma_rxe", check=False)
@@ -293,6 +299,7 @@ def test_cable_commands(lab):
     wait_until(lambda: lab.vhfi("status").stdout.count("port ACTIVE") == 2, "both ports to return")
 
 
+@pytest.mark.slow
 def test_options_of_up_then_a_crash(spare_lab, tmp_path):
     share = tmp_path / "shared, déjà"
     share.mkdir()
@@ -326,6 +333,7 @@ def test_options_of_up_then_a_crash(spare_lab, tmp_path):
     assert_nothing_left(spare_lab)
 
 
+@pytest.mark.slow
 def test_run_passes_status_and_cleans_up(spare_lab):
     result = spare_lab.vhfi("run", "--nodes", "1", "--", "vhfi", "exec", "node1", "--",
                             "sh", "-c", "cat; exit 3", input="through", check=False)
@@ -333,6 +341,7 @@ def test_run_passes_status_and_cleans_up(spare_lab):
     assert_nothing_left(spare_lab)
 
 
+@pytest.mark.slow
 def test_full_disk_stops_the_capture_and_not_the_lab(spare_lab):
     spare_lab.vhfi("up", "--nodes", "1", "--capture", "/dev/full")
     assert "BW average" in spare_lab.vhfi("perftest", "--", "ib_read_bw", "-n", "5").stdout
@@ -340,6 +349,7 @@ def test_full_disk_stops_the_capture_and_not_the_lab(spare_lab):
     assert "No space left" in spare_lab.vhfi("down").stderr
 
 
+@pytest.mark.slow
 def test_ctrl_c_during_boot(spare_lab):
     up = spare_lab.popen("up")
     wait_until(lambda: len(processes_of(spare_lab)) == 2, "both QEMUs")
@@ -348,6 +358,7 @@ def test_ctrl_c_during_boot(spare_lab):
     assert_nothing_left(spare_lab)
 
 
+@pytest.mark.slow
 def test_hung_boot_is_reported_in_time(spare_lab):
     start = time.monotonic()
     up = spare_lab.popen("up", "--nodes", "1", "--boot-timeout", "2")

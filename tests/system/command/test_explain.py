@@ -57,6 +57,7 @@ def gives_up(qp, work):
         span.allow_any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("node, rule", [
     ("node1", "drop,dir=tx,opcode=WRITE_ONLY"),
     ("node2", "drop,dir=rx,opcode=WRITE_ONLY"),
@@ -72,6 +73,7 @@ def test_fault_rule(lab, rig, node, rule):
     assert (incident["request"], incident["psn"]) == ("RDMA_WRITE", a.psn)
 
 
+@pytest.mark.slow
 def test_link_down(lab, rig):
     a, b = rig.pair(**FEW_RETRIES)
     lab.vhfi("cable", "pull", "node2")
@@ -91,6 +93,7 @@ def test_no_such_qp(lab, rig):
     assert_explains(lab, a, "RETRY_EXC_ERR", "no_qp", "node2", "0x7777")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("retries, cause", [(0, "no_qp"), (2, "wrong_qp")])
 def test_responder_answers_another_qp(lab, rig, retries, cause):
     """Only a retry leaves the responder's attributes in its record."""
@@ -100,6 +103,7 @@ def test_responder_answers_another_qp(lab, rig, retries, cause):
     assert_explains(lab, a, "RETRY_EXC_ERR", cause, "0x7777")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size, opcode", [(64, "READ_REQUEST"), (64 * KIB, "OPFN_REQUEST")])
 def test_peer_not_yet_in_rtr(lab, rig, size, opcode):
     a, b = rig.mute_pair(**FEW_RETRIES)
@@ -107,6 +111,7 @@ def test_peer_not_yet_in_rtr(lab, rig, size, opcode):
     assert_explains(lab, a, "RETRY_EXC_ERR", "qp_not_ready", "INIT", opcode)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("end", [0, 1], ids=["requester", "responder"])
 def test_wrong_lid(lab, rig, end):
     a, b = pair = rig.pair(**FEW_RETRIES)
@@ -115,6 +120,7 @@ def test_wrong_lid(lab, rig, end):
     assert_explains(lab, a, "RETRY_EXC_ERR", "wrong_lid", "LID 77")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("request_, size", REQUESTS)
 @pytest.mark.parametrize("error", [-1000, 1000])
 def test_wrong_starting_psn(lab, rig, error, request_, size):
@@ -124,6 +130,7 @@ def test_wrong_starting_psn(lab, rig, error, request_, size):
     assert_explains(lab, a, "RETRY_EXC_ERR", "wrong_psn", hex(a.psn), hex(a.psn + error))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ours, theirs", [(4096, 1024), (1024, 4096)])
 def test_mtu_mismatch_in_a_write(lab, rig, ours, theirs):
     a, b = rig.pair(mtu=ours, responder=dict(mtu=theirs))
@@ -133,6 +140,7 @@ def test_mtu_mismatch_in_a_write(lab, rig, ours, theirs):
     assert_explains(lab, a, "REM_INV_REQ_ERR", "mtu", "4096", "1024")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ours, theirs", [(4096, 1024), (1024, 4096)])
 def test_mtu_mismatch_in_a_read(lab, rig, ours, theirs):
     a, b = rig.pair(mtu=ours, responder=dict(mtu=theirs))
@@ -141,6 +149,7 @@ def test_mtu_mismatch_in_a_read(lab, rig, ours, theirs):
     assert_explains(lab, a, "LOC_LEN_ERR", "mtu", "4096", "1024")
 
 
+@pytest.mark.slow
 def test_pkey_mismatch(lab, rig):
     a, b = rig.pair(**FEW_RETRIES)
     misconnect(a, pkey_index=1)
@@ -173,6 +182,7 @@ FLAWS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("request_, size", REQUESTS)
 @pytest.mark.parametrize("cause", FLAWS)
 def test_bad_remote_memory(lab, rig, cause, request_, size):
@@ -204,6 +214,7 @@ def test_lost_packet_is_blamed_and_not_those_behind_it(lab, rig, request_, verb,
         "recovered", verb, a.psn + 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("opcode", ["TID_WRITE_REQ", "TID_WRITE_RESP", "TID_WRITE_DATA_LAST"])
 def test_tid_write_that_always_loses_one_kind_of_packet(lab, rig, opcode):
     a, b = rig.pair(**FEW_RETRIES)
@@ -227,6 +238,7 @@ def test_late_receive_is_retried_and_succeeds(lab, rig):
     assert assert_explains(lab, a, None, "no_receive")["outcome"] == "recovered"
 
 
+@pytest.mark.slow
 def test_earlier_trouble_on_the_same_qp_is_not_blamed(lab, rig):
     a, b = rig.pair(**FEW_RETRIES)
     a.fault("drop", "WRITE_MIDDLE", count=1)
@@ -258,6 +270,7 @@ def test_released_packet_is_not_called_lost(lab, rig):
     assert incident["cause"] == "fault_rule" and "was held back" in incident["summary"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind, mistake, cause", [
     ("UD", dict(qkey=0x55), "qkey"), ("UD", {}, "no_receive"), ("UC", {}, "no_receive")])
 def test_unreliable_packet_that_vanished(lab, rig, kind, mistake, cause):
@@ -286,6 +299,7 @@ def test_request_abandoned_while_retrying_has_not_succeeded(lab, rig):
     assert assert_explains(lab, a, None, "no_receive")["outcome"] == "retrying"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("late_answer", [False, True])
 def test_unsettled_cause_is_not_guessed(lab, rig, late_answer):
     """A response with the same PSN that arrived for an earlier QP is no evidence either."""
@@ -314,6 +328,7 @@ def test_text_after_perftest_has_exited(lab):
         assert len(text.splitlines()) < 10
 
 
+@pytest.mark.slow
 def test_losses_in_the_switch_which_keeps_no_record(spare_lab):
     lab, write_bw = spare_lab, ["ib_write_bw", "-s", 64]
     lab.vhfi("up", "--switch", timeout=None)

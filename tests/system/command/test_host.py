@@ -56,6 +56,7 @@ def test_kernel_tree_is_told_what_it_lacks(spare_lab, tmp_path, remove, options,
     assert_one_line(spare_lab.vhfi("up", "--kernel", tree, *options, check=False), *words)
 
 
+@pytest.mark.slow
 def test_interrupted_build_publishes_nothing_and_resumes(tmp_path):
     environment = {**os.environ, "XDG_CACHE_HOME": str(tmp_path / "caché")}
     cache = tmp_path / "caché" / "vhfi"

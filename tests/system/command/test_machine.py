@@ -154,6 +154,7 @@ def test_unplug_and_reboot(custom, request):
     assert_traffic_passes(custom, request)
 
 
+@pytest.mark.slow
 def test_panic_and_poweroff_end_a_node(custom):
     assert_one_line(custom.vhfi("exec", "node2", "--", "sh", "-c", "echo c >/proc/sysrq-trigger",
                                 check=False), "kernel panic", "node2.console.log")
@@ -161,6 +162,7 @@ def test_panic_and_poweroff_end_a_node(custom):
     wait_until(lambda: not any(node.pid() for node in custom.nodes), "both QEMUs to end")
 
 
+@pytest.mark.slow
 def test_rebooted_node_rejoins_a_managed_subnet(cluster):
     node = cluster.nodes[-1]
     before = node.run("cat", BOOT_ID).stdout
@@ -169,6 +171,7 @@ def test_rebooted_node_rejoins_a_managed_subnet(cluster):
     node.run("ping", "-c1", "node1-ib")
 
 
+@pytest.mark.slow
 def test_value_that_the_driver_refuses_is_named(spare_lab):
     result = spare_lab.vhfi("up", "--nodes", 1, "--param", "tid_rdma=perhaps", check=False)
     assert result.returncode == 1

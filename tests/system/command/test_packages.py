@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -34,23 +35,31 @@ def files(directory):
             if path.is_symlink() or not path.is_dir()}
 
 
-@pytest.fixture(scope="module")
-def made(tmp_path_factory, built):
-    """Holds the packages, each also unpacked under its name, and an installation."""
-    directory = tmp_path_factory.mktemp("packages")
+@contextmanager
+def temporary_checkout(directory):
     checkout = directory / "a checkout, café"
     shutil.copytree(TOP, checkout, ignore=shutil.ignore_patterns(".git", "*.deb"))
-    make("install", f"PREFIX={directory}/a prefix, café", checkout=checkout)
-    for package in map(Path, make("deb", checkout=checkout).stdout.splitlines()):
-        run("dpkg-deb", "-x", package, directory / package.name.partition("_")[0])
-        shutil.move(package, directory)
+    yield checkout
     shutil.rmtree(checkout)
+
+
+@pytest.fixture(scope="module")
+def made(tmp_path_factory, built):
+    """Holds the packages, each also unpacked under its name."""
+    directory = tmp_path_factory.mktemp("packages")
+    with temporary_checkout(directory) as checkout:
+        for package in map(Path, make("deb", checkout=checkout).stdout.splitlines()):
+            run("dpkg-deb", "-x", package, directory / package.name.partition("_")[0])
+            shutil.move(package, directory)
     return directory
 
 
 @pytest.fixture(scope="module")
-def prefix(made):
-    return made / "a prefix, café"
+def prefix(tmp_path_factory, built):
+    installation = tmp_path_factory.mktemp("install") / "a prefix, café"
+    with temporary_checkout(installation.parent) as checkout:
+        make("install", f"PREFIX={installation}", checkout=checkout)
+    return installation
 
 
 def test_an_installation_runs_perftest_on_its_own_qemu(prefix):
@@ -61,6 +70,7 @@ def test_an_installation_runs_perftest_on_its_own_qemu(prefix):
     assert re.search(r"^ 65536 +1000 ", output, re.M)
 
 
+@pytest.mark.release
 def test_the_packaged_ci_job_checks_its_data_with_and_without_loss(made, tmp_path):
     output = run(made / "vhfi/usr/share/vhfi/examples/ci.sh", cwd=tmp_path).stdout
     assert output.splitlines()[:2] == 2 * ["read 1048576 bytes from LID 1, all correct"]
@@ -68,17 +78,20 @@ def test_the_packaged_ci_job_checks_its_data_with_and_without_loss(made, tmp_pat
     assert (tmp_path / "ci-output/lab.pcap").stat().st_size > 2 * 256 * 128
 
 
+@pytest.mark.slow
 def test_the_manual_builds_and_runs_the_example_program(prefix, tmp_path):
     page = (TOP / "docs/own-programs.md").read_text().split("\n## ")[1]
     steps = manual.steps(page.replace("/usr/share/vhfi", f"'{prefix}/share/vhfi'"))
     manual.follow(steps, tmp_path, {**ENVIRONMENT, "PATH": f"{prefix}/bin:{os.environ['PATH']}"})
 
 
+@pytest.mark.release
 def test_lintian_finds_no_error(made):
     run("lintian", "--fail-on", "error", made / f"vhfi_{VERSION}_amd64.deb",
         made / f"vhfi-dkms_{VERSION}_all.deb")
 
 
+@pytest.mark.release
 def test_the_package_depends_on_what_a_first_boot_needs_and_not_on_qemus_build(made):
     field = run("dpkg-deb", "-f", made / f"vhfi_{VERSION}_amd64.deb", "Depends").stdout
     depends = {entry.split()[0] for entry in field.split(",")}
@@ -88,12 +101,14 @@ def test_the_package_depends_on_what_a_first_boot_needs_and_not_on_qemus_build(m
     assert "meson" not in depends
 
 
+@pytest.mark.release
 def test_every_installed_path_has_the_projects_name(made, prefix):
     for root in prefix, made / "vhfi", made / "vhfi-dkms":
         assert files(root) and not [path for path in files(root) if "/vhfi" not in path]
     assert files(prefix / "bin") == files(made / "vhfi/usr/bin") == {"vhfi"}
 
 
+@pytest.mark.release
 def test_the_notice_names_the_source_that_qemu_was_built_from(made):
     source = Path(run(TOP / "tools/build/qemu-base.sh").stdout.strip(), "source")
     version = re.match(r"qemu \((.*?)\)", (source / "debian/changelog").read_text())[1]
@@ -102,6 +117,7 @@ def test_the_notice_names_the_source_that_qemu_was_built_from(made):
     assert field == f"qemu (= {version})\n"
 
 
+@pytest.mark.release
 def test_dkms_gets_exactly_what_the_guests_module_is_built_from(made):
     source = made / f"vhfi-dkms/usr/src/vhfi-{VERSION}"
     script = '. "$0/tools/build/lib.sh"; . "$scripts/kbuild.sh"; digest "$1" "${module_inputs[@]}"'
@@ -124,6 +140,7 @@ def complete(prefix, line, cwd="/"):
     return set(output.splitlines()) - {""}
 
 
+@pytest.mark.slow
 def test_the_man_page_and_the_completion_have_all_that_help_has(prefix):
     page = run("man", "--warnings", "-l", prefix / "share/man/man1/vhfi.1", LC_ALL="C.UTF-8")
     assert not page.stderr
@@ -166,6 +183,7 @@ def test_completion_offers_the_nodes_that_are_up(prefix, lab, monkeypatch):
         assert complete(prefix, line) == {"node1", "node2"}
 
 
+@pytest.mark.slow
 def test_install_replaces_an_older_one_and_uninstall_leaves_other_files(prefix, tmp_path):
     where = "PREFIX=/opt/lab/", f"DESTDIR={tmp_path}"
     staged = tmp_path / "opt/lab"

@@ -3,10 +3,13 @@
 
 import re
 
+import pytest
+
 from harness import manual
 from harness.lab import TOP
 
 
+@pytest.mark.slow
 def test_commands_work_as_printed(spare_lab):
     page = (TOP / "README.md").read_text()
     steps = [step for step in manual.steps(page) if step.command != "make test"]

@@ -4,6 +4,8 @@
 import os
 import re
 
+import pytest
+
 from harness import manual
 from harness.lab import TOP
 from harness.svg import labels
@@ -15,6 +17,7 @@ def shapes(diagram):
     return sorted(map(manual.shape, labels(diagram)))
 
 
+@pytest.mark.slow
 def test_tutorial_finds_one_packet_four_ways(spare_lab, tmp_path):
     (tmp_path / "tools").symlink_to(TOP / "tools")
     steps = manual.steps((DOCS / "tutorial.md").read_text())

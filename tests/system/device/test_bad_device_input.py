@@ -9,6 +9,8 @@ import struct
 import time
 from contextlib import contextmanager, suppress
 
+import pytest
+
 from harness.lab import TIMEOUT, TOP, wait_until
 from harness.verbs import MIB
 from harness.work import read, send
@@ -68,6 +70,7 @@ def assert_usable(lab, rig):
         qp.run(read(MIB), send())
 
 
+@pytest.mark.slow
 def test_guest_mistakes_are_logged(lab, rig):
     log = Log(lab)
     function = lab.node1.run("realpath", "/sys/class/infiniband/vhfi_0/device").stdout.strip()

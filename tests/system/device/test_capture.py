@@ -7,6 +7,8 @@ import signal
 import struct
 import subprocess
 
+import pytest
+
 from harness.lab import wait_until
 from harness.rig import SHORT_TIMEOUT, SNAPLEN, Rig
 from harness.verbs import KIB, MIB, MTU
@@ -40,6 +42,7 @@ def test_snap_length_cuts_payloads_and_keeps_lengths(rig, tmp_path):
         (SNAPLEN, 40 + MTU + VCRC_SIZE), (40 + VCRC_SIZE, 40 + VCRC_SIZE)]
 
 
+@pytest.mark.slow
 def test_capture_has_each_packet_once_and_survives_a_crash(spare_lab, guest_programs, tmp_path):
     path = tmp_path / "lab.pcap"
     spare_lab.vhfi("up", "--share", guest_programs, "--capture", path,

@@ -150,6 +150,7 @@ def test_transfer_resumes_when_the_cable_returns(lab, rig, node):
     a.finish()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("request_", [write, read])
 def test_pulled_cable_exhausts_the_retries(lab, rig, request_):
     a, b = rig.tid_pair(timeout=SHORT_TIMEOUT)
@@ -159,6 +160,7 @@ def test_pulled_cable_exhausts_the_retries(lab, rig, request_):
     switch_cable(lab, rig, "plug", "node2")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("request_", [write, read])
 def test_frozen_peer_exhausts_the_retries(rig, request_):
     source, target = rig.node1.buffer(MIB), rig.node2.buffer(MIB)

@@ -6,6 +6,7 @@ import itertools
 import pytest
 
 from harness.rig import SHORT_TIMEOUT
+from harness.tiers import slow_except
 from harness.traffic import Traffic
 from harness.verbs import KIB, MTU
 from harness.work import compare_swap, fetch_add, read, send, write
@@ -26,6 +27,7 @@ def mixed(b):
 
 
 # The fewest packets that each end sends. ACKs are coalesced, so there may be more.
+@pytest.mark.slow
 @pytest.mark.parametrize("sequence, sender, packets", [
     (tid_read, "requester", 4), (tid_read, "responder", 12),
     (tid_writes, "requester", 40), (tid_writes, "responder", 13),
@@ -59,7 +61,7 @@ SOAKS = {
 }
 
 
-@pytest.mark.parametrize("name", SOAKS)
+@pytest.mark.parametrize("name", slow_except(SOAKS, "everything"))
 def test_mixed_traffic_survives(rig, name):
     rounds, faults = SOAKS[name]
     rig.set_parameters(tid_segment_size=32 * KIB, tid_write_threshold=20 * KIB,

@@ -4,6 +4,7 @@
 import pytest
 
 from harness.rig import LONG_TIMEOUT
+from harness.tiers import slow_except
 from harness.verbs import KIB, MIB, MTU, PAGE
 from harness.work import read, send, write
 
@@ -12,7 +13,8 @@ THRESHOLD = 16 * KIB
 SIZES = [0, 1, 2, 3, 4, 5, 63, MTU - 1, MTU, MTU + 1, THRESHOLD - 1, THRESHOLD, THRESHOLD + 1,
          64 * KIB, 256 * KIB + 1, SEGMENT - 1, SEGMENT, SEGMENT + 1, 8 * MIB + 3]
 PATHS = pytest.mark.parametrize("tid_rdma", [1, 0], ids=["tid", "ordinary"])
-ROUTES = pytest.mark.parametrize("loopback", [False, True], ids=["cable", "loopback"])
+ROUTES = pytest.mark.parametrize("loopback", slow_except([False, True], False),
+                                 ids=["cable", "loopback"])
 
 
 def assert_paths(host, sizes, tid_rdma):
@@ -44,6 +46,7 @@ def test_reads_of_every_size_and_alignment(rig, tid_rdma, loopback):
     assert_paths(a.host, sizes, tid_rdma)
 
 
+@pytest.mark.slow
 @PATHS
 @ROUTES
 def test_read_of_64_mib(rig, tid_rdma, loopback):
@@ -76,6 +79,7 @@ def test_large_sends_and_ordinary_writes(rig, loopback):
     assert a.host.counter("retries") == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("request_", [read, write])
 def test_256_qps_share_the_port_without_a_timeout(rig, request_):
     depth = 12

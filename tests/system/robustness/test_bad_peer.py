@@ -8,6 +8,7 @@ import pytest
 from harness.bad_peer import INJECTED_SL, SMALL_MTU, BadPeer
 from harness.host import NOTHING_IN_USE
 from harness.load import REPEATS, SEED, assert_traffic_works, to_error
+from harness.tiers import slow_except
 from harness.verbs import MTU
 from harness.work import compare_swap, fetch_add, read, send, write
 
@@ -72,7 +73,7 @@ def assert_each_request_completes_once(qp):
     assert [each.id for each in found] == [receive.id for receive in qp.receives.posted]
 
 
-@pytest.mark.parametrize("share", [0.03, 0.1, 0.4] * REPEATS)
+@pytest.mark.parametrize("share", slow_except([0.03, 0.1, 0.4] * REPEATS, 0.1))
 def test_stream_of_bad_packets_harms_nothing_else(request, rig, share):
     random = Random(f"{SEED} {request.node.name}")
     bad_peer = BadPeer(random, valid_keys={host.buffer(0).rkey for host in rig.hosts})

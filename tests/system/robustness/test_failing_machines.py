@@ -23,6 +23,8 @@ from harness.work import read, write
 
 FRAME_NUMBER = (1 << 55) - 1
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def machines(built, tmp_path_factory):

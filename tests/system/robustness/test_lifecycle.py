@@ -12,6 +12,7 @@ from harness.verbs import KIB, MIB, Status
 from harness.work import read, send, write
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tool, victim", [
     ("ib_read_bw", "node2"), ("ib_read_bw", "node1"), ("ib_write_bw", "node1")])
 def test_killing_a_program_in_mid_transfer_leaves_nothing(lab, rig, tool, victim):
@@ -33,6 +34,7 @@ def reload_driver(lab, rig, node, *parameters):
     rig.start()
 
 
+@pytest.mark.slow
 def test_driver_reloads_after_a_program_ends_with_reads_outstanding(lab, rig):
     a, b = rig.tid_pair(timeout=SHORT_TIMEOUT)
     b.fault("drop", "TID_READ_RESP", at=70)
@@ -85,6 +87,7 @@ def fail_a_receiver_in_mid_message(rig, after):
         a.host.deregister(span)
 
 
+@pytest.mark.slow
 def test_two_cpus_post_while_packets_arrive(spare_lab, guest_programs, tmp_path, request):
     """One test for several races, because each lab takes long to boot."""
     spare_lab.vhfi("up", "--cpus", 2, "--share", guest_programs,

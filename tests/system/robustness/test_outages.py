@@ -66,6 +66,7 @@ def unplug(host):
     host.node.replug()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("remove", [reload, unbind, unplug])
 def test_adapter_goes_and_returns(rig, random, remove):
     """A kernel client has traffic too, and a retry timer that must not outlive the device."""
@@ -77,6 +78,7 @@ def test_adapter_goes_and_returns(rig, random, remove):
     survive_outage(rig, random, random.choice(rig.hosts), cause_outage)
 
 
+@pytest.mark.slow
 def test_function_reset(rig, random):
     load = Load(rig, random, TIMEOUT)
     random.choice(rig.hosts).put(f"{FUNCTION}/reset", 1)
@@ -93,6 +95,7 @@ def test_function_reset(rig, random):
     assert_traffic_works(rig)
 
 
+@pytest.mark.slow
 def test_paused_vm_loses_nothing(rig, random):
     load = Load(rig, random, TIMEOUT + 1, background_timeout=TIMEOUT + 1)
     for seconds in 0, random.uniform(0, LONGEST_PAUSE_SECONDS), LONGEST_PAUSE_SECONDS:
@@ -111,6 +114,7 @@ def queue_memory(host):
     return sum(" rvt_" in line for line in host.get("/proc/vmallocinfo").splitlines())
 
 
+@pytest.mark.slow
 def test_kernel_client_that_reconnects_leaves_no_memory(rig, repeat):
     before = queue_memory(rig.node1)
     assert before

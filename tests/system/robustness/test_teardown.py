@@ -11,13 +11,14 @@ from harness.host import NOTHING_IN_USE
 from harness.lab import wait_until
 from harness.load import REPEATS, SEED, BackgroundTraffic, assert_traffic_works
 from harness.teardown import ENDINGS, interrupt
+from harness.tiers import slow_except
 from harness.verbs import KIB, MIB
 from harness.work import read, write
 
 CASES = list(itertools.product([read, write], ["requester", "responder"]))
 
 
-@pytest.mark.parametrize("ending", ENDINGS)
+@pytest.mark.parametrize("ending", slow_except(ENDINGS, "deregister"))
 def test_ending_in_mid_transfer(rig, ending):
     random = Random(f"{SEED} {ending}")
     for request, side in CASES * REPEATS:
@@ -26,6 +27,7 @@ def test_ending_in_mid_transfer(rig, ending):
     assert_traffic_works(rig)
 
 
+@pytest.mark.slow
 def test_endings_among_qps_that_wait_for_resources(rig):
     random = Random(SEED)
     background = BackgroundTraffic(rig)

@@ -70,6 +70,7 @@ def test_ipoib_carries_full_frames_and_a_tcp_stream(pair, set_mode, mode, mtu):
     assert bool(connections) == (mode == "connected")
 
 
+@pytest.mark.slow
 def test_fragments_go_round_a_ring_of_eight_nodes(cluster):
     nodes = cluster.nodes
     assert len(nodes) == 8

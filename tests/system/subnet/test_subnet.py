@@ -82,6 +82,7 @@ class AnySubnet:
         for direction, args in views:
             assert_carried(port_counters(asker, *args), direction)
 
+    @pytest.mark.slow
     def test_opensm_restarts_and_may_change_partitions(self, subnet):
         manager, node = subnet.node1, subnet.nodes[-1]
         before = known_to_sa(node)
@@ -99,6 +100,7 @@ class AnySubnet:
         assert "0x8012" not in ask(manager, "smpquery", "pkeys", lid(node))
         await_ipoib(node, manager)
 
+    @pytest.mark.slow
     def test_opensm_moves_and_reassigns_lids(self, subnet):
         """The manager's own port takes LID 1, so a move changes LIDs."""
         first, last = subnet.node1, subnet.nodes[-1]
@@ -129,6 +131,7 @@ class TestDirectCable(AnySubnet):
         assert re.findall(r'"(.*)"', ask(two, "ibtracert", lid(two), lid(one))) == [
             "node2 vhfi_0", "node1 vhfi_0", "node1 vhfi_0"]
 
+    @pytest.mark.slow
     def test_second_opensm_stands_by(self, pair):
         pair.node2.run("vhfi-opensm")
         try:
@@ -137,6 +140,7 @@ class TestDirectCable(AnySubnet):
             kill_opensm(pair.node2)
 
 
+@pytest.mark.slow
 class TestEightNodes(AnySubnet):
     @pytest.fixture
     def subnet(self, cluster):

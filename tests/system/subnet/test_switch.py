@@ -46,6 +46,7 @@ def link_traps(cluster, switch):
     return set(re.findall(rf"num:128 .*\(Switch\) from LID:{switch} TID:(\w+)", log))
 
 
+@pytest.mark.slow
 def test_multicast_reaches_only_the_members(cluster):
     sender, *members = cluster.nodes[1:4]
     switch = switch_lid(sender)
@@ -70,6 +71,7 @@ def test_multicast_reaches_only_the_members(cluster):
             node.run("ip", "address", "del", f"{GROUP}/32", "dev", "ib0", check=False)
 
 
+@pytest.mark.slow
 def test_pulled_cable_raises_a_trap_and_port_events(cluster):
     asker, victim = cluster.node2, cluster.nodes[-1]
     switch, address = switch_lid(asker), lid(victim)
@@ -88,6 +90,7 @@ def test_pulled_cable_raises_a_trap_and_port_events(cluster):
     assert port_counters(asker, switch, LAST_PORT)["LinkDownedCounter"] == downed + 1
 
 
+@pytest.mark.slow
 def test_ibportstate_disables_enables_and_retrains_a_port(cluster):
     asker, victim = cluster.node2, cluster.nodes[-1]
     switch = switch_lid(asker)
@@ -104,6 +107,7 @@ def test_ibportstate_disables_enables_and_retrains_a_port(cluster):
     await_ipoib(victim, asker)
 
 
+@pytest.mark.slow
 def test_stopped_node_does_not_disturb_the_others(cluster):
     """The sender's pings to a third node must not wait behind its packets to the stopped one."""
     sender, victim = cluster.node2, cluster.nodes[-1]
@@ -122,6 +126,7 @@ def test_stopped_node_does_not_disturb_the_others(cluster):
         await_ipoib(sender, victim)
 
 
+@pytest.mark.slow
 def test_node_dies_and_rejoins_without_disturbing_the_others(cluster):
     sender, victim = cluster.node2, cluster.nodes[-1]
     before = known_to_sa(sender)
@@ -132,6 +137,23 @@ def test_node_dies_and_rejoins_without_disturbing_the_others(cluster):
         cluster.vhfi("restart", victim.name)
     assert known_to_sa(sender) == before
     await_ipoib(sender, victim)
+
+
+def test_managed_switch_routes_to_a_node_that_restarts(spare_lab):
+    spare_lab.vhfi("up", "--switch", "--sm", timeout=None)
+    manager, victim = spare_lab.nodes
+    switch = switch_lid(manager)
+    expected = {lid(manager): (1, guid(manager)), lid(victim): (2, guid(victim)),
+                switch: (0, SWITCH_GUID)}
+    assert routes(manager, switch) == expected
+
+    os.kill(victim.pid(), signal.SIGKILL)
+    wait_until(lambda: guid(victim) not in known_to_sa(manager), f"opensm to miss {victim}")
+    spare_lab.vhfi("restart", victim.name)
+    await_ipoib(manager, victim)
+    assert routes(victim, switch) == expected
+    spare_lab.vhfi("perftest", "--", "ib_read_bw", "-F", "-n", 100)
+    assert port_counters(victim, switch, 2)["PortXmitData"] > 100 * 65536 // 4
 
 
 def assert_examples_ask_for_a_manager(lab):
@@ -147,6 +169,7 @@ def assert_m_key_protects(asker, address):
     assert int(fields(asker, "smpquery", "--m_key", 0x1234, "portinfo", address)["MkeyViolations"])
 
 
+@pytest.mark.slow
 def test_lab_without_a_manager_until_its_switch_dies(spare_lab):
     spare_lab.vhfi("up", "--switch")
     asker = spare_lab.node2

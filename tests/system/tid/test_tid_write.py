@@ -81,6 +81,7 @@ def test_write_waits_for_earlier_reads(rig, size):
     b.fault("hold", count=64)
     a.post(read(size), write(SMALL))
     rig.await_hits(b.host, -(-size // MTU))
+    rig.barrier()
     assert not a.wire("TID_WRITE")
     rig.clear_faults()
     a.finish()

@@ -3,6 +3,8 @@
 
 from collections import defaultdict
 
+import pytest
+
 from harness.lab import TOP
 from harness.stock import PROGRAM_TIMEOUT
 from vhfilab.tracing import store
@@ -21,6 +23,7 @@ def chains_of_reads(events):
                 chain = []
 
 
+@pytest.mark.slow
 def test_svcrdma_wc_read_leads_to_the_tid_stages_and_completions(pair, tmp_path):
     whole, narrowed = tmp_path / "nfs.trace", tmp_path / "cq.trace"
     result = pair.vhfi("trace", "--preset", "nfs", "-o", whole, "--", TOP / "examples/nfs.sh",

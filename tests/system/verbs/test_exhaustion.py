@@ -3,6 +3,8 @@
 
 import errno
 
+import pytest
+
 from harness.host import Host
 from harness.lab import KERNEL_TROUBLE
 from harness.limits import LIMITS
@@ -12,6 +14,7 @@ KINDS = ["pd", "ah", "mr", "cq", "srq", "qp"]
 OTHERS_AT_MOST = 8
 
 
+@pytest.mark.slow
 def test_one_object_too_many_is_refused(spare_lab, guest_programs):
     """The objects are never freed, since some kinds take an RCU grace period each."""
     spare_lab.vhfi("up", "--nodes", 1, "--memory", "4G", "--share", guest_programs, timeout=None)

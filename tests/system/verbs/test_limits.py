@@ -160,7 +160,10 @@ def test_multicast_groups_and_their_members(rig):
 
 
 def test_segment_size(rig):
-    rig.set_parameters(tid_segment_size=LIMITS["tid_segment_size"])
+    limit = LIMITS["tid_segment_size"]
+    a, b = rig.tid_pair(segment=limit)
+    a.run(read(limit + MTU))
+    assert [request.length for request in a.packets()] == [limit, MTU]
     with refused():
-        rig.node1.put(f"{PARAMETERS}/tid_segment_size", LIMITS["tid_segment_size"] + MTU)
-    assert f"at most {LIMITS['tid_segment_size']}" in rig.node1.kernel_log()
+        rig.node1.put(f"{PARAMETERS}/tid_segment_size", limit + MTU)
+    assert f"at most {limit}" in rig.node1.kernel_log()

@@ -27,12 +27,14 @@ def passes(report):
     return int(ran) - int(skipped)
 
 
+@pytest.mark.slow
 def test_suite_has_no_failure(run_suite):
     report = run_suite()
     assert passes(report) >= 60, report
     assert not re.search(r"tests\.test_rdmacm\..* skipped", report)
 
 
+@pytest.mark.slow
 def test_cq_never_shrinks_below_the_sends_already_posted(run_suite):
     """The suite's test resizes straight after posting, and so races the device."""
     assert passes(run_suite(*["tests.test_cq.CQTest.test_resize_cq"] * 50)) == 50
