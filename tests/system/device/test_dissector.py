@@ -3,32 +3,16 @@
 
 import re
 import struct
-import subprocess
 
+from harness.dissector import dissect
 from harness.lab import TOP
 from harness.rig import SEGMENT
 from harness.verbs import MTU
 from harness.wire import LAST_SEGMENT, SUPPRESS, Packet
 from harness.work import read, send, write
 
-DISSECTOR = TOP / "tools" / "wireshark" / "vhfi.lua"
 PCAP_HEADER = struct.pack("<IHHIIII", 0xa1b2c3d4, 2, 4, 0, 0, 65535, 197)
 ADDRESS = dict(slid=1, dlid=2, qp=0x800000, psn=0x7f000001)
-
-
-def dissect(path, *fields):
-    """For each packet, a dictionary of those fields that it has."""
-    columns = [*(f"vhfi.{field}" for field in fields), "_ws.col.Info", "_ws.lua.error"]
-    result = subprocess.run(["tshark", "-n", "-X", f"lua_script:{DISSECTOR}", "-r", path,
-                             "-T", "fields", *(f"-e{column}" for column in columns)],
-                            capture_output=True, text=True, check=True)
-    rows = []
-    for line in result.stdout.splitlines():
-        *values, info, error = line.split("\t")
-        assert not error
-        rows.append({"info": info, **{field: int(value, 0)
-                                      for field, value in zip(fields, values) if value}})
-    return rows
 
 
 def write_capture(path, packets):
