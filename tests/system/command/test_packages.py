@@ -137,7 +137,8 @@ def complete(prefix, line, cwd="/"):
         $function vhfi
         printf '%s\n' "${COMPREPLY[@]}" """, prefix / "share/bash-completion/completions/vhfi",
                  line, cwd=cwd, PATH=f"{prefix}/bin:{os.environ['PATH']}").stdout
-    return set(output.splitlines()) - {""}
+    # argcomplete itself puts the space after a word that is complete.
+    return {word.removesuffix(" ") for word in output.splitlines()} - {""}
 
 
 @pytest.mark.slow
