@@ -90,6 +90,10 @@ static bool parse_hex(const char *text, GByteArray *bytes, GError **error)
 
     for (; *text; text++) {
         if (g_ascii_isspace(*text)) {
+            /* A space inside a byte would make "1 2" mean 0x12. */
+            if (digits % 2) {
+                break;
+            }
             continue;
         }
         if (!g_ascii_isxdigit(*text)) {
@@ -103,7 +107,8 @@ static bool parse_hex(const char *text, GByteArray *bytes, GError **error)
         }
     }
     if (digits % 2) {
-        vhfi_set_error(error, "odd number of hex digits");
+        vhfi_set_error(error, "odd number of hex digits; byte %u needs two",
+                       bytes->len + 1);
         return false;
     }
     if (bytes->len < sizeof(struct vhfi_lrh) || bytes->len > VHFI_MAX_PACKET) {

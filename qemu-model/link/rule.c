@@ -113,12 +113,13 @@ static bool parse_rate(const char *text, uint32_t *value, GError **error)
 {
     char *end;
     double rate = g_ascii_strtod(text, &end);
+    const char *unit = end + strspn(end, " ");
+    bool percent = !strcmp(unit, "%");
 
-    if (end != text && *end == '%') {
+    if (percent) {
         rate /= 100;
-        end++;
     }
-    if (end == text || *end || !(rate >= 0 && rate <= 1)) {
+    if (end == text || (*unit && !percent) || !(rate >= 0 && rate <= 1)) {
         vhfi_set_error(error, "bad rate '%s'; give 0 to 1, or 0%% to 100%%",
                        text);
         return false;
@@ -142,23 +143,27 @@ static bool parse_value(VhfiKey key, const char *text, uint32_t *value,
     return parse_number(key, text, value, error);
 }
 
+/* Only the spaces around a field are dropped, so that "1 0" is not 10. */
+static char *next_field(char **rest, const char *separator)
+{
+    return g_strstrip(strsep(rest, separator));
+}
+
 static bool parse_setting(VhfiRule *rule, char *text, GError **error)
 {
-    char *value = strchr(text, '=');
+    const char *name = next_field(&text, "=");
+    const char *value = text ? g_strstrip(text) : "";
     uint32_t key;
 
-    if (value) {
-        *value++ = '\0';
-    }
-    if (!parse_word(keys, "key", text, &key, error)) {
+    if (!parse_word(keys, "key", name, &key, error)) {
         return false;
     }
     if (rule->has[key]) {
-        vhfi_set_error(error, "'%s' is given twice", text);
+        vhfi_set_error(error, "'%s' is given twice", name);
         return false;
     }
     rule->has[key] = true;
-    return parse_value(key, value ? value : "", &rule->value[key], error);
+    return parse_value(key, value, &rule->value[key], error);
 }
 
 static void set_default(VhfiRule *rule, VhfiKey key, uint32_t value)
@@ -190,26 +195,27 @@ static bool complete(VhfiRule *rule, GError **error)
     return true;
 }
 
-/* Errors quote the result, so it has nothing that could steer a terminal. */
-static char *without_spaces(const char *text)
+/* Errors quote the rule, so control characters are replaced first. */
+static char *printable_copy(const char *text)
 {
-    GString *out = g_string_new(NULL);
+    char *copy = g_strdup(text);
 
-    for (; *text; text++) {
-        if (!g_ascii_isspace(*text)) {
-            g_string_append_c(out, g_ascii_isprint(*text) ? *text : '?');
+    for (char *c = copy; *c; c++) {
+        if (!g_ascii_isprint(*c)) {
+            *c = g_ascii_isspace(*c) ? ' ' : '?';
         }
     }
-    return g_string_free(out, false);
+    return copy;
 }
 
 bool vhfi_rule_parse(VhfiRule *rule, const char *text, GError **error)
 {
-    g_autofree char *compact = without_spaces(text);
-    char *rest = compact;
+    g_autofree char *copy = printable_copy(text);
+    char *rest = copy;
     uint32_t action;
 
-    if (!parse_word(actions, "action", strsep(&rest, ","), &action, error)) {
+    if (!parse_word(actions, "action", next_field(&rest, ","), &action,
+                    error)) {
         return false;
     }
     *rule = (VhfiRule) { .action = action };

@@ -91,11 +91,21 @@ static void assert_means(const char *text, const VhfiRule *rule)
 static void check_canonical_form(const VhfiRule *rule)
 {
     g_autoptr(GString) text = g_string_new(NULL);
+    size_t place;
 
     vhfi_rule_format(rule, text);
     assert_means(text->str, rule);
-    g_string_insert_c(g_string_ascii_up(text), pick(text->len), ' ');
+    g_string_replace(g_string_ascii_up(text), ",", " , ", pick(3));
+    g_string_replace(text, "=", " = ", pick(3));
     assert_means(text->str, rule);
+
+    /* A space inside a word or a number is refused. */
+    place = 1 + pick(text->len - 1);
+    if (!strchr(" ,=", text->str[place - 1]) &&
+        !strchr(" ,=", text->str[place])) {
+        g_string_insert_c(text, place, ' ');
+        g_assert_false(vhfi_rule_parse(&(VhfiRule) { 0 }, text->str, NULL));
+    }
 }
 
 static void add_rules(void)

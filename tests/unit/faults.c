@@ -39,7 +39,8 @@ TEST(faults, canonical_form)
 {
     use_rules(a, " Drop , NTH = 3,opcode=tid_read_resp, dir=RX ; delay;"
               "hold,dir=both,psn=016,qpn=0X1f,opcode=0x15;"
-              "corrupt,rate=1%,count=2,opcode=17;reorder,seed=7,rate=0.25;");
+              "corrupt,rate=1 %,count=2,opcode=17;\r\n"
+              "reorder,\tseed=7,\r\nrate=0.25;");
     assert_list(a, "drop,dir=rx,opcode=TID_READ_RESP,nth=3 hits=0\n"
                 "delay,ms=10 hits=0\n"
                 "hold,opcode=0x15,qpn=0x1f,psn=0x10 hits=0\n"
@@ -74,6 +75,20 @@ TEST(faults, bad_rules_change_nothing)
         { "drop,count=-1", "'-1'" },
         { "drop,qpn=0x1000000", "'0x1000000'" },
         { "drop,psn=12x", "'12x'" },
+        { "drop,nth=1 0", "bad nth '1 0'" },
+        { "drop,count=1\t0", "bad count '1 0'" },
+        { "delay,ms=1\n0", "bad ms '1 0'" },
+        { "drop,qpn=0x1 2", "bad qpn '0x1 2'" },
+        { "drop,psn=0x 12", "bad psn '0x 12'" },
+        { "drop,opcode=1 7", "bad opcode '1 7'" },
+        { "drop,rate=1,seed=4 2", "bad seed '4 2'" },
+        { "drop,rate=0.0 1", "bad rate '0.0 1'" },
+        { "drop,rate=1 0%", "bad rate '1 0%'" },
+        { "dr op", "unknown action 'dr op'" },
+        { "drop nth=1", "unknown action 'drop nth=1'" },
+        { "drop,n th=1", "unknown key 'n th'" },
+        { "drop,dir=t x", "unknown dir 't x'" },
+        { "drop,opcode=SEND_ ONLY", "unknown opcode 'SEND_ ONLY'" },
         { "drop,rate=2", "bad rate '2'" },
         { "drop,rate=nan", "bad rate 'nan'" },
         { "drop,rate=%", "bad rate '%'" },
@@ -235,6 +250,7 @@ TEST(faults, bad_injection_sends_nothing)
         { " ", "no packet" },
         { HEX_HEAD ";zz", "packet 2: 'z' is not a hex digit" },
         { HEX_HEAD "0", "odd number" },
+        { HEX_HEAD " 1 2", "byte 17 needs two" },
         { "0002", "2 bytes" },
         { huge, "4197 bytes" },
     };
