@@ -8,7 +8,7 @@
 # shellcheck source=tools/build/kbuild.sh
 . "$scripts/kbuild.sh"
 
-checks=(kernel_style qemu_style sparse host_c flake8 mypy shellcheck luacheck)
+checks=(kernel_style qemu_style sparse layers host_c flake8 mypy shellcheck luacheck)
 # Files are found by their kind, so that a new directory cannot escape the checks.
 kernel_c='^(drivers|include|trace)/'
 qemu_c='^(qemu-model|tests/(unit|fuzz))/'
@@ -47,17 +47,42 @@ check_qemu_style() {
 			--no-tree --terse --no-summary --quiet --file
 }
 
+# build_driver [VARIABLE=VALUE...]: the checks share one copy, so it is compiled once.
+build_driver() {
+	select_kernel ""
+	[[ -d $work/driver ]] || snapshot "$work/driver" "${module_inputs[@]}"
+	kbuild "$work/driver" -s W=1 "$@"
+}
+
+# Unoptimised objects keep every call that the source has.
+build_model() {
+	local qemu glib
+
+	qemu=$("$scripts/qemu-base.sh")
+	read -ra glib < <(pkg-config --cflags glib-2.0)
+	snapshot "$work/model" qemu-model
+	files '^qemu-model/.*\.c$' | sed -z 's/\.c$//' |
+		xargs -0 -P "$(nproc)" -I {} gcc -c -o "$work/model/{}.o" {}.c -D_GNU_SOURCE \
+			-Iinclude -Iqemu-model -I"$qemu/build" -I"$qemu/source/include" "${glib[@]}"
+}
+
 check_sparse() {
 	local status=0
 
-	select_kernel ""
-	snapshot "$work/driver" "${module_inputs[@]}"
-	kbuild "$work/driver" -s W=1 C=1 >"$work/sparse.log" 2>&1 || status=$?
+	build_driver C=2 >"$work/sparse.log" 2>&1 || status=$?
 	# What the kernel's own headers provoke is not ours to mend.
 	if ((status)) || grep -Eq "^$work/driver/.*(warning|error):" "$work/sparse.log"; then
 		sed "s|$work/driver/||g" "$work/sparse.log"
 		return 1
 	fi
+}
+
+check_layers() {
+	local status=0
+
+	build_driver && tools/check/layers.sh driver "$work/driver" || status=1
+	build_model && tools/check/layers.sh model "$work/model" || status=1
+	return "$status"
 }
 
 check_host_c() {
