@@ -2,10 +2,16 @@
 """rdma-core's own test suite, as Debian ships it."""
 
 import re
+from pathlib import Path
 
 import pytest
 
 from harness.stock import PROGRAM_TIMEOUT
+
+# The suite skips its other tests, since they need features that the adapter does not have.
+PASSES = Path(__file__).with_name("pyverbs_passes.txt")
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -22,19 +28,25 @@ def run_suite(pair):
 
 
 def passes(report):
+    """Return the names of the tests that passed, given the report of a run with no failure."""
     ran, skipped = re.search(r"^Ran (\d+) tests .*\n\nOK(?: \(skipped=(\d+)\))?$", report,
                              re.M).groups(0)
-    return int(ran) - int(skipped)
+    _, *parts = re.split(r"^test\w* \(tests\.([\w.]+)\)", report, flags=re.M)
+    names = [name for name, output in zip(parts[::2], parts[1::2])
+             if re.search(r"(^|\.\.\. )ok$", output, re.M)]
+    assert len(names) == int(ran) - int(skipped), report
+    return sorted(names)
 
 
-@pytest.mark.slow
-def test_suite_has_no_failure(run_suite):
+def test_suite_has_no_failure(run_suite, tmp_path):
     report = run_suite()
-    assert passes(report) >= 60, report
+    found, expected = passes(report), PASSES.read_text().split()
+    (update := tmp_path / PASSES.name).write_text("".join(f"{name}\n" for name in found))
+    assert set(found) == set(expected), f"if the change is meant: cp {update} {PASSES}"
     assert not re.search(r"tests\.test_rdmacm\..* skipped", report)
 
 
-@pytest.mark.slow
 def test_cq_never_shrinks_below_the_sends_already_posted(run_suite):
     """The suite's test resizes straight after posting, and so races the device."""
-    assert passes(run_suite(*["tests.test_cq.CQTest.test_resize_cq"] * 50)) == 50
+    name = "test_cq.CQTest.test_resize_cq"
+    assert passes(run_suite(*[f"tests.{name}"] * 50)) == [name] * 50
