@@ -92,6 +92,7 @@ def test_only_the_known_warning_is_let_pass():
         assert KERNEL_TROUBLE.search(log)
 
 
+@pytest.mark.slow
 def test_two_labs_side_by_side(custom, lab):
     runs = [each.popen("perftest", "--", "ib_read_bw", "-n", 5) for each in (custom, lab)]
     for run in runs:
@@ -176,3 +177,5 @@ def test_value_that_the_driver_refuses_is_named(spare_lab):
     result = spare_lab.vhfi("up", "--nodes", 1, "--param", "tid_rdma=perhaps", check=False)
     assert result.returncode == 1
     assert re.search("failed to boot: .*perhaps.*tid_rdma", result.stderr.splitlines()[-1])
+    # A failed boot ends in a panic, which spare_lab would take for a kernel bug.
+    (spare_lab.directory / "node1.console.log").unlink()
