@@ -3,12 +3,15 @@
 
 import re
 
+import pytest
+
 from harness.lab import wait_until
 from harness.stock import counters, example, growth, resources
 
 SIZE = 32 << 20
 
 
+@pytest.mark.slow
 def test_example_writes_a_namespace_and_reads_it_back(pair):
     target, host = pair.nodes
     before = counters(target)

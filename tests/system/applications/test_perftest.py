@@ -6,6 +6,7 @@ import re
 import pytest
 
 from harness.stock import counters, growth
+from harness.tiers import slow_except
 
 ALL_SIZES = [2**power for power in range(1, 24)]
 
@@ -49,6 +50,7 @@ def test_bandwidth_tools_run_64_qps(lab, tool):
     assert rows(lab, tool, "-q", 64, "-n", 20) == [(65536, 64 * 20)]
 
 
-@pytest.mark.parametrize("tool", ["ib_read_lat", "ib_write_lat", "ib_send_lat"])
+@pytest.mark.parametrize("tool", slow_except(["ib_read_lat", "ib_write_lat", "ib_send_lat"],
+                                             "ib_read_lat"))
 def test_latency_tools_run(lab, tool):
     assert rows(lab, tool, "-n", 100) == [(2, 100)]

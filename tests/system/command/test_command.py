@@ -252,6 +252,7 @@ def test_perftest_prints_both_traces(lab):
     assert lab.node1.run("ls", "/sys/kernel/tracing/instances").stdout == ""
 
 
+@pytest.mark.slow
 def test_demo_shows_one_read(lab):
     path = f"{TOP / 'tools'}:{os.environ['PATH']}"
     output = subprocess.check_output([TOP / "tools" / "demo.sh"], text=True, timeout=300,
@@ -271,6 +272,7 @@ def test_perftest_reports_a_server_that_fails(lab):
     assert result.stderr == server.stderr != ""
 
 
+@pytest.mark.slow
 def test_interrupted_perftest_leaves_no_server(lab):
     perftest = lab.popen("perftest", "--", "ib_read_bw", "-D", "600")
     wait_until(lambda: is_running(lab.node2, "^ib_read_bw"), "the client")

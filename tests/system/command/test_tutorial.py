@@ -33,6 +33,7 @@ def test_tutorial_finds_one_packet_four_ways(spare_lab, tmp_path):
     assert shapes(diagram) == shapes(DOCS / diagram.name)
 
 
+@pytest.mark.slow
 def test_example_of_explain(lab, tmp_path):
     manual.follow(manual.steps((DOCS / "explain.md").read_text()), tmp_path,
                   {**lab.environment, "PATH": f"{TOP / 'tools'}:{os.environ['PATH']}"})

@@ -42,6 +42,7 @@ def test_receive_with_too_many_sges_takes_no_data(rig, shared, sges, claimed):
     b.raises(*["QP_LAST_WQE_REACHED"] * shared)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shared", [False, True])
 @pytest.mark.parametrize("seed", range(3))
 def test_noise_in_a_receive_ring_and_its_cq(rig, shared, seed):

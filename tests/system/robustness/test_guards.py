@@ -7,6 +7,7 @@ import pytest
 
 from harness.host import DEBUGFS
 from harness.kernel_client import run_scenario
+from harness.tiers import slow_except
 from harness.verbs import ALL_ACCESS, KIB, MIB, MTU
 from harness.wire import ACCESS_NAK, INVALID_NAK
 from harness.work import fetch_add, read, send, write
@@ -68,7 +69,8 @@ def assert_refused_and_counted(b, syndrome, counter):
     assert (b.host.counter(counter), b.state) == (1, "ERR")
 
 
-@pytest.mark.parametrize("violation", VIOLATIONS, ids=lambda violation: violation.__name__)
+@pytest.mark.parametrize("violation", slow_except(VIOLATIONS, wrapping),
+                         ids=lambda violation: violation.__name__)
 def test_access_outside_the_grant_is_refused(rig, violation):
     for request, size in OPERATIONS.values():
         a, b = rig.tid_pair()

@@ -25,6 +25,7 @@ def random(request, repeat):
     return Random(f"{SEED} {request.node.name}")
 
 
+@pytest.mark.slow
 def test_killed_program(rig, random):
     """The killed program is the requester of some transfers and the responder of others."""
     survive_outage(rig, random, random.choice(rig.hosts), kill_shell)

@@ -8,6 +8,7 @@ import pytest
 from harness.diags import await_ipoib
 from harness.lab import wait_until
 from harness.stock import counters, finish, growth, resources
+from harness.tiers import slow_except
 from harness.verbs import MIB
 
 REPLY_SECONDS = 30
@@ -50,7 +51,8 @@ def set_mode(pair):
     set_mode(" Datagram")
 
 
-@pytest.mark.parametrize("mode, mtu", [("datagram", 4092), ("connected", 65520)])
+@pytest.mark.parametrize("mode, mtu", slow_except(
+    [("datagram", 4092), ("connected", 65520)], ("connected", 65520)))
 def test_ipoib_carries_full_frames_and_a_tcp_stream(pair, set_mode, mode, mtu):
     server, client = pair.nodes
     set_mode(mode)
@@ -94,6 +96,7 @@ def test_rping_validates_its_reads_and_writes(pair):
     assert growth(pair.node1, before)["tid_reads"] == 20
 
 
+@pytest.mark.slow
 def test_ucmatose_exchanges_messages_on_several_connections(pair):
     options = ["-c", 4, "-C", 10, "-S", 1000]
     before = counters(pair.node1)
@@ -105,7 +108,8 @@ def test_ucmatose_exchanges_messages_on_several_connections(pair):
     assert growth(pair.node1, before)["rx_copied_bytes"] >= 4 * 10 * 1000
 
 
-@pytest.mark.parametrize("kind, size", [("rc", 16384), ("uc", 16384), ("ud", 4096), ("srq", 16384)])
+@pytest.mark.parametrize("kind, size", slow_except(
+    [("rc", 16384), ("uc", 16384), ("ud", 4096), ("srq", 16384)], ("rc", 16384)))
 def test_pingpong(pair, kind, size):
     # -c makes the server check the data, and -e waits for completion events.
     command = [f"ibv_{kind}_pingpong", "-s", size, "-n", 100, "-c", "-e"]
@@ -115,6 +119,7 @@ def test_pingpong(pair, kind, size):
         assert f"{2 * 100 * size} bytes in" in output and "invalid data" not in output
 
 
+@pytest.mark.slow
 def test_ib_read_bw_connects_with_rdma_cm(pair):
     before = counters(pair.node2)
     report = pair.vhfi("perftest", "--", "ib_read_bw", "-R", "-F", "-n", 100).stdout

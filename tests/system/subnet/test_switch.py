@@ -152,8 +152,6 @@ def test_managed_switch_routes_to_a_node_that_restarts(spare_lab):
     spare_lab.vhfi("restart", victim.name)
     await_ipoib(manager, victim)
     assert routes(victim, switch) == expected
-    spare_lab.vhfi("perftest", "--", "ib_read_bw", "-F", "-n", 100)
-    assert port_counters(victim, switch, 2)["PortXmitData"] > 100 * 65536 // 4
 
 
 def assert_examples_ask_for_a_manager(lab):

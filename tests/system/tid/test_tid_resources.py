@@ -79,6 +79,7 @@ def test_nothing_is_written_after_a_read_is_ended(rig, ending):
     rig.verify()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ENDINGS)
 @pytest.mark.parametrize("resource", HOLDERS)
 def test_ending_a_waiter_and_a_holder_lets_the_next_run(rig, resource, ending):

@@ -142,6 +142,7 @@ def test_diagram_marks_segments_the_lost_packet_and_the_retry(lab, lossy, tmp_pa
     assert f"{end - lost} × TID_READ_RESP  psn {lost:#x}–{end - 1:#x} (retry)" in texts
 
 
+@pytest.mark.slow
 def test_tid_write_is_told_apart_from_its_neighbours_and_drawn(lab, rig, tmp_path):
     path, svg = tmp_path / "write.trace", tmp_path / "write.svg"
     a, b = rig.tid_pair()
@@ -197,6 +198,7 @@ def test_live_timeline_shows_events_as_they_come(lab, rig):
     assert not instances(lab.node1) + instances(lab.node2)
 
 
+@pytest.mark.slow
 def test_lost_events_are_counted(lab, rig):
     a, b = rig.pair(depth=512)
     with recording(lab, "--events", "vhfi_post_send", "--buffer", 4) as result:
@@ -207,6 +209,7 @@ def test_lost_events_are_counted(lab, rig):
     assert result.stderr.startswith(f"vhfi: node1 lost {lost} events; ")
 
 
+@pytest.mark.slow
 def test_a_killed_recorder_leaves_nothing_in_the_guests(lab):
     live = lab.popen("trace", "--buffer", 64)
     assert "recording" in live.stderr.readline()
@@ -215,6 +218,7 @@ def test_a_killed_recorder_leaves_nothing_in_the_guests(lab):
     wait_until(lambda: not instances(lab.node1) + instances(lab.node2), "the instances to go")
 
 
+@pytest.mark.slow
 def test_an_unknown_event_keeps_the_old_file(lab, tmp_path):
     (old := tmp_path / "old.trace").write_text(VERSION_1)
     result = lab.vhfi("trace", "--events", "vhfi_nosuch", "-o", old, "--", "true", check=False)
