@@ -3,82 +3,158 @@
  * DMA, restricted to RAM.
  *
  * Looking an address up costs a third of what copying a packet does, so each
- * direction keeps a window on the RAM that it last reached.  A window holds on
- * to one state of the guest's memory map, and so closes after every step.
+ * direction caches its mapping of the RAM that it last reached.  A cache pins
+ * one state of the guest's memory map, so it is dropped after every step.
+ *
+ * An access that misses the cache takes the big lock.  It may go through an
+ * IOMMU, which raises its fault interrupt from the calling thread.
  */
 #include "qemu/osdep.h"
+#include "qemu/main-loop.h"
 #include "vhfi.h"
 
-#define WINDOW_SIZE (1ULL << 40)
+#define CACHE_SPAN (1ULL << 40)
 
 static const MemTxAttrs ram_only = { .memory = true };
 
-static bool covers(const VhfiWindow *window, uint64_t addr, size_t length)
+static bool covers(const VhfiDmaCache *cache, uint64_t addr, size_t length)
 {
-    return window->cache.ptr && addr >= window->addr &&
-           addr - window->addr <= window->cache.len &&
-           length <= window->cache.len - (addr - window->addr);
+    return cache->map.ptr && addr >= cache->addr &&
+           addr - cache->addr <= cache->map.len &&
+           length <= cache->map.len - (addr - cache->addr);
 }
 
-static void close_window(VhfiWindow *window)
+static void drop_cache(VhfiDmaCache *cache)
 {
-    address_space_cache_destroy(&window->cache);
-    window->cache.ptr = NULL;
+    address_space_cache_destroy(&cache->map);
+    cache->map.ptr = NULL;
 }
 
-/* False behind an IOMMU, and for anything but one stretch of RAM. */
-static bool reach(VhfiState *s, uint64_t addr, size_t length, bool is_write)
+/* Returns NULL behind an IOMMU, and for anything but contiguous RAM. */
+static void *map_cached(VhfiState *s, uint64_t addr, size_t length,
+                        bool is_write)
 {
     AddressSpace *as = pci_get_address_space(PCI_DEVICE(s));
-    VhfiWindow *window = &s->windows[is_write];
+    VhfiDmaCache *cache = &s->dma_caches[is_write];
 
-    /* The end of bus mastering changes the map, and must end DMA at once. */
-    if (covers(window, addr, length) &&
-        window->cache.fv == address_space_to_flatview(as)) {
-        return true;
+    /* Disabling bus mastering changes the map, and must end DMA at once. */
+    if (covers(cache, addr, length) &&
+        cache->map.fv == address_space_to_flatview(as)) {
+        return cache->map.ptr + (addr - cache->addr);
     }
-    if (window->useless || addr > UINT64_MAX - WINDOW_SIZE) {
-        return false;
+    if (cache->failed || addr > UINT64_MAX - CACHE_SPAN) {
+        return NULL;
     }
-    close_window(window);
-    window->addr = addr;
-    address_space_cache_init(&window->cache, as, addr, WINDOW_SIZE, is_write);
-    window->useless = !window->cache.ptr;
-    return covers(window, addr, length);
+    drop_cache(cache);
+    cache->addr = addr;
+    address_space_cache_init(&cache->map, as, addr, CACHE_SPAN, is_write);
+    cache->failed = !cache->map.ptr;
+    return covers(cache, addr, length) ? cache->map.ptr : NULL;
+}
+
+static void mark_dirty(VhfiState *s, uint64_t addr, size_t length)
+{
+    VhfiDmaCache *cache = &s->dma_caches[true];
+
+    address_space_cache_invalidate(&cache->map, addr - cache->addr, length);
+}
+
+static bool copy_uncached(VhfiState *s, uint64_t addr, void *data,
+                          size_t length, bool is_write)
+{
+    MemTxResult result;
+
+    qemu_mutex_lock_iothread();
+    result = address_space_rw(pci_get_address_space(PCI_DEVICE(s)), addr,
+                              ram_only, data, length, is_write);
+    qemu_mutex_unlock_iothread();
+    return result == MEMTX_OK;
 }
 
 bool vhfi_dma_from_guest(void *opaque, uint64_t addr, void *data, size_t length)
 {
-    VhfiState *s = opaque;
-    VhfiWindow *window = &s->windows[false];
+    void *ram = map_cached(opaque, addr, length, false);
 
-    if (!reach(s, addr, length, false)) {
-        return address_space_read(pci_get_address_space(opaque), addr, ram_only,
-                                  data, length) == MEMTX_OK;
+    if (!ram) {
+        return copy_uncached(opaque, addr, data, length, false);
     }
-    memcpy(data, window->cache.ptr + (addr - window->addr), length);
+    memcpy(data, ram, length);
     return true;
 }
 
 bool vhfi_dma_to_guest(void *opaque, uint64_t addr, const void *data,
                        size_t length)
 {
-    VhfiState *s = opaque;
-    VhfiWindow *window = &s->windows[true];
+    void *ram = map_cached(opaque, addr, length, true);
 
-    if (!reach(s, addr, length, true)) {
-        return address_space_write(pci_get_address_space(opaque), addr,
-                                   ram_only, data, length) == MEMTX_OK;
+    if (!ram) {
+        return copy_uncached(opaque, addr, (void *)data, length, true);
     }
-    memcpy(window->cache.ptr + (addr - window->addr), data, length);
-    address_space_cache_invalidate(&window->cache, addr - window->addr, length);
+    memcpy(ram, data, length);
+    mark_dirty(opaque, addr, length);
     return true;
 }
 
-void vhfi_dma_close_windows(VhfiState *s)
+static void store(void *ram, const void *data, size_t size)
 {
-    for (unsigned i = 0; i < ARRAY_SIZE(s->windows); i++) {
-        close_window(&s->windows[i]);
-        s->windows[i].useless = false;
+    uint64_t value = ldn_he_p(data, size);
+
+    switch (size) {
+    case 1:
+        qatomic_store_release((uint8_t *)ram, value);
+        break;
+    case 2:
+        qatomic_store_release((uint16_t *)ram, value);
+        break;
+    case 4:
+        qatomic_store_release((uint32_t *)ram, value);
+        break;
+    default:
+        qatomic_store_release((uint64_t *)ram, value);
+        break;
+    }
+}
+
+static bool store_uncached(VhfiState *s, uint64_t addr, const void *data,
+                           size_t size)
+{
+    AddressSpace *as = pci_get_address_space(PCI_DEVICE(s));
+    hwaddr length = size;
+    ram_addr_t offset;
+    bool is_ram;
+    void *mapped;
+
+    qemu_mutex_lock_iothread();
+    /* Anything but RAM maps to a bounce buffer, which is then left unused. */
+    mapped = address_space_map(as, addr, &length, true, ram_only);
+    is_ram = length == size && memory_region_from_host(mapped, &offset);
+    if (is_ram) {
+        store(mapped, data, size);
+    }
+    if (mapped) {
+        address_space_unmap(as, mapped, length, true, is_ram ? size : 0);
+    }
+    qemu_mutex_unlock_iothread();
+    return is_ram;
+}
+
+bool vhfi_dma_store_to_guest(void *opaque, uint64_t addr, const void *data,
+                             size_t size)
+{
+    void *ram = map_cached(opaque, addr, size, true);
+
+    if (!ram) {
+        return store_uncached(opaque, addr, data, size);
+    }
+    store(ram, data, size);
+    mark_dirty(opaque, addr, size);
+    return true;
+}
+
+void vhfi_dma_drop_caches(VhfiState *s)
+{
+    for (unsigned i = 0; i < ARRAY_SIZE(s->dma_caches); i++) {
+        drop_cache(&s->dma_caches[i]);
+        s->dma_caches[i].failed = false;
     }
 }

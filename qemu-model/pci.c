@@ -9,6 +9,7 @@
 #include "qapi/error.h"
 #include "qemu/main-loop.h"
 #include "qemu/module.h"
+#include "qemu/range.h"
 #include "sysemu/runstate.h"
 #include <vhfi/link.h>
 #include "vhfi.h"
@@ -111,7 +112,13 @@ static void vhfi_reset(DeviceState *dev)
 static void vhfi_write_config(PCIDevice *pci, uint32_t addr, uint32_t value,
                               int length)
 {
+    VhfiState *s = VHFI(pci);
+
     pci_default_write_config(pci, addr, value, length);
+    if (s->adapter && range_covers_byte(addr, length, PCI_COMMAND) &&
+        !(pci_get_word(pci->config + PCI_COMMAND) & PCI_COMMAND_MASTER)) {
+        vhfi_adapter_bus_master_off(s->adapter);
+    }
     if (pci->exp.exp_cap) {
         pcie_cap_flr_write_config(pci, addr, value, length);
     }
@@ -123,6 +130,7 @@ static bool vhfi_create_model(VhfiState *s, Error **errp)
         .opaque = PCI_DEVICE(s),
         .read = vhfi_dma_from_guest,
         .write = vhfi_dma_to_guest,
+        .store = vhfi_dma_store_to_guest,
         .interrupt = vhfi_host_interrupt,
         .guest_error = vhfi_host_guest_error,
     };

@@ -52,7 +52,7 @@ static void take_turn(VhfiState *s, Poll *poll)
 
     worked = poll->until ? vhfi_adapter_step(s->adapter, g_get_monotonic_time())
                          : vhfi_adapter_work(s->adapter, &wait);
-    vhfi_dma_close_windows(s);
+    vhfi_dma_drop_caches(s);
     if (worked) {
         extend_poll(s, poll);
     } else if (poll->until) {

@@ -12,12 +12,12 @@
 #define TYPE_VHFI "vhfi"
 OBJECT_DECLARE_SIMPLE_TYPE(VhfiState, VHFI)
 
-typedef struct VhfiWindow {
-    MemoryRegionCache cache;
+typedef struct VhfiDmaCache {
+    MemoryRegionCache map;
     uint64_t addr;
-    /* Opening it has failed once in this step. */
-    bool useless;
-} VhfiWindow;
+    /* Mapping has failed in this step, so it is not tried again. */
+    bool failed;
+} VhfiDmaCache;
 
 struct VhfiState {
     PCIDevice parent_obj;
@@ -36,15 +36,15 @@ struct VhfiState {
     QemuThread thread;
     /*
      * Its holder owns the adapter and the port.  The big lock nests inside it,
-     * because interrupts need that lock and DMA may take it.
+     * because interrupts and DMA through an IOMMU take that lock.
      */
     QemuMutex lock;
     /* Threads waiting for @lock, to which the device thread gives way. */
     unsigned claimants;
     QemuCond released;
     bool quit;
-    /* The thread's: for reading, and for writing. */
-    VhfiWindow windows[2];
+    /* The device thread has one cache for reading and one for writing. */
+    VhfiDmaCache dma_caches[2];
 
     /* Under @lock, and under the big lock. */
     VhfiWarnings adapter_warnings;
@@ -62,7 +62,9 @@ bool vhfi_dma_from_guest(void *opaque, uint64_t addr, void *data,
                          size_t length);
 bool vhfi_dma_to_guest(void *opaque, uint64_t addr, const void *data,
                        size_t length);
-void vhfi_dma_close_windows(VhfiState *s);
+bool vhfi_dma_store_to_guest(void *opaque, uint64_t addr, const void *data,
+                             size_t size);
+void vhfi_dma_drop_caches(VhfiState *s);
 
 void vhfi_add_controls(ObjectClass *class);
 /* Frees @error. */

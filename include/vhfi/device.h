@@ -88,16 +88,19 @@ enum vhfi_command {
 	VHFI_CMD_SYNC = 4,
 };
 
-/* Why the device stopped, or refused to start.  VHFI_CMD_START clears it. */
+/*
+ * Why the device halted, or refused to start.  The link stays down until
+ * VHFI_CMD_START or a reset clears the error.
+ */
 enum vhfi_device_error {
 	VHFI_ERROR_NONE,
 	VHFI_ERROR_COMMAND,
 	VHFI_ERROR_RING_SIZE,
 	VHFI_ERROR_RING_INDEX,
-	VHFI_ERROR_RING_DMA,
+	VHFI_ERROR_RING_DMA,	/* includes bus mastering being disabled */
 };
 
-/* The device writes each field whole, after the work that it counts. */
+/* The device writes each field in one store, after the work that it counts. */
 struct vhfi_status {
 	__le32 send_retired;
 	__le32 recv_posted;

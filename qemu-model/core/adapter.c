@@ -51,10 +51,18 @@ static void revoke_flow(VhfiAdapter *adapter, unsigned flow, uint32_t posted)
     }
 }
 
-static bool obey_command(VhfiAdapter *adapter)
+/* An idle adapter does no DMA that could fail, so it has to be told. */
+static void check_bus_master(VhfiAdapter *adapter)
 {
-    uint64_t command = adapter->regs.command;
+    if (adapter->regs.bus_master_lost &&
+        atomic_exchange(&adapter->regs.bus_master_lost, false) &&
+        adapter->started) {
+        vhfi_halt(adapter, VHFI_ERROR_RING_DMA, "bus mastering was disabled");
+    }
+}
 
+static bool obey_command(VhfiAdapter *adapter, uint64_t command)
+{
     if (!command) {
         return false;
     }
@@ -80,21 +88,32 @@ static bool obey_command(VhfiAdapter *adapter)
     return true;
 }
 
+static bool serve_guest(VhfiAdapter *adapter)
+{
+    /* Read this first, or an earlier loss of bus mastering could undo START. */
+    uint64_t command = adapter->regs.command;
+    bool worked;
+
+    check_bus_master(adapter);
+    worked = obey_command(adapter, command);
+    /* Sending comes first, so that a slot just posted is there for its data. */
+    worked |= vhfi_send_batch(adapter);
+    vhfi_receive_batch(adapter);
+    worked |= vhfi_port_flush(adapter->port);
+    vhfi_interrupt_update(adapter);
+    return worked;
+}
+
 bool vhfi_adapter_step(VhfiAdapter *adapter, int64_t now)
 {
     bool worked;
 
     adapter->now = now;
     vhfi_port_begin(adapter->port, now);
-    if (adapter->frozen) {
-        return vhfi_port_flush(adapter->port);
-    }
-    worked = obey_command(adapter);
-    /* Sending comes first, so that a slot just posted is there for its data. */
-    worked |= vhfi_send_batch(adapter);
-    vhfi_receive_batch(adapter);
-    worked |= vhfi_port_flush(adapter->port);
-    vhfi_interrupt_update(adapter);
+    worked = adapter->frozen ? vhfi_port_flush(adapter->port)
+                             : serve_guest(adapter);
+    /* A halt takes the link down here, where no packet points into a ring. */
+    worked |= vhfi_port_set_enabled(adapter->port, !adapter->regs.error);
     return worked;
 }
 

@@ -2,9 +2,9 @@
 /*
  * The adapter: everything between the registers and the port.
  *
- * Its state has one owner at a time, normally the device thread.  Register
- * accesses and vhfi_adapter_wake() may come from another thread, one at a
- * time, and never wait for the owner.
+ * One thread at a time owns its state, normally the device thread.  Register
+ * accesses, vhfi_adapter_bus_master_off() and vhfi_adapter_wake() may come from
+ * another thread, one at a time, and never wait for the owner.
  */
 #ifndef VHFI_CORE_ADAPTER_H
 #define VHFI_CORE_ADAPTER_H
@@ -24,6 +24,8 @@ bool vhfi_adapter_read(VhfiAdapter *adapter, uint64_t offset, unsigned size,
                        uint64_t *value);
 bool vhfi_adapter_write(VhfiAdapter *adapter, uint64_t offset, unsigned size,
                         uint64_t value);
+/* Halts the adapter if it is started, even if bus mastering soon returns. */
+void vhfi_adapter_bus_master_off(VhfiAdapter *adapter);
 /* Ends the owner's sleep.  Costs no system call if it is awake. */
 void vhfi_adapter_wake(VhfiAdapter *adapter);
 

@@ -127,13 +127,14 @@ bool vhfi_extents_read(VhfiExtents *extents, const VhfiHost *host,
 }
 
 bool vhfi_extents_write(VhfiExtents *extents, const VhfiHost *host,
-                        uint32_t offset, const uint8_t *data, uint32_t length)
+                        VhfiDmaWriter *writer, uint32_t offset,
+                        const uint8_t *data, uint32_t length)
 {
     Piece piece;
 
     for (uint32_t done = 0; done < length; done += piece.length) {
         if (!locate(extents, host, offset + done, length - done, &piece) ||
-            !vhfi_dma_write(host, piece.addr, data + done, piece.length)) {
+            !writer(host, piece.addr, data + done, piece.length)) {
             return false;
         }
     }

@@ -25,11 +25,15 @@ const char *vhfi_extents_check(const struct vhfi_desc *desc);
 /* The descriptor has passed the check. */
 void vhfi_extents_init(VhfiExtents *extents, const struct vhfi_desc *desc);
 
-/* The bytes lie within the extents.  False if DMA fails. */
+typedef bool VhfiDmaWriter(const VhfiHost *host, uint64_t addr,
+                           const void *data, size_t length);
+
+/* The bytes must lie within the extents.  Both return false if DMA fails. */
 bool vhfi_extents_read(VhfiExtents *extents, const VhfiHost *host,
                        uint32_t offset, uint8_t *data, uint32_t length);
 bool vhfi_extents_write(VhfiExtents *extents, const VhfiHost *host,
-                        uint32_t offset, const uint8_t *data, uint32_t length);
+                        VhfiDmaWriter *writer, uint32_t offset,
+                        const uint8_t *data, uint32_t length);
 
 static inline bool vhfi_mtu_is_valid(unsigned mtu)
 {

@@ -22,7 +22,7 @@ void vhfi_interrupt_start(VhfiAdapter *adapter, uint64_t status_addr)
     irq->retired_at = g_new0(int64_t, adapter->send.entries);
     irq->link_changes_announced = vhfi_port_link_changes(adapter->port);
     irq->status.link_changes = htole32(irq->link_changes_announced);
-    if (!vhfi_dma_write(&adapter->host, status_addr, &irq->status,
+    if (!vhfi_dma_store(&adapter->host, status_addr, &irq->status,
                         sizeof(irq->status))) {
         halt_for_status(adapter);
     }
@@ -49,8 +49,7 @@ static bool write_field(VhfiAdapter *adapter, __le32 *field, uint32_t value)
         return true;
     }
     *field = htole32(value);
-    atomic_thread_fence(memory_order_release);
-    return vhfi_dma_write(&adapter->host, irq->status_addr + offset, field,
+    return vhfi_dma_store(&adapter->host, irq->status_addr + offset, field,
                           sizeof(*field));
 }
 

@@ -76,6 +76,12 @@ bool vhfi_adapter_read(VhfiAdapter *adapter, uint64_t offset, unsigned size,
     return false;
 }
 
+void vhfi_adapter_bus_master_off(VhfiAdapter *adapter)
+{
+    adapter->regs.bus_master_lost = true;
+    vhfi_adapter_wake(adapter);
+}
+
 static void write_command(VhfiAdapter *adapter, uint32_t command)
 {
     VhfiRegisters *regs = &adapter->regs;

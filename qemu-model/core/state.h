@@ -21,6 +21,8 @@ typedef struct VhfiRegisters {
     _Atomic uint32_t send_posted;
     _Atomic uint32_t consumed;
     _Atomic bool armed;
+    /* Bus mastering has been off since the owner last looked. */
+    _Atomic bool bus_master_lost;
 
     /* The owner's hints, which spare it needless wake-ups. */
     _Atomic bool sleeping;

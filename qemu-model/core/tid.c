@@ -137,13 +137,10 @@ static bool place(VhfiSlot *slot, const VhfiHost *host, const Claim *claim,
                                             : 0;
     uint32_t body = claim->payload - tail;
 
-    if (!vhfi_extents_write(&slot->memory, host, claim->offset, payload,
-                            body)) {
-        return false;
-    }
-    atomic_thread_fence(memory_order_release);
-    return vhfi_extents_write(&slot->memory, host, claim->offset + body,
-                              payload + body, tail);
+    return vhfi_extents_write(&slot->memory, host, vhfi_dma_write,
+                              claim->offset, payload, body) &&
+           vhfi_extents_write(&slot->memory, host, vhfi_dma_store,
+                              claim->offset + body, payload + body, tail);
 }
 
 /* What the packet deserves; VHFI_TID_PLACED means that it should be. */

@@ -20,7 +20,7 @@
 #define GREETING_US         (5 * G_TIME_SPAN_SECOND)
 
 typedef enum CableState {
-    CABLE_UNPLUGGED,
+    CABLE_OFF,
     CABLE_SEARCHING,
     CABLE_GREETING,
     CABLE_UP,
@@ -28,6 +28,8 @@ typedef enum CableState {
 
 struct VhfiCable {
     CableState state;
+    bool plugged;               /* set by the operator */
+    bool enabled;               /* set by the adapter */
     struct sockaddr_un address;
     int listener;               /* -1 at the end that connects */
     int peer;
@@ -254,7 +256,7 @@ void vhfi_cable_service(VhfiCable *cable, int64_t now)
         return;
     }
     switch (cable->state) {
-    case CABLE_UNPLUGGED:
+    case CABLE_OFF:
         break;
     case CABLE_SEARCHING:
         service_searching(cable);
@@ -284,7 +286,7 @@ void vhfi_cable_publish(VhfiCable *cable)
 void vhfi_cable_prepare_wait(VhfiCable *cable, VhfiWait *wait)
 {
     switch (cable->state) {
-    case CABLE_UNPLUGGED:
+    case CABLE_OFF:
         break;
     case CABLE_SEARCHING:
         if (listens(cable) && !cable->accept_failed) {
@@ -319,16 +321,33 @@ uint32_t vhfi_cable_link_changes(const VhfiCable *cable)
 
 bool vhfi_cable_is_plugged(const VhfiCable *cable)
 {
-    return cable->state != CABLE_UNPLUGGED;
+    return cable->plugged;
+}
+
+static void restart(VhfiCable *cable)
+{
+    disconnect(cable);
+    cable->state = cable->plugged && cable->enabled ? CABLE_SEARCHING
+                                                    : CABLE_OFF;
+    cable->service_at = 0;
 }
 
 void vhfi_cable_set_plugged(VhfiCable *cable, bool plugged)
 {
-    if (plugged != vhfi_cable_is_plugged(cable)) {
-        disconnect(cable);
-        cable->state = plugged ? CABLE_SEARCHING : CABLE_UNPLUGGED;
-        cable->service_at = 0;
+    if (plugged != cable->plugged) {
+        cable->plugged = plugged;
+        restart(cable);
     }
+}
+
+bool vhfi_cable_set_enabled(VhfiCable *cable, bool enabled)
+{
+    if (enabled == cable->enabled) {
+        return false;
+    }
+    cable->enabled = enabled;
+    restart(cable);
+    return true;
 }
 
 VhfiCable *vhfi_cable_new(const char *path, bool listen, VhfiRing *tx,
@@ -338,6 +357,8 @@ VhfiCable *vhfi_cable_new(const char *path, bool listen, VhfiRing *tx,
 
     *cable = (VhfiCable) {
         .state = CABLE_SEARCHING,
+        .plugged = true,
+        .enabled = true,
         .listener = -1,
         .peer = -1,
         .tx = tx,

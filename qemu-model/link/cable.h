@@ -29,5 +29,7 @@ void vhfi_cable_finish_wait(VhfiCable *cable, const VhfiWait *wait);
 uint32_t vhfi_cable_link_changes(const VhfiCable *cable);
 bool vhfi_cable_is_plugged(const VhfiCable *cable);
 void vhfi_cable_set_plugged(VhfiCable *cable, bool plugged);
+/* The link needs this end plugged and enabled.  Returns whether it changed. */
+bool vhfi_cable_set_enabled(VhfiCable *cable, bool enabled);
 
 #endif

@@ -249,6 +249,11 @@ const VhfiPacket *vhfi_port_receive(VhfiPort *port)
     return NULL;
 }
 
+bool vhfi_port_set_enabled(VhfiPort *port, bool enabled)
+{
+    return port->cable && vhfi_cable_set_enabled(port->cable, enabled);
+}
+
 void vhfi_port_restart_lifetimes(VhfiPort *port)
 {
     for (unsigned id = 0; id < VHFI_NUM_OUTPUTS; id++) {

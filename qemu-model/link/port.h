@@ -56,6 +56,11 @@ void vhfi_port_commit(VhfiPort *port, uint32_t length);
 const VhfiPacket *vhfi_port_receive(VhfiPort *port);
 /* Returns whether anything moved in the batch. */
 bool vhfi_port_flush(VhfiPort *port);
+/*
+ * A disabled port keeps its link down.  Call this between batches.  Returns
+ * whether anything changed.
+ */
+bool vhfi_port_set_enabled(VhfiPort *port, bool enabled);
 /* After a pause, which should not count against a full output. */
 void vhfi_port_restart_lifetimes(VhfiPort *port);
 

@@ -251,6 +251,8 @@ static void manage(void)
 {
     if (one_in(4)) {
         reset();
+    } else if (one_in(8)) {
+        vhfi_adapter_bus_master_off(a->adapter);
     } else if (frozen || one_in(4)) {
         set_frozen(!frozen);
     } else {
@@ -290,6 +292,7 @@ void fuzz(void)
     static const VhfiHost host = {
         .read = host_read,
         .write = host_write,
+        .store = host_write,
         .interrupt = host_interrupt,
         .guest_error = host_guest_error,
     };

@@ -84,6 +84,9 @@ void grants_begin_step(void)
     unsigned op = VHFI_FIELD_GET(VHFI_COMMAND_OP, command);
     unsigned flow = VHFI_FIELD_GET(VHFI_COMMAND_FLOW, command);
 
+    if (regs->bus_master_lost) {
+        grants_reset();
+    }
     if (op == VHFI_CMD_REVOKE && flow < VHFI_FLOWS) {
         revoke_flow(flow, command >> 32);
     } else if (command && op != VHFI_CMD_SYNC) {

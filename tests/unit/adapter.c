@@ -6,13 +6,22 @@
 #define PIPE_PACKETS    (VHFI_LINK_FRAMES + RECV_ENTRIES)
 #define LIFETIME        (VHFI_PACKET_LIFETIME_MS * MS)
 
+static void restart(Node *node)
+{
+    node_start(node);
+    wait_for_link(a, true);
+    wait_for_link(b, true);
+}
+
+/* Checks the register, the log and the peer's link, and then restarts. */
 static void assert_halted(Node *node, enum vhfi_device_error error)
 {
     settle();
+    wait_for_link(node == a ? b : a, false);
     g_assert_cmpuint(reg_read(node, VHFI_REG_ERROR, 4), ==, error);
     g_assert_nonnull(strstr(node->last_error, "stopped"));
     node->last_error[0] = '\0';
-    node_start(node);
+    restart(node);
 }
 
 static void arm(Node *node)
@@ -110,6 +119,84 @@ TEST(adapter, stop_leaves_the_guest_alone)
     assert_counter(b, drop_stopped, 2 * PIPE_PACKETS);
     g_assert_cmpmem(b->memory, MEMORY_SIZE, before, MEMORY_SIZE);
     g_assert_cmpuint(b->interrupts, ==, 0);
+}
+
+TEST(adapter, bus_master_off_halts_an_idle_adapter)
+{
+    vhfi_adapter_bus_master_off(a->adapter);
+    assert_halted(a, VHFI_ERROR_RING_DMA);
+    send_packets(1, 1);
+    assert_arrivals(b, "1");
+}
+
+TEST(adapter, bus_master_off_while_stopped_is_no_error)
+{
+    command(a, VHFI_CMD_STOP);
+    vhfi_adapter_bus_master_off(a->adapter);
+    node_start(a);
+    send_packets(1, 1);
+    assert_arrivals(b, "1");
+    g_assert_cmpuint(a->guest_errors, ==, 0);
+}
+
+TEST(adapter, halt_ends_dma_and_lasts_until_reset)
+{
+    g_autofree uint8_t *before = NULL;
+
+    post(b, tid_slot(a->lid, MTU));
+    arm(b);
+    fill_random(a, DATA_ADDR, MTU);
+    post(a, tid_send(a, b->lid, MTU));
+    post(b, plain_send(b, b->lid, 1, MTU));
+    before = g_memdup2(b->memory, MEMORY_SIZE);
+    vhfi_adapter_bus_master_off(b->adapter);
+    wait_for_link(a, false);
+
+    /* Commands are still answered, and replugging does not bring a link. */
+    command(b, VHFI_CMD_SYNC);
+    command(b, VHFI_CMD_REVOKE);
+    command(b, VHFI_CMD_STOP);
+    g_assert_true(vhfi_port_is_plugged(b->port));
+    vhfi_port_set_plugged(b->port, false, NULL);
+    vhfi_port_set_plugged(b->port, true, NULL);
+    for (unsigned i = 0; i < 10; i++) {
+        advance(100 * MS);
+    }
+    g_assert_cmpuint(status(a).link_changes, ==, 2);
+    g_assert_cmpuint(reg_read(b, VHFI_REG_ERROR, 4), ==, VHFI_ERROR_RING_DMA);
+    g_assert_cmpmem(b->memory, MEMORY_SIZE, before, MEMORY_SIZE);
+    g_assert_cmpuint(b->interrupts, ==, 0);
+
+    vhfi_adapter_reset(b->adapter);
+    g_assert_cmpuint(reg_read(b, VHFI_REG_ERROR, 4), ==, VHFI_ERROR_NONE);
+    wait_for_link(a, true);
+    restart(b);
+    send_packets(2, 1);
+    assert_arrivals(b, "2");
+}
+
+TEST(adapter, restart_leaves_a_pulled_cable_out)
+{
+    vhfi_port_set_plugged(a->port, false, NULL);
+    command(a, 99);
+    node_start(a);
+    for (unsigned i = 0; i < 10; i++) {
+        advance(100 * MS);
+    }
+    g_assert_cmpuint(status(b).link_changes, ==, 2);
+}
+
+TEST(adapter, each_status_field_is_one_store)
+{
+    unsigned before = a->status_stores;
+
+    post(a, plain_send(a, a->lid, 0, 0));
+    vhfi_port_set_plugged(a->port, false, NULL);
+    wait_for_link(a, false);
+    g_assert_cmpuint(status(a).send_retired, ==, 1);
+    g_assert_cmpuint(status(a).recv_posted, ==, 1);
+    g_assert_cmpuint(a->status_copies, ==, 0);
+    g_assert_cmpuint(a->status_stores - before, ==, 3);
 }
 
 TEST(adapter, reset_keeps_the_cable)

@@ -24,11 +24,14 @@ static bool host_read(void *opaque, uint64_t addr, void *data, size_t length)
     return is_ram(addr, length) && memcpy(data, node->memory + addr, length);
 }
 
-static bool host_write(void *opaque, uint64_t addr, const void *data,
-                       size_t length)
+static bool is_status(uint64_t addr)
 {
-    Node *node = opaque;
+    return addr - STATUS_ADDR < sizeof(struct vhfi_status);
+}
 
+static bool write_ram(Node *node, uint64_t addr, const void *data,
+                      size_t length)
+{
     if (addr >= DATA_ADDR) {
         node->last_write_addr = addr;
         node->last_write_length = length;
@@ -37,6 +40,29 @@ static bool host_write(void *opaque, uint64_t addr, const void *data,
         }
     }
     return is_ram(addr, length) && memcpy(node->memory + addr, data, length);
+}
+
+static bool host_write(void *opaque, uint64_t addr, const void *data,
+                       size_t length)
+{
+    Node *node = opaque;
+
+    node->status_copies += is_status(addr);
+    return write_ram(node, addr, data, length);
+}
+
+static bool host_store(void *opaque, uint64_t addr, const void *data,
+                       size_t size)
+{
+    Node *node = opaque;
+
+    g_assert_true(size == 1 || size == 2 || size == 4 || size == 8);
+    g_assert_cmpuint(addr % size, ==, 0);
+    node->status_stores += is_status(addr);
+    if (addr >= DATA_ADDR) {
+        node->data_stores = node->data_stores * 10 + size;
+    }
+    return write_ram(node, addr, data, size);
 }
 
 static void host_interrupt(void *opaque)
@@ -55,7 +81,12 @@ static void host_guest_error(void *opaque, const char *message)
 void node_open(Node *node, const VhfiPortConfig *config)
 {
     const VhfiHost host = {
-        node, host_read, host_write, host_interrupt, host_guest_error
+        .opaque = node,
+        .read = host_read,
+        .write = host_write,
+        .store = host_store,
+        .interrupt = host_interrupt,
+        .guest_error = host_guest_error,
     };
 
     *node = (Node) { .lid = node->lid };

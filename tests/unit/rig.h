@@ -44,6 +44,11 @@ typedef struct Node {
     char last_error[200];
     uint64_t last_write_addr;
     size_t last_write_length;
+    /* How often each kind of DMA has touched the status block. */
+    unsigned status_copies;
+    unsigned status_stores;
+    /* The sizes of the stores at or above DATA_ADDR, as digits in order. */
+    uint64_t data_stores;
     /* If set, it sees each write at or above DATA_ADDR before that lands. */
     void (*watch_data)(uint64_t addr, const uint8_t *data, size_t length);
 } Node;

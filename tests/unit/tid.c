@@ -68,8 +68,10 @@ TEST(tid, one_report_for_a_segment)
     assert_counter(b, tid_placed_packets, 10);
     assert_counter(b, tid_placed_bytes, length);
     g_assert_cmpuint(flow_psn(b, FLOW), ==, FLOW_PSN + 10);
-    g_assert_cmpuint(b->last_write_addr, ==, DATA_ADDR + length - 8);
-    g_assert_cmpuint(b->last_write_length, ==, 8);
+    /* The last eight bytes come last, in aligned stores. */
+    g_assert_cmpuint(b->data_stores, ==, 1241);
+    g_assert_cmpuint(b->last_write_addr, ==, DATA_ADDR + length - 1);
+    g_assert_cmpuint(b->last_write_length, ==, 1);
 }
 
 /* Random extents over shuffled pages.  @addresses gets each byte's place. */
@@ -316,4 +318,25 @@ TEST(tid, rules_see_verbs_numbers)
     vhfi_port_add_faults(b->port, "drop,qpn=0x12,psn=502", NULL);
     send_desc(tid_send(a, b->lid, 4 * MTU));
     expect_report(VHFI_RECV_TID_GAP, 2);
+}
+
+TEST(tid, last_bytes_are_stored_once_and_in_order)
+{
+    static const uint32_t cases[][2] = {
+        /* The segment's length, and the size of each store. */
+        { MTU, 8 }, { MTU + 12, 44 }, { 21, 1241 }, { 3, 21 },
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        uint32_t length = cases[i][0];
+
+        b->data_stores = 0;
+        fill_random(a, DATA_ADDR, length);
+        post(b, tid_slot(a->lid, length));
+        post(a, tid_send(a, b->lid, length));
+        expect(b, VHFI_RECV_TID_PLACED);
+        g_assert_cmpuint(b->data_stores, ==, cases[i][1]);
+        g_assert_cmpmem(b->memory + DATA_ADDR, length, a->memory + DATA_ADDR,
+                        length);
+    }
 }
