@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The properties through which an operator drives a running port. */
+/* The QOM properties that control a running port. */
 #include "qemu/osdep.h"
 #include "qapi/error.h"
 #include "vhfi.h"
@@ -14,9 +14,9 @@ void vhfi_propagate_error(Error **errp, GError *error)
     }
 }
 
-static VhfiPort *claim_port(Object *obj, Error **errp)
+static VhfiPort *lock_port(Object *obj, Error **errp)
 {
-    if (!vhfi_claim(VHFI(obj))) {
+    if (!vhfi_lock(VHFI(obj))) {
         error_setg(errp, "this property needs a running device");
         return NULL;
     }
@@ -26,12 +26,12 @@ static VhfiPort *claim_port(Object *obj, Error **errp)
 static void set_text(Object *obj, TextControl *control, const char *text,
                      Error **errp)
 {
-    VhfiPort *port = claim_port(obj, errp);
+    VhfiPort *port = lock_port(obj, errp);
     GError *error = NULL;
 
     if (port) {
         control(port, text, &error);
-        vhfi_release(VHFI(obj));
+        vhfi_unlock(VHFI(obj));
         vhfi_propagate_error(errp, error);
     }
 }
@@ -39,12 +39,12 @@ static void set_text(Object *obj, TextControl *control, const char *text,
 static char *get_text(Object *obj, char *(*describe)(VhfiPort *port),
                       Error **errp)
 {
-    VhfiPort *port = claim_port(obj, errp);
+    VhfiPort *port = lock_port(obj, errp);
     char *text = NULL;
 
     if (port) {
         text = describe(port);
-        vhfi_release(VHFI(obj));
+        vhfi_unlock(VHFI(obj));
     }
     return text;
 }
@@ -52,11 +52,11 @@ static char *get_text(Object *obj, char *(*describe)(VhfiPort *port),
 static void trigger(Object *obj, void (*action)(VhfiPort *port), bool value,
                     Error **errp)
 {
-    VhfiPort *port = value ? claim_port(obj, errp) : NULL;
+    VhfiPort *port = value ? lock_port(obj, errp) : NULL;
 
     if (port) {
         action(port);
-        vhfi_release(VHFI(obj));
+        vhfi_unlock(VHFI(obj));
     }
 }
 
@@ -122,24 +122,24 @@ static char *get_capture_error(Object *obj, Error **errp)
 
 static bool get_plugged(Object *obj, Error **errp)
 {
-    VhfiPort *port = claim_port(obj, errp);
+    VhfiPort *port = lock_port(obj, errp);
     bool plugged = false;
 
     if (port) {
         plugged = vhfi_port_is_plugged(port);
-        vhfi_release(VHFI(obj));
+        vhfi_unlock(VHFI(obj));
     }
     return plugged;
 }
 
 static void set_plugged(Object *obj, bool plugged, Error **errp)
 {
-    VhfiPort *port = claim_port(obj, errp);
+    VhfiPort *port = lock_port(obj, errp);
     GError *error = NULL;
 
     if (port) {
         vhfi_port_set_plugged(port, plugged, &error);
-        vhfi_release(VHFI(obj));
+        vhfi_unlock(VHFI(obj));
         vhfi_propagate_error(errp, error);
     }
 }

@@ -28,8 +28,8 @@ static void vhfi_notify(void *opaque)
 
 /*
  * Taking the big lock here is quicker than a trip through the main loop.  But
- * a message to anything other than an APIC could reset or unplug this device,
- * and either would wait for the adapter that our caller owns.
+ * an MSI-X message to anything other than an APIC could reset or unplug this
+ * device, which would deadlock on the adapter lock that our caller holds.
  */
 static void vhfi_host_interrupt(void *opaque)
 {
@@ -59,7 +59,7 @@ static void vhfi_log_bad_access(VhfiState *s, const char *kind, hwaddr offset,
               kind, offset, size);
 }
 
-/* An access that was waiting for the big lock can outlast an unplug. */
+/* The adapter may have been unplugged while an access waited for the lock. */
 static uint64_t vhfi_register_read(void *opaque, hwaddr offset, unsigned size)
 {
     VhfiState *s = opaque;
@@ -93,9 +93,9 @@ static void vhfi_vm_state_changed(void *opaque, bool running, RunState state)
 {
     VhfiState *s = opaque;
 
-    if (vhfi_claim(s)) {
-        vhfi_adapter_set_frozen(s->adapter, !running);
-        vhfi_release(s);
+    if (vhfi_lock(s)) {
+        vhfi_adapter_set_paused(s->adapter, !running);
+        vhfi_unlock(s);
     }
 }
 
@@ -103,9 +103,9 @@ static void vhfi_reset(DeviceState *dev)
 {
     VhfiState *s = VHFI(dev);
 
-    if (vhfi_claim(s)) {
+    if (vhfi_lock(s)) {
         vhfi_adapter_reset(s->adapter);
-        vhfi_release(s);
+        vhfi_unlock(s);
     }
 }
 
@@ -187,7 +187,7 @@ static void vhfi_realize(PCIDevice *pci, Error **errp)
         vhfi_destroy_model(s);
         return;
     }
-    vhfi_adapter_set_frozen(s->adapter, !runstate_is_running());
+    vhfi_adapter_set_paused(s->adapter, !runstate_is_running());
     s->vm_state = qemu_add_vm_change_state_handler(vhfi_vm_state_changed, s);
     s->notify_later = qemu_bh_new(vhfi_notify, s);
     vhfi_thread_start(s);

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The device thread, and how other threads borrow the adapter from it. */
+/*
+ * The device thread, and the lock through which other threads use the adapter.
+ */
 #include "qemu/osdep.h"
 #include "qemu/main-loop.h"
 #include "qemu/rcu.h"
@@ -8,8 +10,9 @@
 /* How long to look for more work before sleeping: about one round trip. */
 #define POLL_US             100
 /*
- * A yield this long went to a thread that does not give way, such as a spinning
- * virtual CPU.  A sleeper would have preempted it, so polling pauses.
+ * A yield that takes this long gave the CPU to a thread that keeps it, such as
+ * a spinning virtual CPU.  Waking from a sleep would preempt that thread, so
+ * polling is paused for a while.
  */
 #define SLOW_YIELD_US       500
 #define PAUSE_PER_SLOW_US   10
@@ -19,7 +22,7 @@ typedef struct Poll {
     int64_t paused_until;
 } Poll;
 
-/* A stream gains more from the batches that build up during a sleep. */
+/* Do not poll during a stream: sleeping lets larger batches build up. */
 static void extend_poll(VhfiState *s, Poll *poll)
 {
     int64_t now = g_get_monotonic_time();
@@ -29,7 +32,7 @@ static void extend_poll(VhfiState *s, Poll *poll)
     poll->until = helps ? now + POLL_US : 0;
 }
 
-static void give_way(Poll *poll)
+static void yield_cpu(Poll *poll)
 {
     int64_t before = g_get_monotonic_time();
     int64_t now;
@@ -45,7 +48,7 @@ static void give_way(Poll *poll)
     }
 }
 
-static void take_turn(VhfiState *s, Poll *poll)
+static void work_or_wait(VhfiState *s, Poll *poll)
 {
     VhfiWait wait;
     bool worked;
@@ -56,7 +59,7 @@ static void take_turn(VhfiState *s, Poll *poll)
     if (worked) {
         extend_poll(s, poll);
     } else if (poll->until) {
-        give_way(poll);
+        yield_cpu(poll);
     } else {
         qemu_mutex_unlock(&s->lock);
         vhfi_wait_sleep(&wait);
@@ -73,10 +76,10 @@ static void *vhfi_thread(void *opaque)
     rcu_register_thread();
     qemu_mutex_lock(&s->lock);
     while (!s->quit) {
-        if (qatomic_read(&s->claimants)) {
+        if (qatomic_read(&s->waiters)) {
             qemu_cond_wait(&s->released, &s->lock);
         } else {
-            take_turn(s, &poll);
+            work_or_wait(s, &poll);
         }
     }
     qemu_mutex_unlock(&s->lock);
@@ -84,25 +87,25 @@ static void *vhfi_thread(void *opaque)
     return NULL;
 }
 
-bool vhfi_claim(VhfiState *s)
+bool vhfi_lock(VhfiState *s)
 {
     /* The device can be unplugged while the big lock is dropped. */
     object_ref(s);
     if (qemu_mutex_trylock(&s->lock)) {
-        qatomic_inc(&s->claimants);
+        qatomic_inc(&s->waiters);
         qemu_mutex_unlock_iothread();
         qemu_mutex_lock(&s->lock);
         qemu_mutex_lock_iothread();
-        qatomic_dec(&s->claimants);
+        qatomic_dec(&s->waiters);
     }
     if (!s->adapter || s->quit) {
-        vhfi_release(s);
+        vhfi_unlock(s);
         return false;
     }
     return true;
 }
 
-void vhfi_release(VhfiState *s)
+void vhfi_unlock(VhfiState *s)
 {
     if (s->adapter) {
         vhfi_adapter_wake(s->adapter);
@@ -121,9 +124,9 @@ void vhfi_thread_start(VhfiState *s)
 
 void vhfi_thread_stop(VhfiState *s)
 {
-    if (vhfi_claim(s)) {
+    if (vhfi_lock(s)) {
         s->quit = true;
-        vhfi_release(s);
+        vhfi_unlock(s);
         /* The thread does no more work, so it cannot want the big lock. */
         qemu_thread_join(&s->thread);
     }

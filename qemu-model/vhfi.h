@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The vhfi PCI device: what joins the adapter in core/ to QEMU. */
+/* The vhfi PCI device, which connects the adapter in core/ to QEMU. */
 #ifndef HW_VHFI_H
 #define HW_VHFI_H
 
@@ -39,14 +39,17 @@ struct VhfiState {
      * because interrupts and DMA through an IOMMU take that lock.
      */
     QemuMutex lock;
-    /* Threads waiting for @lock, to which the device thread gives way. */
-    unsigned claimants;
+    /*
+     * The number of threads waiting for @lock.  The device thread yields to
+     * them.
+     */
+    unsigned waiters;
     QemuCond released;
     bool quit;
     /* The device thread has one cache for reading and one for writing. */
     VhfiDmaCache dma_caches[2];
 
-    /* Under @lock, and under the big lock. */
+    /* @lock protects the first of these, and the big lock the second. */
     VhfiWarnings adapter_warnings;
     VhfiWarnings access_warnings;
 };
@@ -54,9 +57,9 @@ struct VhfiState {
 /* All of these are called with the big lock, and may drop it for a while. */
 void vhfi_thread_start(VhfiState *s);
 void vhfi_thread_stop(VhfiState *s);
-/* Takes the adapter from the thread.  False if the device is not realized. */
-bool vhfi_claim(VhfiState *s);
-void vhfi_release(VhfiState *s);
+/* Takes @lock from the device thread.  Returns false if it is not realized. */
+bool vhfi_lock(VhfiState *s);
+void vhfi_unlock(VhfiState *s);
 
 bool vhfi_dma_from_guest(void *opaque, uint64_t addr, void *data,
                          size_t length);

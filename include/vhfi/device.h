@@ -26,17 +26,18 @@
 /* Rings have a power of two of entries.  Their indices run freely. */
 #define VHFI_MAX_RING_ENTRIES	32768
 /* The most payload that one descriptor may name. */
-#define VHFI_MAX_RUN_BYTES	VHFI_TID_MAX_SEGMENT
-/* A descriptor without VHFI_DESC_IRQ interrupts this long after it retires. */
+#define VHFI_MAX_DESC_BYTES	VHFI_TID_MAX_SEGMENT
+/* Without VHFI_DESC_IRQ, a descriptor interrupts this long after completing. */
 #define VHFI_LAZY_IRQ_US	1000
 /*
- * Once an interrupt has brought VHFI_STREAM_ENTRIES receive entries, the next
- * keeps VHFI_COALESCE_US behind it, unless VHFI_COALESCE_ENTRIES are waiting.
+ * Interrupt coalescing.  After an interrupt for VHFI_STREAM_ENTRIES or more
+ * receive entries, the next is delayed until VHFI_COALESCE_US have passed or
+ * VHFI_COALESCE_ENTRIES are waiting.
  */
 #define VHFI_STREAM_ENTRIES	3
 #define VHFI_COALESCE_ENTRIES	8
 #define VHFI_COALESCE_US	200
-/* An output that has not moved for this long discards until it does. */
+/* An output that stays full for this long discards packets until it drains. */
 #define VHFI_PACKET_LIFETIME_MS	500
 
 /* Registers have 32 bits unless marked. */
@@ -67,7 +68,9 @@ enum vhfi_register {
 	VHFI_REG_COUNTERS	= 0x200,
 };
 
-/* The low bits of the counts of receive entries read and descriptors reaped */
+/*
+ * The low bits of the counts of receive entries and send completions consumed
+ */
 #define VHFI_CONSUMED_RECV	0x0000ffffU
 #define VHFI_CONSUMED_SEND	0xffff0000U
 
@@ -81,10 +84,12 @@ enum vhfi_command {
 	VHFI_CMD_STOP = 2,
 	/*
 	 * Idle a flow and free its slots.  VHFI_DESC_SLOT descriptors for it
-	 * that are already posted retire without effect.
+	 * that are already posted complete without effect.
 	 */
 	VHFI_CMD_REVOKE = 3,
-	/* Nothing.  Once it is done, the status block covers all earlier DMA. */
+	/*
+	 * A barrier: once it is done, the status block covers all earlier DMA.
+	 */
 	VHFI_CMD_SYNC = 4,
 };
 
@@ -102,7 +107,7 @@ enum vhfi_device_error {
 
 /* The device writes each field in one store, after the work that it counts. */
 struct vhfi_status {
-	__le32 send_retired;
+	__le32 send_retired;	/* descriptors completed */
 	__le32 recv_posted;
 	/* Counts changes of the link, so it is odd while the link is up. */
 	__le32 link_changes;
@@ -110,8 +115,8 @@ struct vhfi_status {
 };
 
 /*
- * A stretch of memory.  With VHFI_EXTENT_PAGED, @addr is that of an array of
- * __le64 page addresses, and the data begins @offset bytes into the first page.
+ * A memory range.  With VHFI_EXTENT_PAGED, @addr points to an array of __le64
+ * page addresses, and the data begins @offset bytes into the first page.
  */
 struct vhfi_extent {
 	__le64 addr;
@@ -123,7 +128,7 @@ struct vhfi_extent {
 #define VHFI_EXTENT_PAGED	0x0001U
 
 /*
- * A run of packets, each but the last with @mtu bytes of payload.
+ * The device cuts the payload into packets of @mtu bytes; the last may be short.
  *
  * @header holds three parts back to back: @common_len bytes for every packet,
  * then @first_len for the first alone, then @last_len for the last alone.  The
@@ -162,7 +167,7 @@ enum vhfi_desc_type {
 	VHFI_DESC_SLOT = 2,
 };
 
-/* Interrupt as soon as this descriptor retires. */
+/* Interrupt as soon as this descriptor completes. */
 #define VHFI_DESC_IRQ		0x0001U
 /* VHFI_DESC_SEND: set these BTH bits in the last packet. */
 #define VHFI_DESC_LAST_ACK_REQ	0x0002U

@@ -20,7 +20,7 @@
 #define VHFI_LID_MULTICAST_BASE	0xc000
 #define VHFI_LID_PERMISSIVE	0xffff
 
-/* Within a SEND or WRITE, every this-many packets ask for an ACK. */
+/* A SEND or WRITE requests an ACK once in this many packets. */
 #define VHFI_ACK_INTERVAL	16
 
 struct vhfi_lrh {
@@ -171,7 +171,7 @@ struct vhfi_kdeth {
 
 /*
  * The payload is one TID entry.  A request that resumes a segment has the
- * place in the KDETH offset, and the remainder in the RETH.
+ * resume offset in the KDETH, and the remaining length in the RETH.
  */
 struct vhfi_tid_read_req {
 	struct vhfi_kdeth kdeth;

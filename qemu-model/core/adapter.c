@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The adapter's life: commands, the work loop, sleeping and waking. */
+/* Commands, the work loop, sleeping and waking. */
 #include <errno.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -61,7 +61,7 @@ static void check_bus_master(VhfiAdapter *adapter)
     }
 }
 
-static bool obey_command(VhfiAdapter *adapter, uint64_t command)
+static bool execute_command(VhfiAdapter *adapter, uint64_t command)
 {
     if (!command) {
         return false;
@@ -95,7 +95,7 @@ static bool serve_guest(VhfiAdapter *adapter)
     bool worked;
 
     check_bus_master(adapter);
-    worked = obey_command(adapter, command);
+    worked = execute_command(adapter, command);
     /* Sending comes first, so that a slot just posted is there for its data. */
     worked |= vhfi_send_batch(adapter);
     vhfi_receive_batch(adapter);
@@ -110,7 +110,7 @@ bool vhfi_adapter_step(VhfiAdapter *adapter, int64_t now)
 
     adapter->now = now;
     vhfi_port_begin(adapter->port, now);
-    worked = adapter->frozen ? vhfi_port_flush(adapter->port)
+    worked = adapter->paused ? vhfi_port_flush(adapter->port)
                              : serve_guest(adapter);
     /* A halt takes the link down here, where no packet points into a ring. */
     worked |= vhfi_port_set_enabled(adapter->port, !adapter->regs.error);
@@ -118,8 +118,8 @@ bool vhfi_adapter_step(VhfiAdapter *adapter, int64_t now)
 }
 
 /*
- * Whoever makes work stores it and then looks for a sleeper.  We say that we
- * sleep and then look for work, so one of us sees the other.
+ * A producer stores its work and then checks the sleeping flag.  We set the
+ * flag and then check for work, so no wake-up is lost.
  */
 bool vhfi_adapter_work(VhfiAdapter *adapter, VhfiWait *wait)
 {
@@ -137,7 +137,7 @@ bool vhfi_adapter_work(VhfiAdapter *adapter, VhfiWait *wait)
     }
     vhfi_wait_for_fd(wait, adapter->doorbell);
     vhfi_port_prepare_wait(adapter->port, wait);
-    if (!adapter->frozen) {
+    if (!adapter->paused) {
         vhfi_wait_until(wait, adapter->interrupt.deadline);
     }
     return false;
@@ -167,9 +167,9 @@ bool vhfi_adapter_is_streaming(const VhfiAdapter *adapter)
     return adapter->interrupt.streaming;
 }
 
-void vhfi_adapter_set_frozen(VhfiAdapter *adapter, bool frozen)
+void vhfi_adapter_set_paused(VhfiAdapter *adapter, bool paused)
 {
-    adapter->frozen = frozen;
+    adapter->paused = paused;
     vhfi_port_restart_lifetimes(adapter->port);
 }
 

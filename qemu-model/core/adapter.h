@@ -29,19 +29,20 @@ void vhfi_adapter_bus_master_off(VhfiAdapter *adapter);
 /* Ends the owner's sleep.  Costs no system call if it is awake. */
 void vhfi_adapter_wake(VhfiAdapter *adapter);
 
-/* The rest is for the owner. */
+/* Only the owner may call the remaining functions. */
 void vhfi_adapter_reset(VhfiAdapter *adapter);
-/* A frozen adapter tends its cable, and leaves the guest alone. */
-void vhfi_adapter_set_frozen(VhfiAdapter *adapter, bool frozen);
+/* A paused adapter keeps its link up, and does no DMA or interrupts. */
+void vhfi_adapter_set_paused(VhfiAdapter *adapter, bool paused);
 
-/* Whether packets come in bursts, and not one question at a time. */
+/* Returns whether packets arrive in bursts, and not as single requests. */
 bool vhfi_adapter_is_streaming(const VhfiAdapter *adapter);
 
 /* Does one bounded batch of work.  Returns whether there was any. */
 bool vhfi_adapter_step(VhfiAdapter *adapter, int64_t now);
 /*
- * Steps, and returns true if the owner should call again at once.  Otherwise
- * it should sleep on @wait, and then call vhfi_adapter_finish_wait().
+ * Does one step.  Returns true if the owner should call again at once.
+ * Otherwise the owner should sleep on @wait, and then call
+ * vhfi_adapter_finish_wait().
  */
 bool vhfi_adapter_work(VhfiAdapter *adapter, VhfiWait *wait);
 void vhfi_adapter_finish_wait(VhfiAdapter *adapter, const VhfiWait *wait);

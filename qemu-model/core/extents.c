@@ -37,7 +37,7 @@ const char *vhfi_extents_check(const struct vhfi_desc *desc)
     if (sum != le32toh(desc->length)) {
         return "the length is not the sum of the extents";
     }
-    return sum > VHFI_MAX_RUN_BYTES ? "too long" : NULL;
+    return sum > VHFI_MAX_DESC_BYTES ? "too long" : NULL;
 }
 
 static void select_extent(VhfiExtents *extents, unsigned index, uint32_t start)

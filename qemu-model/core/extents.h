@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A descriptor's extents, seen as one stretch of bytes. */
+/* A descriptor's extents, addressed as one range of bytes. */
 #ifndef VHFI_CORE_EXTENTS_H
 #define VHFI_CORE_EXTENTS_H
 
@@ -11,7 +11,7 @@
 typedef struct VhfiExtents {
     struct vhfi_extent list[VHFI_MAX_EXTENTS];
     uint32_t length;
-    /* The extent last used, and the place at which it begins. */
+    /* The extent last used, and the offset at which it begins. */
     unsigned current;
     uint32_t current_start;
     /* A part of that extent's page list. */

@@ -3,8 +3,9 @@
 #include "core/state.h"
 
 /*
- * After a large batch, coalescing ends with the second small one, since it
- * delays an answer.  Polling, which breaks a stream up, waits longer.
+ * After a large batch, coalescing stops at the second small batch, because it
+ * delays replies.  The device thread resumes polling only after STREAM_BATCHES
+ * small ones, because polling breaks a stream into small batches.
  */
 #define COALESCING_BATCHES  2
 #define STREAM_BATCHES      16
@@ -19,7 +20,7 @@ void vhfi_interrupt_start(VhfiAdapter *adapter, uint64_t status_addr)
     VhfiInterrupt *irq = &adapter->interrupt;
 
     irq->status_addr = status_addr;
-    irq->retired_at = g_new0(int64_t, adapter->send.entries);
+    irq->completed_at = g_new0(int64_t, adapter->send.entries);
     irq->link_changes_announced = vhfi_port_link_changes(adapter->port);
     irq->status.link_changes = htole32(irq->link_changes_announced);
     if (!vhfi_dma_store(&adapter->host, status_addr, &irq->status,
@@ -28,14 +29,14 @@ void vhfi_interrupt_start(VhfiAdapter *adapter, uint64_t status_addr)
     }
 }
 
-void vhfi_interrupt_note_retiring(VhfiAdapter *adapter, bool urgent)
+void vhfi_interrupt_note_completion(VhfiAdapter *adapter, bool urgent)
 {
     VhfiInterrupt *irq = &adapter->interrupt;
     const VhfiSend *send = &adapter->send;
 
-    irq->retired_at[send->retired & (send->entries - 1)] = adapter->now;
+    irq->completed_at[send->completed & (send->entries - 1)] = adapter->now;
     if (urgent) {
-        irq->urgent_below = send->retired + 1;
+        irq->urgent_below = send->completed + 1;
     }
 }
 
@@ -53,12 +54,13 @@ static bool write_field(VhfiAdapter *adapter, __le32 *field, uint32_t value)
                           sizeof(*field));
 }
 
-/* A driver that sees a reply must also see that its request has retired. */
+/* send_retired goes first, so a request completes before its reply is seen. */
 static bool write_status(VhfiAdapter *adapter)
 {
     struct vhfi_status *status = &adapter->interrupt.status;
 
-    return write_field(adapter, &status->send_retired, adapter->send.retired) &&
+    return write_field(adapter, &status->send_retired,
+                       adapter->send.completed) &&
            write_field(adapter, &status->recv_posted,
                        adapter->receive.posted) &&
            write_field(adapter, &status->link_changes,
@@ -72,31 +74,31 @@ static uint64_t caught_up(const VhfiAdapter *adapter)
         return VHFI_NEVER_CAUGHT_UP;
     }
     return VHFI_FIELD_PUT(VHFI_CONSUMED_RECV, adapter->receive.posted) |
-           VHFI_FIELD_PUT(VHFI_CONSUMED_SEND, adapter->send.retired);
+           VHFI_FIELD_PUT(VHFI_CONSUMED_SEND, adapter->send.completed);
 }
 
-/* When the descriptors beyond @reaped call for an interrupt. */
-static int64_t send_deadline(const VhfiAdapter *adapter, uint16_t reaped)
+/* Returns when send completions beyond @consumed need an interrupt. */
+static int64_t send_deadline(const VhfiAdapter *adapter, uint16_t consumed)
 {
     const VhfiInterrupt *irq = &adapter->interrupt;
     const VhfiSend *send = &adapter->send;
-    uint16_t unreaped = send->retired - reaped;
-    uint64_t oldest = send->retired - unreaped;
+    uint16_t pending = send->completed - consumed;
+    uint64_t oldest = send->completed - pending;
 
-    if (!unreaped) {
+    if (!pending) {
         return VHFI_NEVER;
     }
     if (oldest < irq->urgent_below) {
         return 0;
     }
-    if (unreaped > send->entries) {
-        /* The driver has reaped more than it has said, and reused entries. */
-        oldest = send->retired - send->entries;
+    if (pending > send->entries) {
+        /* The driver has consumed more than it reported, and reused entries. */
+        oldest = send->completed - send->entries;
     }
-    return irq->retired_at[oldest & (send->entries - 1)] + VHFI_LAZY_IRQ_US;
+    return irq->completed_at[oldest & (send->entries - 1)] + VHFI_LAZY_IRQ_US;
 }
 
-/* When the receive entries beyond @consumed call for one. */
+/* Returns when receive entries beyond @consumed need an interrupt. */
 static int64_t receive_deadline(const VhfiAdapter *adapter, uint16_t consumed)
 {
     const VhfiInterrupt *irq = &adapter->interrupt;
@@ -115,13 +117,13 @@ static int64_t receive_deadline(const VhfiAdapter *adapter, uint16_t consumed)
 static int64_t next_interrupt(const VhfiAdapter *adapter, uint64_t level)
 {
     uint32_t consumed = adapter->regs.consumed;
-    uint16_t read = VHFI_FIELD_GET(VHFI_CONSUMED_RECV, consumed);
-    uint16_t reaped = VHFI_FIELD_GET(VHFI_CONSUMED_SEND, consumed);
+    uint16_t recv = VHFI_FIELD_GET(VHFI_CONSUMED_RECV, consumed);
+    uint16_t send = VHFI_FIELD_GET(VHFI_CONSUMED_SEND, consumed);
 
     if (level == VHFI_NEVER_CAUGHT_UP) {
         return 0;
     }
-    return MIN(receive_deadline(adapter, read), send_deadline(adapter, reaped));
+    return MIN(receive_deadline(adapter, recv), send_deadline(adapter, send));
 }
 
 static void note_batch(VhfiInterrupt *irq, uint32_t posted)
@@ -161,7 +163,7 @@ void vhfi_interrupt_update(VhfiAdapter *adapter)
         halt_for_status(adapter);
         return;
     }
-    /* Store, then load: an arming that misses the hint is seen here. */
+    /* Store caught_up before loading armed, so that no racing ARM is missed. */
     level = caught_up(adapter);
     if (adapter->regs.caught_up != level) {
         adapter->regs.caught_up = level;

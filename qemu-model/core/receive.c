@@ -53,7 +53,7 @@ static void write_entry(VhfiAdapter *adapter,
     }
 }
 
-/* The driver gets the headers that were checked, not the peer's latest. */
+/* Post the checked copy of the headers: the peer can change the original. */
 static void post(VhfiAdapter *adapter, enum vhfi_recv_type type,
                  const VhfiTidOutcome *outcome, const VhfiPacket *packet,
                  uint32_t length)
@@ -179,7 +179,7 @@ void vhfi_receive_batch(VhfiAdapter *adapter)
             return;
         }
         packet = vhfi_port_receive(adapter->port);
-        /* Here, a drop is reported before the packet that reveals it. */
+        /* Report drops before the packet that follows them. */
         if (adapter->record->reports.length) {
             post_reports(adapter);
         }

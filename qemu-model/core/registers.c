@@ -92,7 +92,7 @@ static void write_command(VhfiAdapter *adapter, uint32_t command)
     }
 }
 
-/* Most of these writes change nothing for the owner, so it sleeps on. */
+/* Most of these writes give the owner no work, so they do not wake it. */
 static void write_consumed(VhfiAdapter *adapter, uint32_t consumed, bool arm)
 {
     VhfiRegisters *regs = &adapter->regs;

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The send ring.  Descriptors are served in order, and every one retires. */
+/* The send ring.  Descriptors are served in order, and every one completes. */
 #include "core/state.h"
 
-static void retire(VhfiAdapter *adapter, uint16_t flags)
+static void complete(VhfiAdapter *adapter, uint16_t flags)
 {
-    vhfi_interrupt_note_retiring(adapter, flags & VHFI_DESC_IRQ);
-    adapter->send.retired++;
-    adapter->send.in_run = false;
+    vhfi_interrupt_note_completion(adapter, flags & VHFI_DESC_IRQ);
+    adapter->send.completed++;
+    adapter->send.sending = false;
 }
 
 static bool fetch(VhfiAdapter *adapter, struct vhfi_desc *desc)
@@ -14,12 +14,12 @@ static bool fetch(VhfiAdapter *adapter, struct vhfi_desc *desc)
     const size_t head = offsetof(struct vhfi_desc, extents);
     const VhfiSend *send = &adapter->send;
     uint64_t addr = send->addr +
-                    (send->retired & (send->entries - 1)) * sizeof(*desc);
+                    (send->completed & (send->entries - 1)) * sizeof(*desc);
 
     if (!vhfi_dma_read(&adapter->host, addr, desc, head)) {
         return false;
     }
-    /* Too many extents is for the check to refuse. */
+    /* vhfi_extents_check() will refuse a descriptor with too many extents. */
     if (!desc->num_extents || desc->num_extents > VHFI_MAX_EXTENTS) {
         return true;
     }
@@ -27,41 +27,43 @@ static bool fetch(VhfiAdapter *adapter, struct vhfi_desc *desc)
                          desc->num_extents * sizeof(desc->extents[0]));
 }
 
-static const char *begin_run(VhfiAdapter *adapter, const struct vhfi_desc *desc)
+static const char *begin_send(VhfiAdapter *adapter,
+                              const struct vhfi_desc *desc)
 {
     VhfiSend *send = &adapter->send;
-    const char *flaw = vhfi_run_init(&send->run, desc);
+    const char *error = vhfi_packetizer_init(&send->packetizer, desc);
 
-    if (!flaw) {
-        send->outputs = vhfi_port_route(adapter->port,
-                                        vhfi_run_dlid(&send->run));
-        send->in_run = true;
+    if (!error) {
+        uint16_t dlid = vhfi_packetizer_dlid(&send->packetizer);
+
+        send->outputs = vhfi_port_route(adapter->port, dlid);
+        send->sending = true;
     }
-    return flaw;
+    return error;
 }
 
 static const char *bind_slot(VhfiAdapter *adapter, const struct vhfi_desc *desc)
 {
     const VhfiSend *send = &adapter->send;
-    const char *flaw = vhfi_tid_check_slot(desc);
+    const char *error = vhfi_tid_check_slot(desc);
 
-    if (!flaw && send->retired >= send->revoked_below[desc->slot.flow]) {
+    if (!error && send->completed >= send->revoked_below[desc->slot.flow]) {
         vhfi_tid_bind(&adapter->tid, desc);
     }
-    return flaw;
+    return error;
 }
 
 /* Returns what is wrong with the descriptor, or NULL. */
 static const char *execute(VhfiAdapter *adapter, const struct vhfi_desc *desc)
 {
-    const char *flaw = vhfi_extents_check(desc);
+    const char *error = vhfi_extents_check(desc);
 
-    if (flaw) {
-        return flaw;
+    if (error) {
+        return error;
     }
     switch (desc->type) {
     case VHFI_DESC_SEND:
-        return begin_run(adapter, desc);
+        return begin_send(adapter, desc);
     case VHFI_DESC_SLOT:
         return bind_slot(adapter, desc);
     default:
@@ -73,9 +75,9 @@ static const char *execute(VhfiAdapter *adapter, const struct vhfi_desc *desc)
 static bool take_descriptor(VhfiAdapter *adapter)
 {
     VhfiSend *send = &adapter->send;
-    uint32_t waiting = adapter->regs.send_posted - (uint32_t)send->retired;
+    uint32_t waiting = adapter->regs.send_posted - (uint32_t)send->completed;
     struct vhfi_desc desc;
-    const char *flaw;
+    const char *error;
 
     if (!waiting) {
         return false;
@@ -89,14 +91,14 @@ static bool take_descriptor(VhfiAdapter *adapter)
         vhfi_halt(adapter, VHFI_ERROR_RING_DMA, "cannot read the send ring");
         return false;
     }
-    flaw = execute(adapter, &desc);
-    if (flaw) {
+    error = execute(adapter, &desc);
+    if (error) {
         vhfi_count(adapter->counters, bad_descriptors, 1);
-        vhfi_guest_error(adapter, "descriptor %u: %s", (uint32_t)send->retired,
-                         flaw);
+        vhfi_guest_error(adapter, "descriptor %u: %s",
+                         (uint32_t)send->completed, error);
     }
-    if (!send->in_run) {
-        retire(adapter, le16toh(desc.flags));
+    if (!send->sending) {
+        complete(adapter, le16toh(desc.flags));
     }
     return true;
 }
@@ -111,16 +113,16 @@ static bool send_packet(VhfiAdapter *adapter)
     if (!packet) {
         return false;
     }
-    length = vhfi_run_build(&send->run, &adapter->host, packet);
+    length = vhfi_packetizer_build(&send->packetizer, &adapter->host, packet);
     if (length) {
         vhfi_port_commit(adapter->port, length);
     } else {
         vhfi_count(adapter->counters, dma_errors, 1);
         vhfi_guest_error(adapter, "descriptor %u: cannot read its payload",
-                         (uint32_t)send->retired);
+                         (uint32_t)send->completed);
     }
-    if (!length || vhfi_run_is_done(&send->run)) {
-        retire(adapter, send->run.flags);
+    if (!length || vhfi_packetizer_is_done(&send->packetizer)) {
+        complete(adapter, send->packetizer.flags);
     }
     return true;
 }
@@ -130,7 +132,7 @@ bool vhfi_send_batch(VhfiAdapter *adapter)
     unsigned done = 0;
 
     while (done < VHFI_BATCH && adapter->started &&
-           (adapter->send.in_run ? send_packet(adapter)
+           (adapter->send.sending ? send_packet(adapter)
                                  : take_descriptor(adapter))) {
         done++;
     }
@@ -139,8 +141,8 @@ bool vhfi_send_batch(VhfiAdapter *adapter)
 
 void vhfi_send_revoke(VhfiSend *send, unsigned flow, uint32_t posted)
 {
-    /* Negative if we have since gone on to descriptors posted later. */
-    int32_t waiting = posted - (uint32_t)send->retired;
+    /* Negative if descriptors posted after the command have completed. */
+    int32_t waiting = posted - (uint32_t)send->completed;
 
-    send->revoked_below[flow] = send->retired + MAX(waiting, 0);
+    send->revoked_below[flow] = send->completed + MAX(waiting, 0);
 }

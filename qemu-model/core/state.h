@@ -5,7 +5,7 @@
 
 #include <vhfi/link.h>
 #include "core/adapter.h"
-#include "core/run.h"
+#include "core/packetizer.h"
 #include "core/tid.h"
 
 /* What register accesses and the owner share. */
@@ -24,27 +24,27 @@ typedef struct VhfiRegisters {
     /* Bus mastering has been off since the owner last looked. */
     _Atomic bool bus_master_lost;
 
-    /* The owner's hints, which spare it needless wake-ups. */
+    /* The owner sets these so that register writes wake it only when needed. */
     _Atomic bool sleeping;
     _Atomic bool wants_recv_room;
     /* The VHFI_REG_ARM value that leaves no cause for an interrupt. */
     _Atomic uint64_t caught_up;
 } VhfiRegisters;
 
-/* In caught_up: there is no such value. */
+/* The value of caught_up while a link change has yet to raise an interrupt. */
 #define VHFI_NEVER_CAUGHT_UP UINT64_MAX
 
-/* Counts of descriptors have 64 bits, so that old marks never come round. */
+/* Descriptor counts have 64 bits, so that revoked_below never wraps. */
 typedef struct VhfiSend {
     uint64_t addr;
     uint32_t entries;
-    uint64_t retired;
+    uint64_t completed;
     /* For each flow: slot descriptors below this count have been revoked. */
     uint64_t revoked_below[VHFI_FLOWS];
-    /* Whether the next descriptor to retire is in @run, partly sent. */
-    bool in_run;
+    /* Set while @packetizer holds a descriptor that is partly sent. */
+    bool sending;
     unsigned outputs;
-    VhfiRun run;
+    VhfiPacketizer packetizer;
 } VhfiSend;
 
 typedef struct VhfiReceive {
@@ -60,12 +60,12 @@ typedef struct VhfiInterrupt {
     uint32_t link_changes_announced;
     /* The count of descriptors up to the last with VHFI_DESC_IRQ. */
     uint64_t urgent_below;
-    /* When each entry of the send ring last retired. */
-    int64_t *retired_at;
-    /* When the last interrupt fired, and the receive entries until then. */
+    /* When each entry of the send ring last completed. */
+    int64_t *completed_at;
+    /* When the last interrupt fired, and the count of receive entries then. */
     int64_t fired_at;
     uint32_t announced;
-    /* Counts down the small batches that it takes to end a stream. */
+    /* How many more small batches will end the stream; 0 outside a stream. */
     unsigned streaming;
     /* When the next lazy or coalesced interrupt is due. */
     int64_t deadline;
@@ -81,7 +81,7 @@ struct VhfiAdapter {
     int doorbell;
     VhfiRegisters regs;
 
-    bool frozen;
+    bool paused;
     bool started;
     int64_t now;
     VhfiSend send;
@@ -91,9 +91,9 @@ struct VhfiAdapter {
 };
 
 /*
- * Packets each way in one step.  It bounds the wait for a command.  Two devices
- * that share a host core switch once a step, and half of the cable lets two
- * cores work at once.
+ * The most packets that one step moves in each direction, which bounds the wait
+ * for a command.  A large batch means fewer context switches when two devices
+ * share a host core.  Half of the ring lets two cores work at once.
  */
 #define VHFI_BATCH (VHFI_LINK_FRAMES / 2)
 
@@ -115,8 +115,8 @@ void vhfi_receive_batch(VhfiAdapter *adapter);
 
 /* interrupt.c */
 void vhfi_interrupt_start(VhfiAdapter *adapter, uint64_t status_addr);
-/* Call before counting the descriptor as retired. */
-void vhfi_interrupt_note_retiring(VhfiAdapter *adapter, bool urgent);
+/* Call this before incrementing the count of completed descriptors. */
+void vhfi_interrupt_note_completion(VhfiAdapter *adapter, bool urgent);
 /* Writes the status block, and interrupts if there is cause. */
 void vhfi_interrupt_update(VhfiAdapter *adapter);
 

@@ -20,7 +20,7 @@ void vhfi_stop(VhfiAdapter *adapter)
     adapter->receive = (VhfiReceive) { 0 };
     adapter->record->reports.wanted = false;
     vhfi_reports_discard(&adapter->record->reports);
-    g_free(adapter->interrupt.retired_at);
+    g_free(adapter->interrupt.completed_at);
     adapter->interrupt = (VhfiInterrupt) { .deadline = VHFI_NEVER };
     adapter->regs.armed = false;
     vhfi_tid_reset(&adapter->tid);

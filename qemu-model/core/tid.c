@@ -10,8 +10,8 @@
 /* Programs poll the end of a buffer, so this much is written last. */
 #define TAIL_BYTES  8
 
-/* What a data packet's headers claim. */
-typedef struct Claim {
+/* The fields of a data packet's headers, not yet checked. */
+typedef struct TidFields {
     unsigned flow;
     unsigned slot;
     uint16_t slid;
@@ -19,7 +19,7 @@ typedef struct Claim {
     uint32_t offset;
     uint32_t payload;
     bool suppress;
-} Claim;
+} TidFields;
 
 static void set_flow(VhfiFlow *flow, uint32_t expected)
 {
@@ -91,14 +91,14 @@ void vhfi_tid_bind(VhfiTid *tid, const struct vhfi_desc *desc)
     }
 }
 
-static bool parse_claim(const VhfiPacket *packet, Claim *claim)
+static bool parse_fields(const VhfiPacket *packet, TidFields *fields)
 {
     const VhfiTidHeader *header = &packet->header.tid;
     uint32_t kdeth = le32toh(header->data.kdeth.tid);
     uint32_t overhead = sizeof(*header) + VHFI_ICRC_SIZE +
                         VHFI_FIELD_GET(VHFI_BTH_PAD, header->bth.flags);
 
-    *claim = (Claim) {
+    *fields = (TidFields) {
         .flow = VHFI_FIELD_GET(VHFI_KDETH_QP_FLOW, be32toh(header->bth.qp)),
         .slot = VHFI_FIELD_GET(VHFI_KDETH_SLOT, kdeth),
         .slid = be16toh(header->lrh.slid),
@@ -114,53 +114,53 @@ static bool parse_claim(const VhfiPacket *packet, Claim *claim)
            (kdeth & VHFI_KDETH_OFFSET_MODE);
 }
 
-static bool fits_slot(const VhfiSlot *slot, const Claim *claim)
+static bool fits_slot(const VhfiSlot *slot, const TidFields *fields)
 {
-    /* A slot lies within one generation, so its PSN range implies that. */
-    uint64_t offset = (uint64_t)(claim->psn - slot->first_psn) * slot->mtu;
+    /* A slot lies within one generation, so the PSN check covers that too. */
+    uint64_t offset = (uint64_t)(fields->psn - slot->first_psn) * slot->mtu;
 
-    return slot->valid && slot->flow == claim->flow &&
-           slot->peer_lid == claim->slid && offset < slot->memory.length &&
-           claim->offset == offset &&
-           claim->payload == MIN(slot->mtu, slot->memory.length - offset);
+    return slot->valid && slot->flow == fields->flow &&
+           slot->peer_lid == fields->slid && offset < slot->memory.length &&
+           fields->offset == offset &&
+           fields->payload == MIN(slot->mtu, slot->memory.length - offset);
 }
 
-static bool fills_slot(const VhfiSlot *slot, const Claim *claim)
+static bool fills_slot(const VhfiSlot *slot, const TidFields *fields)
 {
-    return claim->offset + claim->payload == slot->memory.length;
+    return fields->offset + fields->payload == slot->memory.length;
 }
 
-static bool place(VhfiSlot *slot, const VhfiHost *host, const Claim *claim,
+static bool place(VhfiSlot *slot, const VhfiHost *host, const TidFields *fields,
                   const uint8_t *payload)
 {
-    uint32_t tail = fills_slot(slot, claim) ? MIN(claim->payload, TAIL_BYTES)
+    uint32_t tail = fills_slot(slot, fields) ? MIN(fields->payload, TAIL_BYTES)
                                             : 0;
-    uint32_t body = claim->payload - tail;
+    uint32_t body = fields->payload - tail;
 
     return vhfi_extents_write(&slot->memory, host, vhfi_dma_write,
-                              claim->offset, payload, body) &&
+                              fields->offset, payload, body) &&
            vhfi_extents_write(&slot->memory, host, vhfi_dma_store,
-                              claim->offset + body, payload + body, tail);
+                              fields->offset + body, payload + body, tail);
 }
 
-/* What the packet deserves; VHFI_TID_PLACED means that it should be. */
-static VhfiTidVerdict judge(const VhfiTid *tid, const Claim *claim)
+/* Checks the packet.  VHFI_TID_PLACED means that the caller should place it. */
+static VhfiTidVerdict classify(const VhfiTid *tid, const TidFields *fields)
 {
-    uint32_t expected = tid->flows[claim->flow].expected;
-    uint32_t generation = vhfi_flow_generation(claim->psn);
+    uint32_t expected = tid->flows[fields->flow].expected;
+    uint32_t generation = vhfi_flow_generation(fields->psn);
 
     if (generation != vhfi_flow_generation(expected) ||
         generation == VHFI_FLOW_GEN_IDLE) {
         return VHFI_TID_WRONG_GENERATION;
     }
-    if (claim->psn < expected) {
+    if (fields->psn < expected) {
         return VHFI_TID_BEHIND;
     }
-    if (claim->slot >= VHFI_SLOTS ||
-        !fits_slot(&tid->slots[claim->slot], claim)) {
+    if (fields->slot >= VHFI_SLOTS ||
+        !fits_slot(&tid->slots[fields->slot], fields)) {
         return VHFI_TID_WRONG_SLOT;
     }
-    return claim->psn == expected ? VHFI_TID_PLACED : VHFI_TID_AHEAD;
+    return fields->psn == expected ? VHFI_TID_PLACED : VHFI_TID_AHEAD;
 }
 
 VhfiTidVerdict vhfi_tid_receive(VhfiTid *tid, const VhfiHost *host,
@@ -170,30 +170,30 @@ VhfiTidVerdict vhfi_tid_receive(VhfiTid *tid, const VhfiHost *host,
     VhfiTidVerdict verdict;
     VhfiFlow *flow;
     VhfiSlot *slot;
-    Claim claim;
+    TidFields fields;
 
     *outcome = (VhfiTidOutcome) { 0 };
-    verdict = parse_claim(packet, &claim) ? judge(tid, &claim)
+    verdict = parse_fields(packet, &fields) ? classify(tid, &fields)
                                           : VHFI_TID_MALFORMED;
     if (verdict != VHFI_TID_PLACED && verdict != VHFI_TID_AHEAD) {
         return verdict;
     }
-    flow = &tid->flows[claim.flow];
-    slot = &tid->slots[claim.slot];
+    flow = &tid->flows[fields.flow];
+    slot = &tid->slots[fields.slot];
     if (verdict == VHFI_TID_AHEAD) {
         outcome->report = !flow->gap_reported;
         flow->gap_reported = true;
-    } else if (place(slot, host, &claim,
+    } else if (place(slot, host, &fields,
                      packet->bytes + sizeof(VhfiTidHeader))) {
-        set_flow(flow, claim.psn + 1);
-        slot->valid = !fills_slot(slot, &claim);
-        outcome->report = !slot->valid || !claim.suppress;
+        set_flow(flow, fields.psn + 1);
+        slot->valid = !fills_slot(slot, &fields);
+        outcome->report = !slot->valid || !fields.suppress;
     } else {
         return VHFI_TID_DMA_FAILED;
     }
-    outcome->flow = claim.flow;
+    outcome->flow = fields.flow;
     outcome->tag = slot->tag;
     outcome->expected = flow->expected;
-    outcome->payload = claim.payload;
+    outcome->payload = fields.payload;
     return verdict;
 }

@@ -8,7 +8,9 @@
 #include "link/packet.h"
 
 typedef struct VhfiFlow {
-    /* Register reads see this, so it moves only after the payload. */
+    /*
+     * The guest reads this, so it advances only after the payload is written.
+     */
     _Atomic uint32_t expected;
     bool gap_reported;
 } VhfiFlow;
@@ -38,7 +40,7 @@ typedef enum VhfiTidVerdict {
     VHFI_TID_DMA_FAILED,
 } VhfiTidVerdict;
 
-/* Meaningful for a packet that was placed or came ahead. */
+/* This is valid only for VHFI_TID_PLACED and VHFI_TID_AHEAD. */
 typedef struct VhfiTidOutcome {
     bool report;
     uint8_t flow;

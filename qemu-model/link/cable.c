@@ -16,7 +16,7 @@
 #define RETRY_US            (50 * G_TIME_SPAN_MILLISECOND)
 /* A thread too busy to sleep looks at the socket this often. */
 #define BUSY_CHECK_US       (10 * G_TIME_SPAN_MILLISECOND)
-/* A silent caller may occupy a listener for this long. */
+/* A listener waits this long for a new peer to send its greeting. */
 #define GREETING_US         (5 * G_TIME_SPAN_SECOND)
 
 typedef enum CableState {
@@ -40,9 +40,9 @@ struct VhfiCable {
     int64_t now;
     int64_t service_at;
     int64_t greeting_deadline;
-    /* The caller is still there, so waiting for one would not wait at all. */
+    /* The connection is still pending, so poll() would return at once. */
     bool accept_failed;
-    /* Why the link last failed.  Retries do not repeat it. */
+    /* Why the link last failed.  Retries do not log the same warning again. */
     const char *last_warning;
     VhfiWarnings warnings;
 };
@@ -186,7 +186,7 @@ static void service_searching(VhfiCable *cable)
     }
     if (send_hello(cable->peer, memfd)) {
         cable->state = CABLE_GREETING;
-        /* A caller waits in the backlog for as long as it takes. */
+        /* The connecting end may wait in the backlog indefinitely. */
         cable->greeting_deadline = listens(cable) ? cable->now + GREETING_US
                                                   : VHFI_NEVER;
     } else {
@@ -278,7 +278,7 @@ void vhfi_cable_publish(VhfiCable *cable)
     bool wake_producer = vhfi_ring_publish(cable->rx);
 
     if (wake_consumer || wake_producer) {
-        /* On failure the peer has wake-ups enough, or has gone. */
+        /* If this fails, the peer already has wake-ups pending, or has gone. */
         send(cable->peer, "", 1, MSG_NOSIGNAL);
     }
 }

@@ -82,7 +82,7 @@ static bool matches(const VhfiRule *rule, const uint32_t *fields)
 }
 
 /* Whether nth and count allow the latest match to hit. */
-static bool is_in_turn(const VhfiFault *fault)
+static bool is_in_range(const VhfiFault *fault)
 {
     const VhfiRule *rule = &fault->rule;
     bool counted = rule->has[VHFI_KEY_COUNT];
@@ -103,7 +103,7 @@ static bool is_chosen(VhfiFault *fault, VhfiDirection direction)
                       fault->rule.value[VHFI_KEY_RATE];
 }
 
-const VhfiRule *vhfi_faults_judge(VhfiFaults *faults, VhfiDirection direction,
+const VhfiRule *vhfi_faults_match(VhfiFaults *faults, VhfiDirection direction,
                                   const VhfiPacket *packet)
 {
     const VhfiPacketId id = vhfi_packet_id(packet);
@@ -122,8 +122,11 @@ const VhfiRule *vhfi_faults_judge(VhfiFaults *faults, VhfiDirection direction,
             continue;
         }
         fault->matches++;
-        /* Every match draws, so one rule never shifts another's choices. */
-        if (is_chosen(fault, direction) && is_in_turn(fault) && !hit) {
+        /*
+         * Every match draws a number, so rules do not affect each other's
+         * choices.
+         */
+        if (is_chosen(fault, direction) && is_in_range(fault) && !hit) {
             fault->hits++;
             hit = &fault->rule;
         }

@@ -12,7 +12,7 @@ typedef struct VhfiFault {
     VhfiRule rule;
     uint64_t matches;
     uint64_t hits;
-    /* With a rate: one stream each, so that interleaving changes no choice. */
+    /* With a rate, each direction has its own generator, for repeatability. */
     GRand *random[VHFI_NUM_DIRECTIONS];
 } VhfiFault;
 
@@ -28,8 +28,10 @@ void vhfi_faults_clear(VhfiFaults *faults);
 /* One rule a line, with its hits, for g_free(). */
 char *vhfi_faults_format(const VhfiFaults *faults);
 
-/* Shows the packet to every rule.  Returns the first that hits, or NULL. */
-const VhfiRule *vhfi_faults_judge(VhfiFaults *faults, VhfiDirection direction,
+/*
+ * Counts a match in every rule that matches.  Returns the first hit, or NULL.
+ */
+const VhfiRule *vhfi_faults_match(VhfiFaults *faults, VhfiDirection direction,
                                   const VhfiPacket *packet);
 
 #endif

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A ring that is sent into: it pushes back, but only for a lifetime. */
+/*
+ * A transmit ring.  When full it pushes back, for one packet lifetime at most.
+ */
 #ifndef VHFI_LINK_OUTPUT_H
 #define VHFI_LINK_OUTPUT_H
 

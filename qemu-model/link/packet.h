@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A packet in passing, and how to find its headers. */
+/* A packet in transit, and how to find its headers. */
 #ifndef VHFI_LINK_PACKET_H
 #define VHFI_LINK_PACKET_H
 
@@ -44,7 +44,7 @@ typedef struct VhfiPacket {
     uint8_t outputs;
 } VhfiPacket;
 
-/* A packet as verbs users know it, by QP and PSN and not by flow. */
+/* Identifies a packet by its verbs QP and PSN, even if it is a TID packet. */
 typedef struct VhfiPacketId {
     uint32_t opcode;
     uint32_t qpn;

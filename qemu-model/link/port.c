@@ -10,7 +10,7 @@
  */
 #include "link/cable.h"
 #include "link/capture.h"
-#include "link/detour.h"
+#include "link/fault_queue.h"
 #include "link/error.h"
 #include "link/fault.h"
 #include "link/output.h"
@@ -26,7 +26,7 @@ struct VhfiPort {
     VhfiCapture *capture;
     struct vhfi_link_ring *loopback;
     VhfiFaults faults;
-    VhfiDetour detours[VHFI_NUM_DIRECTIONS];
+    VhfiFaultQueue fault_queues[VHFI_NUM_DIRECTIONS];
 
     int64_t now;
     bool moved;
@@ -38,11 +38,11 @@ struct VhfiPort {
     /* Where a packet is built when no ring will take it. */
     uint8_t scratch[VHFI_MAX_PACKET];
 
-    /* The far ends of the same two paths, served in turn. */
+    /* The receive rings of the cable and the loopback, served round-robin. */
     VhfiRing inputs[VHFI_NUM_OUTPUTS];
     unsigned last_input;
     VhfiPacket received;
-    VhfiPacket *received_from_detour;
+    VhfiPacket *dequeued;
 
     VhfiWarnings warnings;
     VhfiRecord record;
@@ -88,15 +88,15 @@ unsigned vhfi_port_route(const VhfiPort *port, uint16_t dlid)
 static bool pass_faults(VhfiPort *port, VhfiDirection direction,
                         VhfiPacket *packet)
 {
-    VhfiDetour *detour = &port->detours[direction];
+    VhfiFaultQueue *queue = &port->fault_queues[direction];
 
-    if (!port->faults.count && !detour->reordered.head) {
+    if (!port->faults.count && !queue->reordered.head) {
         return true;
     }
-    return vhfi_detour_apply(detour,
-                             vhfi_faults_judge(&port->faults, direction,
-                                               packet),
-                             packet, port->now);
+    return vhfi_fault_queue_apply(queue,
+                                  vhfi_faults_match(&port->faults, direction,
+                                                    packet),
+                                  packet, port->now);
 }
 
 /* Returns false if the packet must wait for this output. */
@@ -135,13 +135,13 @@ static bool transmit(VhfiPort *port, VhfiPacket *packet)
 /* Returns whether none is left waiting. */
 static bool transmit_ready(VhfiPort *port)
 {
-    VhfiDetour *detour = &port->detours[VHFI_TX];
+    VhfiFaultQueue *queue = &port->fault_queues[VHFI_TX];
 
-    while (detour->ready.head) {
-        if (!transmit(port, vhfi_detour_peek(detour))) {
+    while (queue->ready.head) {
+        if (!transmit(port, vhfi_fault_queue_peek(queue))) {
             return false;
         }
-        g_free(vhfi_detour_take(detour));
+        g_free(vhfi_fault_queue_take(queue));
     }
     return true;
 }
@@ -228,11 +228,11 @@ static bool open_frame(VhfiPort *port, const struct vhfi_link_frame *frame)
 
 const VhfiPacket *vhfi_port_receive(VhfiPort *port)
 {
-    g_clear_pointer(&port->received_from_detour, g_free);
-    port->received_from_detour = vhfi_detour_take(&port->detours[VHFI_RX]);
-    if (port->received_from_detour) {
+    g_clear_pointer(&port->dequeued, g_free);
+    port->dequeued = vhfi_fault_queue_take(&port->fault_queues[VHFI_RX]);
+    if (port->dequeued) {
         port->moved = true;
-        return port->received_from_detour;
+        return port->dequeued;
     }
     /* The bound is for a peer that produces as fast as we drop. */
     for (unsigned tries = 0; tries < VHFI_LINK_FRAMES; tries++) {
@@ -283,14 +283,16 @@ void vhfi_port_begin(VhfiPort *port, int64_t now)
     if (port->link_changes_seen != vhfi_port_link_changes(port)) {
         note_link_change(port);
     }
-    vhfi_detour_release_due(&port->detours[VHFI_TX], now);
-    vhfi_detour_release_due(&port->detours[VHFI_RX], now);
+    vhfi_fault_queue_release_due(&port->fault_queues[VHFI_TX], now);
+    vhfi_fault_queue_release_due(&port->fault_queues[VHFI_RX], now);
 }
 
 bool vhfi_port_flush(VhfiPort *port)
 {
     transmit_ready(port);
-    /* The file comes first, so that no reply is recorded before its cause. */
+    /*
+     * Flush the capture first, so that no reply is recorded before its request.
+     */
     if (port->capture) {
         vhfi_capture_flush(port->capture);
     }
@@ -320,8 +322,11 @@ void vhfi_port_prepare_wait(VhfiPort *port, VhfiWait *wait)
             vhfi_wait_until(wait, port->outputs[id].stalls_at);
         }
     }
-    vhfi_wait_until(wait, vhfi_detour_next_due(&port->detours[VHFI_TX]));
-    vhfi_wait_until(wait, vhfi_detour_next_due(&port->detours[VHFI_RX]));
+    for (unsigned direction = 0; direction < VHFI_NUM_DIRECTIONS; direction++) {
+        const VhfiFaultQueue *queue = &port->fault_queues[direction];
+
+        vhfi_wait_until(wait, vhfi_fault_queue_next_due(queue));
+    }
 }
 
 void vhfi_port_finish_wait(VhfiPort *port, const VhfiWait *wait)
@@ -351,21 +356,21 @@ void vhfi_port_clear_faults(VhfiPort *port)
 
 void vhfi_port_release_held(VhfiPort *port)
 {
-    vhfi_detour_release_held(&port->detours[VHFI_TX]);
-    vhfi_detour_release_held(&port->detours[VHFI_RX]);
+    vhfi_fault_queue_release_held(&port->fault_queues[VHFI_TX]);
+    vhfi_fault_queue_release_held(&port->fault_queues[VHFI_RX]);
 }
 
 bool vhfi_port_inject(VhfiPort *port, const char *hex, GError **error)
 {
     g_autoptr(GPtrArray) packets = vhfi_packets_parse(hex, error);
-    VhfiDetour *detour = &port->detours[VHFI_TX];
+    VhfiFaultQueue *queue = &port->fault_queues[VHFI_TX];
 
     if (!packets) {
         return false;
     }
-    if (packets->len > vhfi_detour_room(detour)) {
+    if (packets->len > vhfi_fault_queue_room(queue)) {
         vhfi_set_error(error, "at most %u packets may wait to leave a port",
-                       VHFI_DETOUR_PACKETS);
+                       VHFI_FAULT_QUEUE_PACKETS);
         return false;
     }
     for (unsigned i = 0; i < packets->len; i++) {
@@ -375,7 +380,7 @@ bool vhfi_port_inject(VhfiPort *port, const char *hex, GError **error)
         vhfi_packet_init(&packet, bytes->data, bytes->len);
         packet.outputs = vhfi_port_route(port, be16toh(packet.header.lrh.dlid));
         record_sent(port, &packet);
-        vhfi_detour_insert(detour, &packet);
+        vhfi_fault_queue_insert(queue, &packet);
     }
     if (port->capture) {
         vhfi_capture_flush(port->capture);
@@ -441,8 +446,8 @@ VhfiPort *vhfi_port_new(const VhfiPortConfig *config, GError **error)
     vhfi_port_restart_lifetimes(port);
     port->record.counters = &port->counters;
     for (unsigned direction = 0; direction < VHFI_NUM_DIRECTIONS; direction++) {
-        port->detours[direction].record = &port->record;
-        port->detours[direction].direction = direction;
+        port->fault_queues[direction].record = &port->record;
+        port->fault_queues[direction].direction = direction;
     }
     if (!configure(port, config, error)) {
         g_clear_pointer(&port, vhfi_port_free);
@@ -455,9 +460,9 @@ void vhfi_port_free(VhfiPort *port)
     g_clear_pointer(&port->cable, vhfi_cable_free);
     g_clear_pointer(&port->capture, vhfi_capture_close);
     vhfi_faults_clear(&port->faults);
-    vhfi_detour_destroy(&port->detours[VHFI_TX]);
-    vhfi_detour_destroy(&port->detours[VHFI_RX]);
-    g_free(port->received_from_detour);
+    vhfi_fault_queue_destroy(&port->fault_queues[VHFI_TX]);
+    vhfi_fault_queue_destroy(&port->fault_queues[VHFI_RX]);
+    g_free(port->dequeued);
     g_aligned_free(port->loopback);
     g_free(port);
 }

@@ -61,7 +61,7 @@ bool vhfi_port_flush(VhfiPort *port);
  * whether anything changed.
  */
 bool vhfi_port_set_enabled(VhfiPort *port, bool enabled);
-/* After a pause, which should not count against a full output. */
+/* Call this after a pause, so that the pause does not count as a stall. */
 void vhfi_port_restart_lifetimes(VhfiPort *port);
 
 /*

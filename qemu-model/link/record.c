@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Keeping the record.  One lost packet makes hundreds more useless, so packets
- * with the same fate share an entry, or they would push out their cause.
+ * Keeping the record.  One lost packet causes hundreds of further drops, so
+ * similar events share an entry.  Otherwise they would push out their cause.
  */
 #include <inttypes.h>
 #include <string.h>
@@ -15,7 +15,7 @@ static bool is_same_rule(const VhfiRule *a, const VhfiRule *b)
            !memcmp(a->value, b->value, sizeof(a->value));
 }
 
-static bool is_same_fate(const VhfiRecordEntry *a, const VhfiRecordEntry *b)
+static bool is_same_event(const VhfiRecordEntry *a, const VhfiRecordEntry *b)
 {
     return a->first.id.qpn == b->first.id.qpn && a->slid == b->slid &&
            a->dlid == b->dlid && a->direction == b->direction &&
@@ -41,7 +41,7 @@ static void add_packet(VhfiRecord *record, const char *event,
                        VhfiDirection direction, const VhfiPacket *packet,
                        const VhfiRule *rule)
 {
-    const VhfiSighting sighting = { record->now, vhfi_packet_id(packet) };
+    const VhfiRecordedPacket seen = { record->now, vhfi_packet_id(packet) };
     VhfiRecordEntry entry = {
         .event = event,
         .count = 1,
@@ -50,8 +50,8 @@ static void add_packet(VhfiRecord *record, const char *event,
         .dlid = be16toh(packet->header.lrh.dlid),
         .has_rule = rule,
         .rule = rule ? *rule : (VhfiRule) { 0 },
-        .first = sighting,
-        .last = sighting,
+        .first = seen,
+        .last = seen,
     };
 
     for (unsigned i = record->length; i-- > 0;) {
@@ -60,7 +60,7 @@ static void add_packet(VhfiRecord *record, const char *event,
         if (record->now - earlier->last.time > JOIN_US) {
             break;
         }
-        if (is_same_fate(earlier, &entry)) {
+        if (is_same_event(earlier, &entry)) {
             entry.count += earlier->count;
             entry.first = earlier->first;
             remove_entry(record, i);
@@ -94,12 +94,12 @@ void vhfi_record_link(VhfiRecord *record, bool up)
     });
 }
 
-static void format_sighting(const char *prefix, const VhfiSighting *sighting,
-                            GString *text)
+static void format_packet(const char *prefix, const VhfiRecordedPacket *seen,
+                          GString *text)
 {
     g_string_append_printf(text, " %sopcode ", prefix);
-    vhfi_opcode_format(sighting->id.opcode, text);
-    g_string_append_printf(text, " %spsn 0x%x", prefix, sighting->id.psn);
+    vhfi_opcode_format(seen->id.opcode, text);
+    g_string_append_printf(text, " %spsn 0x%x", prefix, seen->id.psn);
 }
 
 static void format_packets(const VhfiRecordEntry *entry, GString *text)
@@ -110,8 +110,8 @@ static void format_packets(const VhfiRecordEntry *entry, GString *text)
                            entry->slid, entry->dlid);
     if (entry->first.id.qpn != VHFI_NO_FIELD) {
         g_string_append_printf(text, " qpn 0x%x", entry->first.id.qpn);
-        format_sighting("", &entry->first, text);
-        format_sighting("last_", &entry->last, text);
+        format_packet("", &entry->first, text);
+        format_packet("last_", &entry->last, text);
     }
     if (entry->has_rule) {
         g_string_append(text, " rule ");

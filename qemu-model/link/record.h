@@ -12,25 +12,25 @@
 #include "link/rule.h"
 
 #define VHFI_RECORD_ENTRIES     256
-/* A packet joins an entry only if that has grown within this time. */
+/* A packet is added to an entry only if the entry was updated this recently. */
 #define VHFI_RECORD_JOIN_MS     1000
 
-typedef struct VhfiSighting {
+typedef struct VhfiRecordedPacket {
     int64_t time;
     VhfiPacketId id;
-} VhfiSighting;
+} VhfiRecordedPacket;
 
 typedef struct VhfiRecordEntry {
     const char *event;
-    /* Zero if the event has no packet; the direction and LIDs are then void. */
+    /* Zero for a link event, which has no direction or LIDs. */
     uint64_t count;
     VhfiDirection direction;
     uint16_t slid;
     uint16_t dlid;
     bool has_rule;
     VhfiRule rule;
-    VhfiSighting first;
-    VhfiSighting last;
+    VhfiRecordedPacket first;
+    VhfiRecordedPacket last;
 } VhfiRecordEntry;
 
 /* Zeroed, with @counters set, it is empty.  Its owner keeps @now current. */
@@ -39,7 +39,7 @@ typedef struct VhfiRecord {
     int64_t now;
     VhfiReports reports;
     unsigned length;
-    /* In the order in which they last grew. */
+    /* Sorted by the time of their last update. */
     VhfiRecordEntry entries[VHFI_RECORD_ENTRIES];
 } VhfiRecord;
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * One end of a packet ring.  Each end keeps its count in private and publishes
- * it in batches; it checks the other's count and believes nothing else.
+ * One end of a packet ring.  Each end keeps a private count and publishes it in
+ * batches.  It validates the other end's count, and trusts no shared state.
  */
 #ifndef VHFI_LINK_RING_H
 #define VHFI_LINK_RING_H

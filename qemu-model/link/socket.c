@@ -6,7 +6,7 @@
 #include "link/error.h"
 #include "link/socket.h"
 
-/* Every node of a lab may call at once. */
+/* Every node of a lab may connect at once. */
 #define LISTEN_BACKLOG 64
 
 bool vhfi_socket_address(struct sockaddr_un *address, const char *path,

@@ -13,19 +13,19 @@
 /* Zeroed, it allows a whole burst.  One thread at a time may use it. */
 typedef struct VhfiWarnings {
     /* When a whole burst will be allowed again. */
-    int64_t rested_at;
+    int64_t refilled_at;
     uint64_t skipped;
 } VhfiWarnings;
 
 static inline void G_GNUC_PRINTF(3, 4)
 vhfi_warn(VhfiWarnings *warnings, int64_t now, const char *format, ...)
 {
-    int64_t rested_at = MAX(warnings->rested_at, now) +
+    int64_t refilled_at = MAX(warnings->refilled_at, now) +
                         VHFI_WARNING_INTERVAL_US;
     g_autofree char *text = NULL;
     va_list args;
 
-    if (rested_at - now > VHFI_WARNING_BURST * VHFI_WARNING_INTERVAL_US) {
+    if (refilled_at - now > VHFI_WARNING_BURST * VHFI_WARNING_INTERVAL_US) {
         warnings->skipped++;
         return;
     }
@@ -38,7 +38,7 @@ vhfi_warn(VhfiWarnings *warnings, int64_t now, const char *format, ...)
     } else {
         g_warning("vhfi: %s", text);
     }
-    *warnings = (VhfiWarnings) { .rested_at = rested_at };
+    *warnings = (VhfiWarnings) { .refilled_at = refilled_at };
 }
 
 #endif

@@ -55,8 +55,8 @@ static MadStatus serve(VhfiSwitchState *state, unsigned arrival, uint8_t *mad)
 }
 
 /* Returns the port by which the reply leaves. */
-static unsigned turn_around(const VhfiSwitchState *state, unsigned arrival,
-                            VhfiMadPacket *packet)
+static unsigned address_reply(const VhfiSwitchState *state, unsigned arrival,
+                              VhfiMadPacket *packet)
 {
     const VhfiMadPacket request = *packet;
 
@@ -87,7 +87,8 @@ static VhfiVerdict deliver(VhfiSwitchState *state, unsigned arrival,
     vhfi_mad_put(mad, MAD_STATUS, serve(state, arrival, mad));
     vhfi_mad_put(mad, MAD_METHOD, METHOD_GET_RESPONSE);
     vhfi_mad_put(mad, SMP_RETURNING, class == CLASS_DIRECTED);
-    return (VhfiVerdict) { VERDICT_REPLY, turn_around(state, arrival, packet) };
+    return (VhfiVerdict) { VERDICT_REPLY,
+                           address_reply(state, arrival, packet) };
 }
 
 static VhfiVerdict relay_by_path(VhfiMadPacket *packet, unsigned path,
@@ -109,8 +110,9 @@ static VhfiVerdict relay_by_lid(const VhfiSwitchState *state,
     return (VhfiVerdict) { VERDICT_RELAY, vhfi_state_port_to(state, dlid) };
 }
 
-static VhfiVerdict go_out(VhfiSwitchState *state, unsigned arrival,
-                          VhfiMadPacket *packet, unsigned hop, unsigned hops)
+static VhfiVerdict route_outbound(VhfiSwitchState *state, unsigned arrival,
+                                  VhfiMadPacket *packet, unsigned hop,
+                                  unsigned hops)
 {
     uint16_t dlid = vhfi_mad_get(packet->mad, SMP_DR_DLID);
 
@@ -127,8 +129,8 @@ static VhfiVerdict go_out(VhfiSwitchState *state, unsigned arrival,
     return deliver(state, arrival, packet);
 }
 
-static VhfiVerdict go_back(const VhfiSwitchState *state, VhfiMadPacket *packet,
-                           unsigned hop)
+static VhfiVerdict route_returning(const VhfiSwitchState *state,
+                                   VhfiMadPacket *packet, unsigned hop)
 {
     if (hop > 1) {
         return relay_by_path(packet, SMP_RETURN_PATH, hop - 1);
@@ -150,9 +152,9 @@ static VhfiVerdict follow_route(VhfiSwitchState *state, unsigned arrival,
         return refused;
     }
     if (vhfi_mad_get(packet->mad, SMP_RETURNING)) {
-        return go_back(state, packet, hop);
+        return route_returning(state, packet, hop);
     }
-    return go_out(state, arrival, packet, hop, hops);
+    return route_outbound(state, arrival, packet, hop, hops);
 }
 
 VhfiVerdict vhfi_agent_receive(VhfiSwitchState *state, unsigned arrival,

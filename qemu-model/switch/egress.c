@@ -66,7 +66,9 @@ bool vhfi_egress_offer(VhfiEgress *egress, const VhfiTransit *packet,
                        int64_t now)
 {
     if (egress->port->state != STATE_ACTIVE) {
-        /* A flood is for whoever is there, so an empty port loses nothing. */
+        /*
+         * A multicast packet that skips an unconnected port is not a discard.
+         */
         egress->port->counters[COUNT_TX_DISCARDS] += !packet->multicast;
         return true;
     }

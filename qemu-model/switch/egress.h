@@ -8,8 +8,8 @@
 #include "switch/state.h"
 
 /*
- * A fifth short of an adapter's.  An adapter that waits behind a stalled port
- * is then let go before it discards what it has for other ports.
+ * This is a fifth shorter than an adapter's lifetime.  An adapter blocked by a
+ * stalled port is then released before it discards packets for other ports.
  */
 #define VHFI_SWITCH_LIFETIME_US \
     (VHFI_PACKET_LIFETIME_MS * G_TIME_SPAN_MILLISECOND * 4 / 5)

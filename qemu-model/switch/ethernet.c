@@ -33,7 +33,7 @@ struct VhfiEthernet {
  * The bytes that the first frame of a stream takes, with the length before it:
  * 0 if it is not all there, and -1 if its length is impossible.
  */
-static int measure(const uint8_t *stream, size_t length)
+static int frame_size(const uint8_t *stream, size_t length)
 {
     uint32_t size;
 
@@ -57,7 +57,7 @@ static void station_free(void *opaque)
     g_free(station);
 }
 
-static void admit(VhfiEthernet *ethernet)
+static void accept_station(VhfiEthernet *ethernet)
 {
     int fd = accept4(ethernet->listener, NULL, NULL, VHFI_SOCKET_FLAGS);
     Station *station;
@@ -129,7 +129,7 @@ static bool receive(VhfiEthernet *ethernet, Station *from)
         return length < 0 && errno == EAGAIN;
     }
     from->received += length;
-    while ((size = measure(next, from->received)) > 0) {
+    while ((size = frame_size(next, from->received)) > 0) {
         forward(ethernet, from, next, size);
         next += size;
         from->received -= size;
@@ -182,7 +182,7 @@ void vhfi_ethernet_serve(VhfiEthernet *ethernet, int stop_fd, int timeout_ms)
         }
     }
     if (fds[count].revents) {
-        admit(ethernet);
+        accept_station(ethernet);
     }
 }
 

@@ -10,10 +10,12 @@
 #include "switch/portinfo.h"
 #include "switch/trap.h"
 
-/* As in an adapter: fewer switches between processes that share a core. */
+/* Large batches mean fewer context switches when processes share a core. */
 #define BATCH (VHFI_LINK_FRAMES / 2)
 
-/* What is decided on, copied out of memory that the peer can change. */
+/*
+ * The fields that routing uses, copied out of memory that the peer can change.
+ */
 typedef struct Arrival {
     struct vhfi_lrh lrh;
     VhfiTransit packet;
@@ -24,7 +26,7 @@ void vhfi_crossbar_init(VhfiCrossbar *crossbar, unsigned num_ports)
     vhfi_state_init(&crossbar->state, num_ports);
     vhfi_port_info_init(&crossbar->state);
     for (unsigned port = 1; port <= num_ports; port++) {
-        crossbar->turns[port - 1] = port;
+        crossbar->service_order[port - 1] = port;
         crossbar->outputs[port].port = &crossbar->state.ports[port];
         vhfi_egress_reset(&crossbar->outputs[port]);
     }
@@ -44,7 +46,7 @@ static void count(VhfiCrossbar *crossbar, unsigned port,
     crossbar->state.ports[port].counters[counter] += amount;
 }
 
-/* A failure to find the way is charged to the port @from. */
+/* A routing failure is counted on the port @from. */
 static void send_mad(VhfiCrossbar *crossbar, unsigned from, unsigned to,
                      const VhfiMadPacket *packet)
 {
@@ -241,7 +243,7 @@ static bool serve_input(VhfiCrossbar *crossbar, unsigned from)
     return moved;
 }
 
-/* An input that moves goes to the back, so that none keeps an output. */
+/* An input that forwards goes to the back, so none monopolises an output. */
 static bool serve_inputs(VhfiCrossbar *crossbar)
 {
     uint8_t served[VHFI_SWITCH_MAX_PORTS];
@@ -249,15 +251,15 @@ static bool serve_inputs(VhfiCrossbar *crossbar)
     unsigned num_waiting = 0;
 
     for (unsigned i = 0; i < crossbar->state.num_ports; i++) {
-        unsigned port = crossbar->turns[i];
+        unsigned port = crossbar->service_order[i];
 
         if (serve_input(crossbar, port)) {
             served[num_served++] = port;
         } else {
-            crossbar->turns[num_waiting++] = port;
+            crossbar->service_order[num_waiting++] = port;
         }
     }
-    memcpy(crossbar->turns + num_waiting, served, num_served);
+    memcpy(crossbar->service_order + num_waiting, served, num_served);
     return num_served;
 }
 

@@ -21,7 +21,7 @@ typedef struct VhfiCrossbar {
     VhfiIngress inputs[VHFI_SWITCH_MAX_PORTS + 1];
     VhfiEgress outputs[VHFI_SWITCH_MAX_PORTS + 1];
     /* Port numbers, with the input that has waited longest first. */
-    uint8_t turns[VHFI_SWITCH_MAX_PORTS];
+    uint8_t service_order[VHFI_SWITCH_MAX_PORTS];
     VhfiCapture *capture;
     int64_t now;
 } VhfiCrossbar;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* vhfi-switch: its command line, its two threads and its end. */
+/* vhfi-switch: the command line, the two threads and signal handling. */
 #include <errno.h>
 #include <locale.h>
 #include <signal.h>

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Two views of the same counters.  The narrow one sticks at its maximum. */
+/*
+ * PortCounters and PortCountersExtended share counters.  The former saturates.
+ */
 #include <string.h>
 #include "switch/pma.h"
 

@@ -31,7 +31,7 @@ static const MadField link_settings[] = {
     PORT_VL_HIGH_LIMIT, PORT_STALL_LIMITS, PORT_ERROR_THRESHOLDS, 0
 };
 
-/* Settings that zero leaves alone, each with the field that bounds it. */
+/* Settings that a zero leaves unchanged, each with the field that limits it. */
 static const struct {
     MadField field;
     MadField limit;
@@ -127,7 +127,7 @@ static bool set_choices(VhfiPortState *port, const uint8_t *data)
     return true;
 }
 
-/* A cable trains in no time. */
+/* Link training is instantaneous. */
 static void retrain(VhfiPortState *port)
 {
     port->state = MIN(port->state, STATE_INIT);

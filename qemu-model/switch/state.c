@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The switch at power-on, and how it finds a packet's way. */
+/* The switch's initial state, and route look-up. */
 #include <string.h>
 #include "switch/state.h"
 

@@ -10,9 +10,9 @@
 #include "switch/attributes.h"
 
 #define VHFI_SWITCH_MAX_PORTS   36
-/* Port N starts out as the way to LID N. */
+/* Initially LID N is routed to port N. */
 #define VHFI_SWITCH_LID         (VHFI_SWITCH_MAX_PORTS + 1)
-/* Beyond any adapter's, which is the base plus a LID. */
+/* This is above every adapter's default GUID, which is the base plus a LID. */
 #define VHFI_SWITCH_GUID        (VHFI_GUID_BASE + 0x10000)
 #define VHFI_SWITCH_GROUPS      1024
 #define VHFI_MANAGEMENT_PORT    0
@@ -67,12 +67,14 @@ typedef struct VhfiSwitchState {
 
 /* Sets up the tables.  vhfi_port_info_init() then sets up the ports. */
 void vhfi_state_init(VhfiSwitchState *state, unsigned num_ports);
-/* A field of port 0's PortInfo, which speaks for the whole switch. */
+/* Returns a field of port 0's PortInfo, which applies to the whole switch. */
 uint64_t vhfi_state_own(const VhfiSwitchState *state, MadField field);
 
 /* The port that leads to a unicast LID, or VHFI_NO_PORT. */
 unsigned vhfi_state_port_to(const VhfiSwitchState *state, uint16_t dlid);
-/* Where a packet goes, which is never back.  Empty if there is no route. */
+/*
+ * Returns a packet's output ports, never @arrival.  Empty if it has no route.
+ */
 VhfiPortSet vhfi_state_route(const VhfiSwitchState *state, unsigned arrival,
                              uint16_t dlid);
 

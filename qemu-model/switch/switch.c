@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Tending the cables around the crossbar, and going to sleep. */
+/*
+ * The switch's work loop: servicing the cables and the crossbar, and sleeping.
+ */
 #include "link/cable.h"
 #include "switch/forward.h"
 #include "switch/switch.h"
@@ -20,7 +22,7 @@ const VhfiSwitchState *vhfi_switch_state(const VhfiSwitch *sw)
 }
 
 /* Returns whether the link has changed. */
-static bool tend_cable(VhfiSwitch *sw, unsigned port, int64_t now)
+static bool service_cable(VhfiSwitch *sw, unsigned port, int64_t now)
 {
     VhfiCable *cable = sw->cables[port];
     uint32_t changes;
@@ -44,10 +46,12 @@ static bool step(VhfiSwitch *sw, int64_t now)
     bool moved = false;
 
     FOR_EACH_PORT(sw, port) {
-        moved |= tend_cable(sw, port, now);
+        moved |= service_cable(sw, port, now);
     }
     moved |= vhfi_crossbar_step(&sw->crossbar, now);
-    /* The file comes first, so that no reply is recorded before its cause. */
+    /*
+     * Flush the capture first, so that no reply is recorded before its request.
+     */
     if (sw->crossbar.capture) {
         vhfi_capture_flush(sw->crossbar.capture);
     }

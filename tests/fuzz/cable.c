@@ -11,7 +11,7 @@
 
 #define NUM_SEGMENTS    4
 #define SEGMENT_ROOM    0x10000
-/* More descriptors than a run has open at once. */
+/* More file descriptors than a run has open at once. */
 #define FDS_CHECKED     16
 
 /* All that decides whether TID data belongs at a place. */
@@ -133,7 +133,7 @@ static void guest_receives(void)
             g_assert_cmpuint(entry->tag - TAG, <, NUM_SEGMENTS);
         }
     }
-    settle();
+    run_until_idle();
 }
 
 static void guest_sends(void)
@@ -142,7 +142,7 @@ static void guest_sends(void)
         uint32_t packets = one_in(32) ? VHFI_LINK_FRAMES : pick(4);
 
         post(a, plain_send(a, b->lid, 0, packets * MTU));
-        settle();
+        run_until_idle();
     }
 }
 
@@ -154,7 +154,7 @@ static void guest_binds(void)
     uint64_t addr = DATA_ADDR + index * SEGMENT_ROOM;
     uint32_t left = desc.length;
 
-    /* It would wait behind a send, and take effect who knows when. */
+    /* It would wait behind a send, and take effect at an unknown time. */
     if (status(a).send_retired != a->posted) {
         return;
     }
@@ -177,7 +177,7 @@ static void guest_binds(void)
     }
     segments[index] = desc;
     post(a, desc);
-    settle();
+    run_until_idle();
 }
 
 static void guest_revokes(void)
@@ -195,7 +195,7 @@ static void guest_revokes(void)
 static void publish(void)
 {
     peer.tx->producer.count = produced;
-    settle();
+    run_until_idle();
 }
 
 static void send_frame(VhfiTidHeader header, uint32_t header_len,
@@ -265,7 +265,7 @@ static void peer_consumes(void)
         peer.rx->producer.count = near(peer.rx->producer.count);
         peer.tx->producer.sleeping = pick(2);
         peer.tx->consumer.count = near(peer.tx->consumer.count);
-        settle();
+        run_until_idle();
     }
 }
 
@@ -294,13 +294,13 @@ static void add_fault(void)
 
     vhfi_port_clear_faults(a->port);
     g_assert_true(vhfi_port_add_faults(a->port, PICK(rules), NULL));
-    settle();
+    run_until_idle();
 }
 
 static void pull_or_plug(void)
 {
     vhfi_port_set_plugged(a->port, !vhfi_port_is_plugged(a->port), NULL);
-    settle();
+    run_until_idle();
 }
 
 static void sleep_and_wake(void)

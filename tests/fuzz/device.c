@@ -14,7 +14,7 @@
 
 static uint8_t memory[MEMORY_SIZE];
 static int64_t now;
-static bool frozen;
+static bool paused;
 static bool armed;
 static uint32_t send_entries;
 /* The slot for which the next data is meant. */
@@ -40,7 +40,7 @@ static bool host_write(G_GNUC_UNUSED void *opaque, uint64_t addr,
 
 static void host_interrupt(G_GNUC_UNUSED void *opaque)
 {
-    g_assert_true(armed && !frozen && a->adapter->started);
+    g_assert_true(armed && !paused && a->adapter->started);
     armed = false;
 }
 
@@ -62,7 +62,7 @@ static bool step_once(void)
     bool halted = reg_read(a, VHFI_REG_ERROR, 4);
     bool worked;
 
-    if (frozen) {
+    if (paused) {
         return vhfi_adapter_step(a->adapter, now);
     }
     grants_begin_step();
@@ -127,7 +127,7 @@ static void access_register(void)
 
 static uint32_t pick_length(void)
 {
-    return 1 + pick(one_in(64) ? VHFI_MAX_RUN_BYTES : 256U << pick(7));
+    return 1 + pick(one_in(64) ? VHFI_MAX_DESC_BYTES : 256U << pick(7));
 }
 
 static struct vhfi_extent pick_extent(uint32_t length)
@@ -220,7 +220,7 @@ static void consume(void)
     bool arm = pick(2);
 
     a->consumed = near(a->adapter->receive.posted);
-    a->reaped = near(a->adapter->send.retired);
+    a->send_consumed = near(a->adapter->send.completed);
     armed |= arm;
     acknowledge(a, arm ? VHFI_REG_ARM : VHFI_REG_CONSUMED);
     step();
@@ -234,10 +234,10 @@ static void give_command(void)
               near(op | VHFI_FIELD_PUT(VHFI_COMMAND_FLOW, FLOW + pick(2))));
 }
 
-static void set_frozen(bool value)
+static void set_paused(bool value)
 {
-    frozen = value;
-    vhfi_adapter_set_frozen(a->adapter, frozen);
+    paused = value;
+    vhfi_adapter_set_paused(a->adapter, paused);
 }
 
 static void reset(void)
@@ -253,8 +253,8 @@ static void manage(void)
         reset();
     } else if (one_in(8)) {
         vhfi_adapter_bus_master_off(a->adapter);
-    } else if (frozen || one_in(4)) {
-        set_frozen(!frozen);
+    } else if (paused || one_in(4)) {
+        set_paused(!paused);
     } else {
         start();
     }
@@ -263,7 +263,7 @@ static void manage(void)
 /* The input is used up, so every choice here is the valid one. */
 static void assert_usable_after_reset(void)
 {
-    set_frozen(false);
+    set_paused(false);
     reset();
     while (step_once()) {
         continue;

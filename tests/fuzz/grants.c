@@ -15,7 +15,7 @@ static struct {
     Ring send;
     Ring receive;
     /* The descriptors whose effect is known. */
-    uint64_t retired;
+    uint64_t completed;
     /* The guest may overwrite a descriptor that the device has fetched. */
     struct vhfi_desc fetched;
     uint64_t revoked_below[VHFI_FLOWS];
@@ -50,28 +50,28 @@ static void read_descriptor(uint64_t count, struct vhfi_desc *desc)
     }
 }
 
-/* The device reads each descriptor, so at most one retires between calls. */
+/* The device reads each descriptor, so at most one completes between calls. */
 static void follow_send_ring(void)
 {
     const struct vhfi_desc *desc = &grants.fetched;
 
-    if (grants.retired >= a->adapter->send.retired) {
+    if (grants.completed >= a->adapter->send.completed) {
         return;
     }
     if (desc->type == VHFI_DESC_SLOT && !vhfi_extents_check(desc) &&
         !vhfi_tid_check_slot(desc) &&
-        grants.retired >= grants.revoked_below[desc->slot.flow]) {
+        grants.completed >= grants.revoked_below[desc->slot.flow]) {
         slots[desc->slot.slot] = *desc;
         grants.bound[desc->slot.slot] = true;
     }
-    g_assert_cmpuint(++grants.retired, ==, a->adapter->send.retired);
+    g_assert_cmpuint(++grants.completed, ==, a->adapter->send.completed);
 }
 
 static void revoke_flow(unsigned flow, uint32_t posted)
 {
-    int32_t waiting = posted - grants.retired;
+    int32_t waiting = posted - grants.completed;
 
-    grants.revoked_below[flow] = grants.retired + MAX(waiting, 0);
+    grants.revoked_below[flow] = grants.completed + MAX(waiting, 0);
     for (unsigned i = 0; i < VHFI_SLOTS; i++) {
         grants.bound[i] &= slots[i].slot.flow != flow;
     }
@@ -183,11 +183,11 @@ static bool is_in_a_slot(typeof(is_data) is_part, uint64_t addr, size_t length)
 static bool is_next_descriptor(uint64_t addr, size_t length)
 {
     const size_t size = sizeof(struct vhfi_desc);
-    uint32_t waiting = a->adapter->regs.send_posted - grants.retired;
+    uint32_t waiting = a->adapter->regs.send_posted - grants.completed;
 
     return waiting && waiting <= grants.send.entries &&
            is_within(addr, length,
-                     entry_addr(&grants.send, grants.retired, size), size);
+                     entry_addr(&grants.send, grants.completed, size), size);
 }
 
 static bool is_next_receive_entry(uint64_t addr, size_t length)
@@ -213,13 +213,13 @@ bool may_read(uint64_t addr, size_t length)
     if (!may_use_dma()) {
         return false;
     }
-    if (a->adapter->send.in_run) {
+    if (a->adapter->send.sending) {
         if (is_page_list(&grants.fetched, addr, length) ||
             is_data(&grants.fetched, addr, length)) {
             return true;
         }
     } else if (is_next_descriptor(addr, length)) {
-        read_descriptor(grants.retired, &grants.fetched);
+        read_descriptor(grants.completed, &grants.fetched);
         return true;
     }
     return is_in_a_slot(is_page_list, addr, length);

@@ -13,7 +13,7 @@
 #define SEND_RING_SIZE (SEND_ENTRIES * sizeof(struct vhfi_desc))
 
 void grants_reset(void);
-/* Call these around each step in which the device is not frozen. */
+/* Call these around each step in which the device is not paused. */
 void grants_begin_step(void);
 void grants_end_step(void);
 

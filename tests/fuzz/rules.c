@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The text of fault rules and injected packets, and what the rules then do. */
 #include "input.h"
-#include "link/detour.h"
+#include "link/fault_queue.h"
 #include "link/fault.h"
 #include "rig.h"
 
 static VhfiFaults faults;
 static VhfiCounters counters;
 static VhfiRecord record;
-static VhfiDetour detours[VHFI_NUM_DIRECTIONS];
+static VhfiFaultQueue queues[VHFI_NUM_DIRECTIONS];
 /* Packets and duplicates that have entered and not yet come out. */
 static uint64_t inside;
 
@@ -184,13 +184,13 @@ static void pass_packet(void)
     damage(header, sizeof(header->tid));
     vhfi_packet_init(&packet, header->bytes,
                      near(sizeof(*header)) % (sizeof(*header) + 1));
-    rule = vhfi_faults_judge(&faults, direction, &packet);
+    rule = vhfi_faults_match(&faults, direction, &packet);
     if (rule) {
         check_hit(rule, direction, &packet);
         inside += rule->action == VHFI_ACTION_DUPLICATE;
     }
-    inside += !vhfi_detour_apply(&detours[direction], rule, &packet,
-                                 record.now);
+    inside += !vhfi_fault_queue_apply(&queues[direction], rule, &packet,
+                                      record.now);
 }
 
 static void let_out(int64_t microseconds, bool release)
@@ -198,12 +198,12 @@ static void let_out(int64_t microseconds, bool release)
     record.now += microseconds;
     for (unsigned i = 0; i < VHFI_NUM_DIRECTIONS; i++) {
         if (release) {
-            vhfi_detour_release_held(&detours[i]);
+            vhfi_fault_queue_release_held(&queues[i]);
         }
-        vhfi_detour_release_due(&detours[i], record.now);
-        g_assert_cmpint(vhfi_detour_next_due(&detours[i]), >, record.now);
-        for (; vhfi_detour_peek(&detours[i]); inside--) {
-            g_free(vhfi_detour_take(&detours[i]));
+        vhfi_fault_queue_release_due(&queues[i], record.now);
+        g_assert_cmpint(vhfi_fault_queue_next_due(&queues[i]), >, record.now);
+        for (; vhfi_fault_queue_peek(&queues[i]); inside--) {
+            g_free(vhfi_fault_queue_take(&queues[i]));
         }
     }
 }
@@ -233,7 +233,7 @@ void fuzz(void)
     record.counters = &counters;
     record.length = 0;
     for (unsigned i = 0; i < VHFI_NUM_DIRECTIONS; i++) {
-        detours[i] = (VhfiDetour) { .record = &record, .direction = i };
+        queues[i] = (VhfiFaultQueue) { .record = &record, .direction = i };
     }
     play(actions, G_N_ELEMENTS(actions));
     clear_rules();

@@ -86,7 +86,7 @@ static bool step_once(void)
     return moved;
 }
 
-static void settle(void)
+static void run_until_idle(void)
 {
     while (step_once()) {
         continue;
@@ -154,7 +154,7 @@ static void send_data(void)
     for (unsigned left = one_in(8) ? VHFI_LINK_FRAMES / 2 + 2 : 1; left--;) {
         send_packet(station, lrh, length, bad_icrc);
     }
-    settle();
+    run_until_idle();
 }
 
 /* Only a Set that succeeds may change a setting. */
@@ -197,7 +197,7 @@ static void send_mad(void)
         frame->flags = 0;
         publish(station);
     }
-    settle();
+    run_until_idle();
 }
 
 static void check_data(Station *station, const struct vhfi_link_frame *frame)
@@ -240,7 +240,7 @@ static void receive_at(Station *station)
         }
     }
     ring->consumer.count = station->consumed;
-    settle();
+    run_until_idle();
 }
 
 static void receive(void)
@@ -272,7 +272,7 @@ static void disturb(void)
     } else {
         now += 1 << pick(22);
     }
-    settle();
+    run_until_idle();
 }
 
 /* Whatever the tables hold, no input stays blocked once the outputs move. */

@@ -16,7 +16,7 @@ static void restart(Node *node)
 /* Checks the register, the log and the peer's link, and then restarts. */
 static void assert_halted(Node *node, enum vhfi_device_error error)
 {
-    settle();
+    run_until_idle();
     wait_for_link(node == a ? b : a, false);
     g_assert_cmpuint(reg_read(node, VHFI_REG_ERROR, 4), ==, error);
     g_assert_nonnull(strstr(node->last_error, "stopped"));
@@ -27,7 +27,7 @@ static void assert_halted(Node *node, enum vhfi_device_error error)
 static void arm(Node *node)
 {
     acknowledge(node, VHFI_REG_ARM);
-    settle();
+    run_until_idle();
 }
 
 TEST(adapter, registers)
@@ -203,7 +203,7 @@ TEST(adapter, reset_keeps_the_cable)
 {
     post(b, tid_slot(a->lid, MTU));
     reg_write(b, VHFI_REG_LID, 4, 77);
-    settle();
+    run_until_idle();
     vhfi_adapter_reset(b->adapter);
     g_assert_cmpuint(reg_read(b, VHFI_REG_LID, 4), ==, b->lid);
     g_assert_cmphex(vhfi_flow_generation(flow_psn(b, FLOW)), ==,
@@ -215,22 +215,22 @@ TEST(adapter, reset_keeps_the_cable)
     g_assert_cmpuint(status(b).link_changes, ==, 1);
 }
 
-TEST(adapter, frozen_loses_nothing)
+TEST(adapter, paused_loses_nothing)
 {
-    vhfi_adapter_set_frozen(b->adapter, true);
+    vhfi_adapter_set_paused(b->adapter, true);
     send_packets(1, 2);
     assert_arrivals(b, "");
-    vhfi_adapter_set_frozen(b->adapter, false);
+    vhfi_adapter_set_paused(b->adapter, false);
     assert_arrivals(b, "1 2");
 }
 
 TEST(adapter, pause_is_not_a_stall)
 {
     send_packets(0, PIPE_PACKETS + 1);
-    vhfi_adapter_set_frozen(a->adapter, true);
+    vhfi_adapter_set_paused(a->adapter, true);
     advance(2 * LIFETIME);
-    vhfi_adapter_set_frozen(a->adapter, false);
-    settle();
+    vhfi_adapter_set_paused(a->adapter, false);
+    run_until_idle();
     assert_counter(a, drop_stalled, 0);
 }
 
@@ -243,7 +243,7 @@ TEST(adapter, full_rings_push_back)
     for (unsigned psn = 0; psn < 3 * PIPE_PACKETS; psn++) {
         advance(LIFETIME - 1);
         g_assert_cmpuint(entry_psn(expect(b, VHFI_RECV_EAGER)), ==, psn);
-        settle();
+        run_until_idle();
     }
     assert_counter(a, drop_stalled, 0);
 }
@@ -266,10 +266,10 @@ TEST(adapter, counts_pass_16_bits)
     for (unsigned psn = 0; psn < 66000; psn++) {
         acknowledge(a, VHFI_REG_ARM);
         post(a, plain_send(a, a->lid, psn, 0));
-        settle();
+        run_until_idle();
         post(a, tid_slot(a->lid, 1));
         g_assert_cmpuint(entry_psn(expect(a, VHFI_RECV_EAGER)), ==, psn);
-        a->reaped = a->posted;
+        a->send_consumed = a->posted;
     }
     g_assert_cmpuint(a->interrupts, ==, 66000);
 }
@@ -299,24 +299,24 @@ TEST(interrupt, urgent_descriptor)
     arm(a);
     arm(a);
     g_assert_cmpuint(a->interrupts, ==, 2);
-    a->reaped = 1;
+    a->send_consumed = 1;
     arm(a);
     g_assert_cmpuint(a->interrupts, ==, 2);
 }
 
-TEST(interrupt, lazy_from_the_oldest_unreaped)
+TEST(interrupt, lazy_from_the_oldest_unconsumed)
 {
     arm(a);
     send_packets(0, 1);
     advance(400);
     send_packets(1, 1);
-    a->reaped = 1;
+    a->send_consumed = 1;
     acknowledge(a, VHFI_REG_CONSUMED);
     advance(VHFI_LAZY_IRQ_US - 1);
     g_assert_cmpuint(a->interrupts, ==, 0);
     advance(1);
     g_assert_cmpuint(a->interrupts, ==, 1);
-    a->reaped = 2;
+    a->send_consumed = 2;
     arm(a);
     advance(10 * VHFI_LAZY_IRQ_US);
     g_assert_cmpuint(a->interrupts, ==, 1);

@@ -50,7 +50,7 @@ TEST(cable, listener_comes_back)
     node_close(a);
     wait_for_link(b, false);
     node_open(a, &(VhfiPortConfig) { .cable = rig_path("cable"),
-                                     .listen = true });
+                                    .listen = true });
     wait_for_link(a, true);
     wait_for_link(b, true);
     send_packets(1, 1);
@@ -208,7 +208,7 @@ static void send_raw(VhfiCable *cable, const VhfiHeader *header,
     frame->length = length;
     vhfi_ring_advance(&raw_tx);
     vhfi_cable_publish(cable);
-    settle();
+    run_until_idle();
 }
 
 TEST(cable, bad_frames_are_counted)

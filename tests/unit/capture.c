@@ -60,7 +60,7 @@ TEST(capture, each_packet_once_as_sent)
     vhfi_port_add_faults(a->port, "drop,psn=1;duplicate,psn=2", NULL);
     send_packets(1, 2);
     post(b, plain_send(b, VHFI_LID_MULTICAST_BASE, 3, 1));
-    settle();
+    run_until_idle();
     vhfi_port_inject(a->port, "0002 0002 0006 0001 0400ffff 00000012 00000004"
                      "00000000", NULL);
     assert_records("1/282/282 2/282/282 3/30/30 4/26/26 ");
@@ -71,7 +71,7 @@ TEST(capture, snap_length)
     rig_capture(28);
     send_packets(1, 1);
     post(a, plain_send(a, b->lid, 2, 0));
-    settle();
+    run_until_idle();
     assert_records("1/28/282 2/26/26 ");
 }
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Fault rules and injection. */
-#include "link/detour.h"
+#include "link/fault_queue.h"
 #include "link/fault.h"
 #include "rig.h"
 
@@ -139,7 +139,7 @@ TEST(faults, direction)
     assert_arrivals(b, "1");
     post(a, plain_send(a, a->lid, 2, 0));
     post(b, plain_send(b, b->lid, 3, 0));
-    settle();
+    run_until_idle();
     assert_counter(a, drop_fault, 1);
     assert_counter(b, drop_fault, 1);
 }
@@ -195,11 +195,11 @@ TEST(faults, hold)
 TEST(faults, limit_on_held_packets)
 {
     use_rules(a, "hold");
-    send_packets(0, VHFI_DETOUR_PACKETS);
+    send_packets(0, VHFI_FAULT_QUEUE_PACKETS);
     send_packets(0, 3);
     assert_counter(a, drop_fault, 3);
     vhfi_port_release_held(a->port);
-    for (unsigned psn = 0; psn < VHFI_DETOUR_PACKETS; psn++) {
+    for (unsigned psn = 0; psn < VHFI_FAULT_QUEUE_PACKETS; psn++) {
         g_assert_cmpuint(entry_psn(expect(b, VHFI_RECV_EAGER)), ==, psn);
     }
     /* These are still held when the port is freed. */

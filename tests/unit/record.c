@@ -48,9 +48,9 @@ TEST(record, gap_does_not_push_out_its_cause)
 {
     add_rules(b, "drop,nth=2");
     post(b, tid_slot(a->lid, 1000 * MTU));
-    settle();
+    run_until_idle();
     post(a, tid_send(a, b->lid, 1000 * MTU));
-    settle();
+    run_until_idle();
     assert_record(b, "event drop_fault .* count 1 dir rx slid 1 dlid 2 "
                   "qpn 0x12 opcode TID_READ_RESP psn 0x1f5 .* "
                   "rule drop,nth=2\n"
@@ -100,7 +100,7 @@ TEST(record, keeps_the_latest)
 
     for (unsigned dlid = 10; dlid < 20 + VHFI_RECORD_ENTRIES; dlid++) {
         post(a, plain_send(a, dlid, 0, 1));
-        settle();
+        run_until_idle();
     }
     g_assert_cmpuint(record->length, ==, VHFI_RECORD_ENTRIES);
     g_assert_cmpuint(record->entries[0].dlid, ==, 20);

@@ -119,7 +119,7 @@ void node_start(Node *node)
     reg_write(node, VHFI_REG_RECV_ENTRIES, 4, RECV_ENTRIES);
     command(node, VHFI_CMD_START);
     g_assert_cmpuint(reg_read(node, VHFI_REG_ERROR, 4), ==, VHFI_ERROR_NONE);
-    node->posted = node->consumed = node->reaped = 0;
+    node->posted = node->consumed = node->send_consumed = 0;
 }
 
 char *rig_path(const char *name)
@@ -178,7 +178,7 @@ static bool step(Node *node)
     return node->adapter && vhfi_adapter_step(node->adapter, now);
 }
 
-void settle(void)
+void run_until_idle(void)
 {
     bool worked;
 
@@ -191,7 +191,7 @@ void settle(void)
 void advance(int64_t microseconds)
 {
     now += microseconds;
-    settle();
+    run_until_idle();
 }
 
 void wait_for_link(Node *node, bool up)
@@ -227,7 +227,7 @@ void acknowledge(Node *node, unsigned offset)
 {
     reg_write(node, offset, 4,
               VHFI_FIELD_PUT(VHFI_CONSUMED_RECV, node->consumed) |
-              VHFI_FIELD_PUT(VHFI_CONSUMED_SEND, node->reaped));
+              VHFI_FIELD_PUT(VHFI_CONSUMED_SEND, node->send_consumed));
 }
 
 struct vhfi_status status(const Node *node)
@@ -350,7 +350,7 @@ void post(Node *node, struct vhfi_desc desc)
 void send_packets(uint32_t psn, unsigned count)
 {
     post(a, plain_send(a, b->lid, psn, count * MTU));
-    settle();
+    run_until_idle();
 }
 
 const struct vhfi_recv_entry *take(Node *node)
@@ -370,7 +370,7 @@ const struct vhfi_recv_entry *expect(Node *node, enum vhfi_recv_type type)
 {
     const struct vhfi_recv_entry *entry;
 
-    settle();
+    run_until_idle();
     entry = take(node);
     g_assert_nonnull(entry);
     g_assert_cmpuint(entry->type, ==, type);
@@ -392,7 +392,7 @@ char *drain(Node *node)
     GString *psns = g_string_new(NULL);
     const struct vhfi_recv_entry *entry;
 
-    for (settle(); (entry = take(node)); settle()) {
+    for (run_until_idle(); (entry = take(node)); run_until_idle()) {
         g_string_append_printf(psns, "%s%u", psns->len ? " " : "",
                                entry_psn(entry));
     }

@@ -38,7 +38,7 @@ typedef struct Node {
     uint16_t lid;
     uint32_t posted;
     uint32_t consumed;
-    uint32_t reaped;
+    uint32_t send_consumed;
     _Atomic unsigned interrupts;
     unsigned guest_errors;
     char last_error[200];
@@ -81,7 +81,7 @@ void node_close(Node *node);
 void node_start(Node *node);
 
 /* Steps both nodes until neither has work. */
-void settle(void);
+void run_until_idle(void);
 void advance(int64_t microseconds);
 void wait_for_link(Node *node, bool up);
 

@@ -133,7 +133,7 @@ static void assert_bad(struct vhfi_desc desc, const char *why)
     uint64_t before = counter(a, bad_descriptors);
 
     post(a, desc);
-    settle();
+    run_until_idle();
     assert_counter(a, bad_descriptors, before + 1);
     assert_counter(a, tx_packets, 0);
     g_assert_nonnull(strstr(a->last_error, why));
@@ -165,7 +165,7 @@ TEST(send, bad_descriptors_retire)
     assert_bad_with(good, send.first_len, 80, "too long");
     assert_bad_with(good, send.last_len, 2, "whole words");
     assert_bad_with(good, send.header[1], 0, "neither");
-    assert_bad(plain_send(a, b->lid, 1, VHFI_MAX_RUN_BYTES + 1), "too long");
+    assert_bad(plain_send(a, b->lid, 1, VHFI_MAX_DESC_BYTES + 1), "too long");
     good.extents[0].offset = VHFI_PAGE_SIZE;
     assert_bad_with(good, extents[0].flags, VHFI_EXTENT_PAGED, "first page");
     send_packets(7, 1);

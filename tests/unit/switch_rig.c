@@ -21,7 +21,7 @@ static End ends[PORTS + 1];
 static int64_t now;
 static uint32_t serial;
 
-static void tend_ends(void)
+static void service_ends(void)
 {
     for (unsigned port = 1; port <= PORTS; port++) {
         vhfi_cable_service(ends[port].cable, now);
@@ -35,7 +35,7 @@ void switch_run(int64_t microseconds)
 
     now += microseconds;
     do {
-        tend_ends();
+        service_ends();
     } while (vhfi_switch_work(sw, now, &wait));
     wait.deadline = 0;
     vhfi_wait_sleep(&wait);

@@ -55,7 +55,7 @@ static void wait_for_interrupt(Node *node)
         g_assert_cmpint(g_get_monotonic_time(), <, deadline);
         g_usleep(1);
     }
-    node->reaped = status(node).send_retired;
+    node->send_consumed = status(node).send_retired;
 }
 
 static uint32_t wait_for_packet(Node *node)
@@ -84,7 +84,7 @@ TEST(threads, ping_pong)
 
 TEST(threads, stream_through_full_rings)
 {
-    const unsigned packets = VHFI_MAX_RUN_BYTES / MTU;
+    const unsigned packets = VHFI_MAX_DESC_BYTES / MTU;
 
     start_threads();
     post(a, plain_send(a, b->lid, 0, packets * MTU));

@@ -21,13 +21,13 @@ static void expect_segment(uint32_t length)
 {
     fill_random(a, DATA_ADDR, length);
     post(b, tid_slot(a->lid, length));
-    settle();
+    run_until_idle();
 }
 
 static void send_desc(struct vhfi_desc desc)
 {
     post(a, desc);
-    settle();
+    run_until_idle();
 }
 
 /* The sender's bytes are never zero, and the receiver's memory starts so. */
@@ -276,14 +276,14 @@ TEST(tid, revoke_cancels_only_slots_already_posted)
     post(b, tid_slot(a->lid, MTU));
     reg_write(b, VHFI_REG_COMMAND, 4, VHFI_CMD_REVOKE | FLOW << 8);
     post(b, later);
-    settle();
+    run_until_idle();
     g_assert_cmpuint(status(b).send_retired, ==, 2);
     g_assert_cmphex(vhfi_flow_generation(flow_psn(b, FLOW)), ==,
                     VHFI_FLOW_GEN_IDLE);
 
     reg_write(b, VHFI_REG_COMMAND, 4, VHFI_CMD_REVOKE | FLOW << 8);
     post(b, tid_slot(a->lid, MTU));
-    settle();
+    run_until_idle();
     g_assert_cmpuint(flow_psn(b, FLOW), ==, FLOW_PSN);
 }
 
