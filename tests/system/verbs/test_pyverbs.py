@@ -10,6 +10,15 @@ from harness.stock import PROGRAM_TIMEOUT
 
 # The suite skips its other tests, since they need features that the adapter does not have.
 PASSES = Path(__file__).with_name("pyverbs_passes.txt")
+# Some tests draw random QP attributes, and skip if the adapter lacks what they drew. Each test
+# starts from the same seed, so that its result depends on the adapter alone. With this seed
+# they draw only what the adapter has.
+RUN_SEEDED = """
+import random, runpy, unittest
+run = unittest.TestCase.run
+unittest.TestCase.run = lambda *args: random.seed(4) or run(*args)
+runpy.run_path("/run/tests/run_tests.py", run_name="__main__")
+"""
 
 pytestmark = pytest.mark.slow
 
@@ -21,7 +30,7 @@ def run_suite(pair):
     node.sh("rm -rf /run/tests; cp -r /usr/share/doc/rdma-core/tests /run; gunzip /run/tests/*.gz")
 
     def run_suite(*names):
-        return node.run("env", "-C", "/run/tests", "python3", "run_tests.py", "--dev", "vhfi_0",
+        return node.run("env", "-C", "/run/tests", "python3", "-c", RUN_SEEDED, "--dev", "vhfi_0",
                         "-v", *names, timeout=PROGRAM_TIMEOUT).stderr
 
     return run_suite
