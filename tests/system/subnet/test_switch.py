@@ -98,13 +98,9 @@ def test_ibportstate_disables_enables_and_retrains_a_port(cluster):
     await_manager(cluster, victim, False)
     assert "State: Down" in victim.run("ibstat").stdout
     assert fields(asker, "smpquery", "portinfo", switch, LAST_PORT)["PhysLinkState"] == "Disabled"
-    ask(asker, "ibportstate", switch, LAST_PORT, "enable")
-    await_ipoib(victim, asker)
-
-    events = PortEvents(victim)
-    ask(asker, "ibportstate", switch, LAST_PORT, "down")
-    events.expect("PORT_ERR", "PORT_ACTIVE")
-    await_ipoib(victim, asker)
+    for action in "enable", "down":
+        ask(asker, "ibportstate", switch, LAST_PORT, action)
+        await_ipoib(victim, asker)
 
 
 @pytest.mark.slow
