@@ -15,6 +15,11 @@ $(O)/verbs_shell: $(wildcard verbs_shell/*.[ch]) Makefile
 	mkdir -p $(O)
 	$(CC) $(CFLAGS) -o $@ $(filter %.c,$^) -libverbs
 
+# This is not in `all`, because its test needs it earlier, to list the rows.
+$(O)/conformance: $(wildcard conformance/*.[ch] conformance/rows/*.c) Makefile
+	mkdir -p $(O)
+	$(CC) $(CFLAGS) -o $@ $(filter %.c,$^) -libverbs
+
 $(O)/cm_send: cm_send.c Makefile
 	mkdir -p $(O)
 	$(CC) $(CFLAGS) -o $@ $< -lrdmacm -libverbs

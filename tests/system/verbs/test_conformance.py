@@ -1,0 +1,169 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The conformance suite of docs/conformance.md, with one test for each row.
+
+A fixture runs all the selected rows of a configuration at once, half on each node. It asks for
+the lab only when it runs, which spares each row the checks that follow a test of the lab.
+"""
+
+import re
+import subprocess
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from fnmatch import fnmatch
+
+import pytest
+
+from harness.host import PARAMETERS
+from harness.lab import KERNEL_TROUBLE, SLOWDOWN, TOP
+
+PROGRAM = TOP / "build" / "conformance"
+ROWS_AT_ONCE = 16
+WAIT_SECONDS = 10
+OVERRUN_ACCEPTED = "a post to a full send queue has been accepted"
+
+# The rows that Soft-RoCE fails in Linux 6.12, by what it does instead.
+SOFT_ROCE_DIFFERS = {
+    "flushes a send that has a local error, with no status of its own": """
+        local_error.send_*.*send* local_error.send_*.*write* local_error.last_sge.rc_send
+        local_error.flushes_receives.* local_error.sqe.* local_error.unsignalled.*
+        local_error.waits_its_turn mr.iova_hides_address datagram.ah_of_other_pd.*
+        post.no_atomic.* post.no_read.* post.no_write.* post.no_tso post.unknown_opcode""",
+    "gives LOC_QP_OP_ERR for a receive's bad L_Key": """
+        local_error.receive_* mr.deregister_under_receive srq.bad_receives.*""",
+    "gives REM_OP_ERR for a short receive": "remote_error.short_receive.*",
+    "gives the requester no remote error for a failed invalidation": "mr.invalidate_*",
+    "refuses an unaligned atomic in the post": """
+        remote_error.unaligned_atomic.* event.request_error.*""",
+    "does not start held sends on the way from SQD to RTS": """
+        state.sqd_holds_sends.* inline.held_in_sqd.* local_error.waits_for_rts
+        mr.deregister_under_send""",
+    "does not flush a receive that is posted in ERR": """
+        state.receive_in_error.* state.receive_after_failure.*""",
+    "does not set bad_wr in a state that takes no sends": "state.send_refused_*",
+    "runs an emptied entry of the send queue after a reset": "reset.discards_sends.ud_send",
+    "frees a send queue's entry before it has been polled": """
+        overrun.un* overrun.poll_frees_one overrun.poll_frees_no_later overrun.*_cq""",
+    "lacks the event": """
+        event.access_error.* event.established.* event.*_cq_error.* cq.error_is_solicited""",
+    "raises an event too soon, too often or unasked": """
+        event.drained_later event.cq_error_once.* event.none_without_cause.*
+        srq.limit_at_creation""",
+    "accepts the bad value": """
+        modify.bad_dest_* modify.bad_pkey_index modify.bad_retry_count modify.bad_rnr_*
+        modify.bad_sl datagram.bad_flow_label datagram.bad_rate datagram.bad_sl mr.iova_wraps
+        srq.unknown_mask.* post.no_checksum post.unknown_flag post.length_wraps.*
+        post.atomic_long_result.* datagram.too_long.* inline.not_for_fetching.rc_fetch_add""",
+    "does not replace a Q_Key that has its top bit set": "datagram.own_qkey.*",
+    "checks an SRQ's receives against the QP's PD": "srq.own_pd",
+    "delivers no multicast to the sender's port": """
+        multicast.attach_in_reset.* multicast.each_member.* multicast.one_copy.*""",
+    "advertises path migration, and refuses an alternate path": "migration.*",
+}
+# These are not run on Soft-RoCE, where two of its faults make their results a matter of timing:
+# the emptied entry above, and taking a send that waits after an RNR NAK for drained.
+SOFT_ROCE_RACES = "reset.discards_sends.?c_* state.modify_while_draining"
+
+
+def list_rows():
+    subprocess.run(["make", "-s", "-C", TOP / "tests" / "guest", f"O={PROGRAM.parent}", PROGRAM],
+                   check=True)
+    listing = subprocess.check_output([PROGRAM, "-l"], text=True)
+    return [line.split("\t")[0] for line in listing.splitlines()]
+
+
+ROWS = list_rows()
+
+
+def matches(row, patterns):
+    return any(fnmatch(row, pattern) for pattern in patterns.split())
+
+
+def run_on_node(node, rows, options):
+    mark = f"vhfi conformance {uuid.uuid4()}"
+    node.sh(f"echo {mark} >/dev/kmsg; cat >/tmp/conformance; chmod +x /tmp/conformance",
+            input=PROGRAM.read_bytes())
+    result = node.run("xargs", "-r", "/tmp/conformance", "-j", ROWS_AT_ONCE,
+                      "-t", round(WAIT_SECONDS * SLOWDOWN), *options,
+                      input="\n".join(rows), check=False, timeout=300)
+    log = node.run("dmesg").stdout.rpartition(mark)[2]
+    assert not KERNEL_TROUBLE.search(log), f"{node}'s kernel complained:{log}"
+    found = re.findall(r"^(pass|FAIL) ([\w.]+)(?:: (.*))?$", result.stdout, re.MULTILINE)
+    assert sorted(row for _, row, _ in found) == sorted(rows), result.stderr
+    return {row: reason if verdict == "FAIL" else None for verdict, row, reason in found}
+
+
+def run(lab, rows, *options):
+    """Return each row's reason for failing, or None if it passed."""
+    with ThreadPoolExecutor() as pool:
+        first, second = pool.map(run_on_node, lab.nodes, (rows[::2], rows[1::2]), [options] * 2)
+    return first | second
+
+
+@contextmanager
+def changed(lab, change, undo):
+    for node in lab.nodes:
+        node.sh(change)
+    try:
+        yield
+    finally:
+        for node in lab.nodes:
+            node.sh(undo)
+
+
+def strict(lab):
+    return changed(lab, f"echo 1 >{PARAMETERS}/strict", f"echo 0 >{PARAMETERS}/strict")
+
+
+def selected_rows(request):
+    return [item.callspec.params["row"] for item in request.session.items
+            if request.fixturename in item.fixturenames]
+
+
+@pytest.fixture(scope="module")
+def with_tid_rdma(request):
+    """Only the rows that need it run with `strict`."""
+    lab, rows = request.getfixturevalue("lab"), selected_rows(request)
+    overruns = [row for row in rows if row.startswith("overrun.")]
+    failures = run(lab, [row for row in rows if row not in overruns], "-d", "vhfi_0")
+    with strict(lab):
+        return failures | run(lab, overruns, "-d", "vhfi_0")
+
+
+@pytest.fixture(scope="module")
+def without_tid_rdma(request):
+    """All rows run with `strict`, which must refuse nothing that is legal."""
+    lab, parameter = request.getfixturevalue("lab"), f"{PARAMETERS}/tid_rdma"
+    with strict(lab), changed(lab, f"echo 0 >{parameter}", f"echo 1 >{parameter}"):
+        return run(lab, selected_rows(request), "-d", "vhfi_0")
+
+
+@pytest.fixture(scope="module")
+def on_soft_roce(request):
+    """The second GID is that of the node's IPv4 address."""
+    lab = request.getfixturevalue("lab")
+    with changed(lab, "rdma link add rxe0 type rxe netdev eth0", "rdma link delete rxe0"):
+        return run(lab, selected_rows(request), "-d", "rxe0", "-g", 1)
+
+
+@pytest.mark.parametrize("row", ROWS)
+def test_with_tid_rdma(with_tid_rdma, row):
+    assert not with_tid_rdma[row], with_tid_rdma[row]
+
+
+def test_overrun_is_accepted_by_default(lab):
+    rows = [row for row in ROWS if matches(row, "overrun.un*")]
+    assert set(run(lab, rows, "-d", "vhfi_0").values()) == {OVERRUN_ACCEPTED}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("row", ROWS)
+def test_without_tid_rdma(without_tid_rdma, row):
+    assert not without_tid_rdma[row], without_tid_rdma[row]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("row", [row for row in ROWS if not matches(row, SOFT_ROCE_RACES)])
+def test_on_soft_roce(on_soft_roce, row):
+    known = [what for what, patterns in SOFT_ROCE_DIFFERS.items() if matches(row, patterns)]
+    assert bool(on_soft_roce[row]) == bool(known), on_soft_roce[row] or known
