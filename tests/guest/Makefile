@@ -9,7 +9,7 @@ endif
 CFLAGS ?= -O2 -g
 override CFLAGS += -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Werror
 
-all: $(O)/verbs_shell $(O)/cm_send $(O)/vhfi_test_client.ko
+all: $(O)/verbs_shell $(O)/cm_send $(O)/walk $(O)/vhfi_test_client.ko
 
 $(O)/verbs_shell: $(wildcard verbs_shell/*.[ch]) Makefile
 	mkdir -p $(O)
@@ -23,6 +23,10 @@ $(O)/conformance: $(wildcard conformance/*.[ch] conformance/rows/*.c) Makefile
 $(O)/cm_send: cm_send.c Makefile
 	mkdir -p $(O)
 	$(CC) $(CFLAGS) -o $@ $< -lrdmacm -libverbs
+
+$(O)/walk: $(wildcard walk/*.[ch]) Makefile
+	mkdir -p $(O)
+	$(CC) $(CFLAGS) -o $@ $(filter %.c,$^) -libverbs
 
 # The script knows when the sources or the guests' kernel have changed.
 $(O)/vhfi_test_client.ko: FORCE
