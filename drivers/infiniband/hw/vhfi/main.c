@@ -74,10 +74,11 @@ static int vhfi_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 		return err;
 	}
 
-	vhfi_port_set_registered(dev, true);
+	vhfi_port_start(dev);
 	vhfi_watchdog_start(dev);
 	vhfi_hw_add_reporter(&dev->hw);
 	vhfi_debugfs_add(dev);
+	vhfi_port_await_rejoin(dev);
 	return 0;
 }
 
@@ -87,7 +88,7 @@ static void vhfi_remove(struct pci_dev *pdev)
 
 	vhfi_debugfs_remove(dev);
 	vhfi_hw_remove_reporter(&dev->hw);
-	vhfi_port_set_registered(dev, false);
+	vhfi_port_stop(dev);
 	vhfi_flush_user_qps(dev);
 	/* Clients drain their QPs as they go, which needs the engine and the watchdog. */
 	vhfi_verbs_unregister(dev);
@@ -147,10 +148,15 @@ static int __init vhfi_init(void)
 {
 	int err;
 
+	err = ib_register_client(&vhfi_trap_client);
+	if (err)
+		return err;
 	vhfi_debugfs_init();
 	err = pci_register_driver(&vhfi_pci_driver);
-	if (err)
+	if (err) {
 		vhfi_debugfs_exit();
+		ib_unregister_client(&vhfi_trap_client);
+	}
 	return err;
 }
 module_init(vhfi_init);
@@ -159,6 +165,7 @@ static void __exit vhfi_exit(void)
 {
 	pci_unregister_driver(&vhfi_pci_driver);
 	vhfi_debugfs_exit();
+	ib_unregister_client(&vhfi_trap_client);
 }
 module_exit(vhfi_exit);
 

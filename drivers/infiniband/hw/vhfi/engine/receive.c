@@ -95,7 +95,7 @@ static enum vhfi_cause vhfi_check_path(struct vhfi_port *port, const struct vhfi
 	if (!vhfi_grh_matches(port, packet->grh, path))
 		return VHFI_CAUSE_grh;
 	if (!vhfi_pkeys_match(be16_to_cpu(packet->bth->pkey), port->pkeys[pkey_index])) {
-		port->rvp.pkey_violations++;
+		vhfi_trap_bad_pkey(port, packet);
 		return VHFI_CAUSE_pkey;
 	}
 	return VHFI_CAUSE_none;

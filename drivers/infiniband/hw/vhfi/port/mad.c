@@ -2,8 +2,6 @@
 /* Selects and answers the MADs that are meant for the port's own agents. */
 #include "mad.h"
 
-#define VHFI_MAD_CLASS_VERSION	1
-
 static bool vhfi_is_smp(const struct ib_mad_hdr *header)
 {
 	return header->mgmt_class == IB_MGMT_CLASS_SUBN_LID_ROUTED ||
@@ -45,19 +43,24 @@ int vhfi_process_mad(struct ib_device *ibdev, int flags, u32 port_num, const str
 		     size_t *out_size, u16 *out_pkey_index)
 {
 	struct vhfi_dev *dev = vhfi_from_ibdev(ibdev);
+	bool repress = vhfi_is_smp(&in->mad_hdr) &&
+		       in->mad_hdr.method == IB_MGMT_METHOD_TRAP_REPRESS;
 	unsigned long irq_flags;
 	bool allowed;
 
-	if (!vhfi_is_for_port(dev, &in->mad_hdr))
+	if (!repress && !vhfi_is_for_port(dev, &in->mad_hdr))
 		return IB_MAD_RESULT_SUCCESS;
 
 	*out = *in;
 	spin_lock_irqsave(&dev->port.rvp.lock, irq_flags);
 	allowed = !vhfi_is_smp(&in->mad_hdr) || (flags & IB_MAD_IGNORE_MKEY) ||
-		  vhfi_sma_mkey_ok(dev, (const struct ib_smp *)in);
-	if (allowed)
+		  vhfi_sma_mkey_ok(dev, (const struct ib_smp *)in, ib_lid_cpu16(wc->slid));
+	if (allowed && !repress)
 		vhfi_answer(dev, out);
 	spin_unlock_irqrestore(&dev->port.rvp.lock, irq_flags);
 
-	return IB_MAD_RESULT_SUCCESS | (allowed ? IB_MAD_RESULT_REPLY : IB_MAD_RESULT_CONSUMED);
+	if (!allowed)
+		return IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_CONSUMED;
+	/* The MAD layer takes a TrapRepress to the agent that sent the trap. */
+	return IB_MAD_RESULT_SUCCESS | (repress ? 0 : IB_MAD_RESULT_REPLY);
 }

@@ -37,9 +37,10 @@ static int vhfi_shut_down_port(struct rvt_dev_info *rdi, u32 port_num)
 	return -EOPNOTSUPP;
 }
 
-/* rdmavt has stored the new mask, and the subnet manager finds it on its next full sweep. */
+/* rdmavt has stored the new mask. */
 static void vhfi_cap_mask_changed(struct rvt_dev_info *rdi, u32 port_num)
 {
+	vhfi_trap_cap_mask(&vhfi_from_rdi(rdi)->port);
 }
 
 void vhfi_port_init(struct vhfi_dev *dev)
@@ -55,8 +56,11 @@ void vhfi_port_init(struct vhfi_dev *dev)
 	spin_lock_init(&port->rvp.lock);
 	port->rvp.gid_prefix = VHFI_LINK_LOCAL_PREFIX;
 	port->rvp.port_cap_flags = IB_PORT_SYS_IMAGE_GUID_SUP | IB_PORT_AUTO_MIGR_SUP |
-				   IB_PORT_EXTENDED_SPEEDS_SUP | IB_PORT_CLIENT_REG_SUP;
+				   IB_PORT_EXTENDED_SPEEDS_SUP | IB_PORT_CLIENT_REG_SUP |
+				   IB_PORT_TRAP_SUP | IB_PORT_CAP_MASK_NOTICE_SUP |
+				   IB_PORT_OTHER_LOCAL_CHANGES_SUP;
 	rvt_init_port(&dev->rdi, &port->rvp, 0, port->pkeys);
+	vhfi_trap_init(port);
 
 	driver->query_port_state = vhfi_query_port_state;
 	driver->get_guid_be = vhfi_get_guid;
@@ -88,23 +92,33 @@ void vhfi_port_set_state(struct vhfi_dev *dev, enum ib_port_state state)
 		vhfi_port_event(dev, IB_EVENT_PORT_ERR);
 }
 
-/* A port that has a LID needs no subnet manager to become active. */
+/*
+ * A port that has a LID needs no subnet manager to become active.  Events need a registered
+ * device, so link changes are ignored until then.
+ */
+void vhfi_port_update_link(struct vhfi_dev *dev)
+{
+	u32 changes = vhfi_hw_link_changes(&dev->hw);
+	struct vhfi_port *port = &dev->port;
+
+	lockdep_assert_held(&port->rvp.lock);
+	if (changes == port->link_changes || !port->registered || READ_ONCE(dev->fatal))
+		return;
+	port->link_changes = changes;
+	/* A link that is up again already was still down for a moment. */
+	vhfi_port_set_state(dev, IB_PORT_DOWN);
+	if (changes & 1)
+		vhfi_port_set_state(dev, port->lid && !port->rejoining ? IB_PORT_ACTIVE :
+									 IB_PORT_INIT);
+}
+
 void vhfi_port_check_link(struct vhfi_dev *dev)
 {
-	struct vhfi_port *port = &dev->port;
 	unsigned long flags;
-	u32 changes;
 
-	spin_lock_irqsave(&port->rvp.lock, flags);
-	changes = vhfi_hw_link_changes(&dev->hw);
-	if (changes != port->link_changes && port->registered && !READ_ONCE(dev->fatal)) {
-		port->link_changes = changes;
-		/* A link that is up again already was still down for a moment. */
-		vhfi_port_set_state(dev, IB_PORT_DOWN);
-		if (changes & 1)
-			vhfi_port_set_state(dev, port->lid ? IB_PORT_ACTIVE : IB_PORT_INIT);
-	}
-	spin_unlock_irqrestore(&port->rvp.lock, flags);
+	spin_lock_irqsave(&dev->port.rvp.lock, flags);
+	vhfi_port_update_link(dev);
+	spin_unlock_irqrestore(&dev->port.rvp.lock, flags);
 }
 
 /* Returns whether the device is registered, and so whether its clients have been told. */
@@ -123,13 +137,12 @@ bool vhfi_port_report_fatal(struct vhfi_dev *dev)
 	return registered;
 }
 
-/* Events need a registered device, so link changes are ignored until then. */
-void vhfi_port_set_registered(struct vhfi_dev *dev, bool registered)
+/* Call this before the device is unregistered. */
+void vhfi_port_stop(struct vhfi_dev *dev)
 {
 	spin_lock_irq(&dev->port.rvp.lock);
-	dev->port.registered = registered;
+	dev->port.registered = false;
 	spin_unlock_irq(&dev->port.rvp.lock);
-	vhfi_port_check_link(dev);
 }
 
 /* P_Keys match if they name the same valid partition and one is a full member. */

@@ -7,12 +7,25 @@
 
 /* port.c */
 void vhfi_port_init(struct vhfi_dev *dev);
-void vhfi_port_set_registered(struct vhfi_dev *dev, bool registered);
+void vhfi_port_stop(struct vhfi_dev *dev);
 void vhfi_port_event(struct vhfi_dev *dev, enum ib_event_type type);
 void vhfi_port_set_state(struct vhfi_dev *dev, enum ib_port_state state);
+void vhfi_port_update_link(struct vhfi_dev *dev);
 void vhfi_port_check_link(struct vhfi_dev *dev);
 bool vhfi_port_report_fatal(struct vhfi_dev *dev);
 bool vhfi_pkeys_match(u16 a, u16 b);
+
+/* rejoin.c */
+void vhfi_port_start(struct vhfi_dev *dev);
+void vhfi_port_await_rejoin(struct vhfi_dev *dev);
+
+/* trap.c */
+extern struct ib_client vhfi_trap_client;
+void vhfi_trap_init(struct vhfi_port *port);
+void vhfi_trap_cap_mask(struct vhfi_port *port);
+void vhfi_trap_node_desc(struct vhfi_port *port);
+void vhfi_trap_bad_pkey(struct vhfi_port *port, const struct vhfi_packet *packet);
+void vhfi_trap_bad_qkey(struct vhfi_port *port, const struct vhfi_packet *packet);
 
 /* mad.c */
 int vhfi_process_mad(struct ib_device *ibdev, int flags, u32 port_num, const struct ib_wc *wc,

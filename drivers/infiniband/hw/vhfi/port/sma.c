@@ -42,7 +42,7 @@ static bool vhfi_knows_mkey(const struct rvt_ibport *rvp, const struct ib_smp *s
 }
 
 /* A violation starts the lease.  If the key's owner stays silent, protection ends. */
-bool vhfi_sma_mkey_ok(struct vhfi_dev *dev, const struct ib_smp *smp)
+bool vhfi_sma_mkey_ok(struct vhfi_dev *dev, const struct ib_smp *smp, u16 slid)
 {
 	struct rvt_ibport *rvp = &dev->port.rvp;
 
@@ -57,8 +57,7 @@ bool vhfi_sma_mkey_ok(struct vhfi_dev *dev, const struct ib_smp *smp)
 	if (smp->method == IB_MGMT_METHOD_GET && rvp->mkeyprot < VHFI_MKEY_PROTECT_READS)
 		return true;
 
-	if (rvp->mkey_violations < U16_MAX)
-		rvp->mkey_violations++;
+	vhfi_trap_bad_mkey(&dev->port, smp, slid);
 	if (!rvp->mkey_lease_timeout && rvp->mkey_lease_period)
 		rvp->mkey_lease_timeout = jiffies + rvp->mkey_lease_period * HZ;
 	return false;
@@ -195,6 +194,7 @@ static void vhfi_set_addresses(struct vhfi_dev *dev, const struct ib_port_info *
 		rvp->sm_lid = be16_to_cpu(info->sm_lid);
 		rvp->sm_sl = sm_sl;
 		vhfi_port_event(dev, IB_EVENT_SM_CHANGE);
+		vhfi_trap_schedule(&dev->port);
 	}
 }
 

@@ -2,6 +2,7 @@
 #ifndef VHFI_PORT_TYPES_H
 #define VHFI_PORT_TYPES_H
 
+#include <rdma/ib_mad.h>
 #include <rdma/rdma_vt.h>
 
 #define VHFI_PORT_NUM	1
@@ -26,6 +27,29 @@ struct vhfi_pma {
 	u64 cleared_extended[VHFI_PMA_COUNTERS];
 };
 
+enum vhfi_trap_kind {
+	VHFI_TRAP_CAP_MASK,
+	VHFI_TRAP_NODE_DESC,
+	VHFI_TRAP_MKEY,
+	VHFI_TRAP_PKEY,
+	VHFI_TRAP_QKEY,
+	VHFI_TRAP_KINDS
+};
+
+struct vhfi_trap {
+	struct ib_mad_notice_attr notice;
+	u32 tid;
+	bool pending;
+};
+
+struct vhfi_traps {
+	struct ib_mad_agent *agent;	/* NULL while the port has no QP0 */
+	struct delayed_work work;
+	struct vhfi_trap latest[VHFI_TRAP_KINDS];
+	enum vhfi_trap_kind turn;
+	u32 last_tid;
+};
+
 /* rvp.lock guards changes, with interrupts off.  The data path reads without it. */
 struct vhfi_port {
 	struct rvt_ibport rvp;
@@ -35,8 +59,10 @@ struct vhfi_port {
 	enum ib_port_state state;
 	u32 link_changes;
 	bool registered;
+	bool rejoining;			/* see rejoin.c */
 	u8 error_thresholds;
 	struct vhfi_pma pma;
+	struct vhfi_traps traps;
 };
 
 static inline union ib_gid vhfi_port_gid(const struct vhfi_port *port)

@@ -92,20 +92,20 @@ static enum vhfi_cause vhfi_ud_check(struct rvt_qp *qp, const struct vhfi_packet
 {
 	bool on_vl15 = be16_get_bits(packet->lrh->flags, VHFI_LRH_VL) == VHFI_VL_MANAGEMENT;
 	int pkey_index = vhfi_ud_pkey_index(qp, be16_to_cpu(packet->bth->pkey));
-	struct rvt_ibport *rvp = &vhfi_qp_dev(qp)->port.rvp;
+	struct vhfi_port *port = &vhfi_qp_dev(qp)->port;
 	const struct vhfi_deth *deth = packet->extended;
 	bool smi = qp->ibqp.qp_type == IB_QPT_SMI;
 
 	if (on_vl15 != smi)
 		return VHFI_CAUSE_header;
-	if (!vhfi_ud_gid_ok(&vhfi_qp_dev(qp)->port, packet))
+	if (!vhfi_ud_gid_ok(port, packet))
 		return VHFI_CAUSE_grh;
 	if (pkey_index < 0) {
-		rvp->pkey_violations++;
+		vhfi_trap_bad_pkey(port, packet);
 		return VHFI_CAUSE_pkey;
 	}
 	if (!smi && be32_to_cpu(deth->qkey) != qp->qkey) {
-		rvp->qkey_violations++;
+		vhfi_trap_bad_qkey(port, packet);
 		return VHFI_CAUSE_qkey;
 	}
 	if (qp->ibqp.qp_type == IB_QPT_UD ? packet->length > VHFI_MAX_MTU :

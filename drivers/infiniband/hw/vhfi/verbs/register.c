@@ -89,6 +89,12 @@ static const struct rvt_driver_params vhfi_params = {
 	.extra_rdma_atomic = VHFI_RESPONSES + VHFI_MAX_TID_WRITES - VHFI_MAX_RD_ATOMIC - 1,
 };
 
+static ssize_t board_id_show(struct device *device, struct device_attribute *attr, char *buf)
+{
+	return sysfs_emit(buf, "%s_%010u\n", KBUILD_MODNAME, VHFI_PART_ID);
+}
+static DEVICE_ATTR_RO(board_id);
+
 static ssize_t hca_type_show(struct device *device, struct device_attribute *attr, char *buf)
 {
 	return sysfs_emit(buf, "%s\n", KBUILD_MODNAME);
@@ -102,6 +108,7 @@ static ssize_t hw_rev_show(struct device *device, struct device_attribute *attr,
 static DEVICE_ATTR_RO(hw_rev);
 
 static struct attribute *vhfi_device_attrs[] = {
+	&dev_attr_board_id.attr,
 	&dev_attr_hca_type.attr,
 	&dev_attr_hw_rev.attr,
 	NULL
@@ -124,8 +131,10 @@ static int vhfi_modify_device(struct ib_device *ibdev, int mask,
 {
 	if (mask & ~IB_DEVICE_MODIFY_NODE_DESC)
 		return -EOPNOTSUPP;
-	if (mask)
+	if (mask) {
 		memcpy(ibdev->node_desc, modify->node_desc, IB_DEVICE_NODE_DESC_MAX);
+		vhfi_trap_node_desc(&vhfi_from_ibdev(ibdev)->port);
+	}
 	return 0;
 }
 
@@ -138,6 +147,8 @@ static int vhfi_wrap_verbs(struct ib_device *ibdev)
 {
 	struct vhfi_dev *dev = vhfi_from_ibdev(ibdev);
 
+	/* A move destroys QP0 and QP1, but rdmavt leaves their numbers marked as taken. */
+	dev->rdi.qp_dev->qpn_table.flags = 0;
 	if (dev->rvt.create_qp)
 		return 0;
 	dev->rvt = ibdev->ops;
@@ -198,7 +209,10 @@ static int vhfi_check_ah(struct ib_device *ibdev, struct rdma_ah_attr *attr)
 	return 0;
 }
 
-/* rdmavt's agent would outlive the MAD layer's port in a move to another network namespace. */
+/*
+ * rdmavt's agent would outlive the MAD layer's port in a move to another network namespace.
+ * Traps go by vhfi_trap_client's instead.
+ */
 static void vhfi_drop_mad_agent(struct rvt_dev_info *rdi, int port_index)
 {
 	struct rvt_ibport *rvp = rdi->ports[port_index];
