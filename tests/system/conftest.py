@@ -18,7 +18,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness.kernel_client import kernel_client  # noqa: E402
+from harness.kernel_client import kernel_client, kernel_hosts  # noqa: E402
 from harness.lab import KERNEL, KERNEL_TROUBLE, TOP, Lab, wait_until  # noqa: E402
 from harness.rig import SNAPLEN, Rig  # noqa: E402
 from vhfilab.lab import products  # noqa: E402
@@ -102,8 +102,15 @@ def rig(request, session_rig):
 
 @pytest.fixture(scope="module")
 def client_module(lab):
-    with kernel_client(lab.node1):
+    with kernel_client(lab.node1), kernel_client(lab.node2):
         yield
+
+
+@pytest.fixture
+def in_kernel(request, rig, client_module):
+    """After in_kernel(rig.node2), that node's new QPs and MRs are the kernel's."""
+    with kernel_hosts(rig, request.session) as move:
+        yield move
 
 
 @pytest.fixture

@@ -39,6 +39,7 @@ static void end_open(struct connection *c, struct end *end)
 			.max_recv_wr = DEPTH,
 			.max_send_sge = 4,
 			.max_recv_sge = 1,
+			.max_inline_data = INLINE_SIZE,
 		},
 	};
 
@@ -202,10 +203,9 @@ void completes(struct connection *c, struct end *end, enum ib_wc_opcode opcode)
 	require(c, wc.opcode == opcode);
 }
 
-/* Moves the QP to the error state, in which it answers nothing. */
-void silence(struct connection *c, struct end *end)
+void set_state(struct connection *c, struct end *end, enum ib_qp_state state)
 {
-	struct ib_qp_attr attr = { .qp_state = IB_QPS_ERR };
+	struct ib_qp_attr attr = { .qp_state = state };
 
 	if (!c->error)
 		require(c, !ib_modify_qp(end->qp, &attr, IB_QP_STATE));

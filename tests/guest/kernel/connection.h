@@ -6,6 +6,7 @@
 
 #define BUFFER_PAGES	32
 #define BUFFER_SIZE	(BUFFER_PAGES * PAGE_SIZE)
+#define INLINE_SIZE	64
 
 /* An RC QP, a buffer, and an MR for its fast registration */
 struct end {
@@ -40,7 +41,7 @@ void post(struct connection *c, struct end *end, struct ib_send_wr *wr);
 void post_receive(struct connection *c, struct end *end, struct ib_sge *sge);
 struct ib_wc completion(struct connection *c, struct end *end, enum ib_wc_status status);
 void completes(struct connection *c, struct end *end, enum ib_wc_opcode opcode);
-void silence(struct connection *c, struct end *end);
+void set_state(struct connection *c, struct end *end, enum ib_qp_state state);
 void verify(struct connection *c);
 
 #endif /* CONNECTION_H */

@@ -13,6 +13,7 @@
 #include <linux/slab.h>
 
 #include "connection.h"
+#include "shell.h"
 
 /* Odd, so that transfers begin and end within pages */
 #define OFFSET		1001
@@ -176,8 +177,43 @@ static void local_operations_in_a_list(struct connection *c)
 	memcpy(c->b.expected + OFFSET + SHORT, c->a.expected + 100000, SHORT);
 
 	read.wr.next = NULL;
-	if (!c->error)
-		require(c, ib_post_send(c->a.qp, &read.wr, NULL) == -EINVAL);
+	post(c, &c->a, &read.wr);
+	completion(c, &c->a, IB_WC_LOC_PROT_ERR);
+}
+
+/* The data needs no key, and is taken by the post: a SEND in two pieces, then a WRITE. */
+static void inline_data(struct connection *c)
+{
+	struct ib_sge to = unregistered(c, &c->b, 100000, INLINE_SIZE);
+	struct ib_sge from[] = {
+		{ .addr = (uintptr_t)c->a.buffer + 3, .length = 5, .lkey = U32_MAX },
+		{ .addr = (uintptr_t)c->a.buffer + PAGE_SIZE - 9, .length = INLINE_SIZE - 5 },
+	};
+	struct ib_send_wr send = { .opcode = IB_WR_SEND, .sg_list = from, .num_sge = 2 };
+	struct ib_rdma_wr write;
+
+	register_target(c);
+	write = rdma(IB_WR_RDMA_WRITE, &from[1], 1, c->b.mr);
+	send.send_flags = IB_SEND_INLINE;
+	write.wr.send_flags = IB_SEND_INLINE;
+	send.next = &write.wr;
+	memcpy(c->b.expected + 100000, c->a.expected + 3, 5);
+	memcpy(c->b.expected + 100005, c->a.expected + PAGE_SIZE - 9, INLINE_SIZE - 5);
+	memcpy(c->b.expected + OFFSET, c->a.expected + PAGE_SIZE - 9, INLINE_SIZE - 5);
+
+	/* Nothing leaves in SQD, so the device reads the requests after the buffer has changed. */
+	set_state(c, &c->a, IB_QPS_SQD);
+	post_receive(c, &c->b, &to);
+	post(c, &c->a, &send);
+	memset(c->a.buffer, 0, BUFFER_SIZE);
+	memset(c->a.expected, 0, BUFFER_SIZE);
+	set_state(c, &c->a, IB_QPS_RTS);
+	completes(c, &c->a, IB_WC_SEND);
+	completes(c, &c->a, IB_WC_RDMA_WRITE);
+	require(c, completion(c, &c->b, IB_WC_SUCCESS).byte_len == INLINE_SIZE);
+
+	from[1].length = PAGE_SIZE;
+	require(c, ib_post_send(c->a.qp, &write.wr, NULL) == -EINVAL);
 }
 
 /* The address is valid under the local key 0, which no peer may use. */
@@ -194,7 +230,7 @@ static void go_unanswered(struct connection *c)
 	struct ib_rdma_wr write = rdma(IB_WR_RDMA_WRITE, &sge, 1, c->b.mr);
 	struct ib_wc wc;
 
-	silence(c, &c->b);
+	set_state(c, &c->b, IB_QPS_ERR);
 	read.wr.next = &write.wr;
 	post(c, &c->a, &read.wr);
 	while (!c->error && !kthread_should_stop() && ib_poll_cq(c->a.cq, 1, &wc) < 1)
@@ -228,6 +264,7 @@ static const struct scenario {
 	{ "stale_key", stale_key },
 	{ "remote_invalidate", remote_invalidate },
 	{ "local_operations_in_a_list", local_operations_in_a_list },
+	{ "inline_data", inline_data },
 	{ "remote_key_zero", remote_key_zero },
 };
 
@@ -271,6 +308,7 @@ static int add_device(struct ib_device *added)
 			return PTR_ERR(busy_thread);
 	}
 	device = added;
+	shell_set_device(added);
 	return 0;
 }
 
@@ -280,6 +318,7 @@ static void remove_device(struct ib_device *removed, void *data)
 	if (keep_busy)
 		kthread_stop(busy_thread);
 	device = NULL;
+	shell_set_device(NULL);
 }
 
 static struct ib_client client = {

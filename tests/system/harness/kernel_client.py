@@ -1,13 +1,24 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Loads the test module in tests/guest/kernel, and runs its scenarios."""
+"""Loads the test module in tests/guest/kernel, runs its scenarios, and drives its QPs."""
 
+from collections import defaultdict, deque
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
 
 import pytest
 
+from harness.host import Host
+from harness.queue_pair import QueuePair
+from harness.verbs import ALL_ACCESS, Event, WrOpcode
 from harness.verbs_shell import Refused
+from harness.work import Work
 
 _NAME = "vhfi_test_client"
+_COMMAND = f"/sys/module/{_NAME}/parameters/command"
+_CQ_SIZE = 256
+# The kernel's numbers, which libibverbs lacks
+_WR_REG_MR = 0x20
+_WC_LOCAL_INV = 6
 
 
 def load_kernel_client(node, *parameters):
@@ -29,3 +40,111 @@ def run_scenario(host, scenario, **parameters):
             host.put(f"/sys/module/{_NAME}/parameters/{name}", value)
     except Refused:
         pytest.fail(host.kernel_log(), pytrace=False)
+
+
+@dataclass
+class LocalOperation(Work):
+    """A REG_MR or LOCAL_INV of the key in `remote`."""
+
+    access: int = ALL_ACCESS
+
+    @property
+    def completes_as(self):
+        return _WR_REG_MR if self.opcode == _WR_REG_MR else _WC_LOCAL_INV
+
+    def words(self, datagram_target=None):
+        words = super().words()
+        if self.opcode == _WR_REG_MR:
+            words[-3:] = "mr", self.remote.mr, self.remote.rkey, self.access
+        return words
+
+
+def reg_mr(span, **options):
+    return LocalOperation(_WR_REG_MR, 0, [], span, **options)
+
+
+def local_inv(span, **options):
+    return LocalOperation(WrOpcode.LOCAL_INV, 0, [], span, invalidate=span.rkey, **options)
+
+
+class _KernelShell:
+    """Passes verbs commands to the module, in order with the verbs shell's own commands."""
+
+    _FILE_COMMANDS = {"get", "put", "directory", "log"}
+
+    def __init__(self, shell):
+        self._shell = shell
+        self.start, self.wait = shell.start, shell.wait
+        self.post = ["post"]
+
+    def tell(self, name, *words):
+        if name in self._FILE_COMMANDS:
+            return self._shell.tell(name, *words)
+        words = [*(self.post if name == "post" else [name]), *words]
+        self._shell.tell("put", _COMMAND, ",".join(
+            word if isinstance(word, str) else str(int(word)) for word in words))
+
+    def ask(self, name, *words):
+        self.tell(name, *words)
+        return self.wait() if name in self._FILE_COMMANDS else self._shell.ask("get", _COMMAND)
+
+
+class KernelHost(Host):
+    """A guest whose QPs, CQs and MRs are the kernel's. All else is still that of `user`."""
+
+    def __init__(self, rig, user):
+        self.user = user
+        self.shell = _KernelShell(user.shell)
+        self.completions, self._unclaimed, self._queues = [], defaultdict(deque), {}
+        self.shell.tell("clean")
+        self.cq = self.create_cq(_CQ_SIZE)
+        # A QP of its own registers the MRs, so that the test's QPs have no extra requests.
+        self._registrar = QueuePair(rig, self, 0)
+        self._registrar.connect(self._registrar)
+
+    def __getattr__(self, name):
+        return getattr(self.user, name)
+
+    def allocate_mr(self, span):
+        """Return the span with the key of a new MR, which no REG_MR has made valid yet."""
+        key, mr = self.numbers("mr", span.addr, span.size)
+        return replace(span, lkey=key, rkey=key, mr=mr)
+
+    def register(self, span, access=ALL_ACCESS):
+        span = self.allocate_mr(span)
+        self._registrar.queue(reg_mr(span, access=access))
+        self._registrar.account()
+        return span
+
+    def buffer(self, size, offset=0):
+        span = self.user.buffer(size, offset)
+        return self.register(span) if size else span
+
+    def post_on(self, event, qp, *works):
+        """Have the handler of the next such event post the requests. Post no other meanwhile."""
+        qp.prepare(*works)
+        self.shell.post = ["post_on", Event[event]]
+        qp.queue(*works)
+        self.shell.post = ["post"]
+        qp.rig.flush()
+
+
+@contextmanager
+def kernel_hosts(rig, session):
+    """Yield a function that moves a node's later QPs and MRs into its kernel."""
+    users, moved, failures = rig.hosts, [], session.testsfailed
+
+    def in_kernel(host):
+        moved.append(KernelHost(rig, host))
+        setattr(rig, host.node.name, moved[-1])
+
+    try:
+        yield in_kernel
+        if session.testsfailed == failures:
+            rig.hosts = moved
+            rig.check_leftovers()
+    finally:
+        rig.hosts = rig.node1, rig.node2 = users
+        for host in moved:
+            if host.user.shell.alive:
+                host.ask("clean")

@@ -174,6 +174,10 @@ class Rig:
         pid = host.node.pid()
         os.kill(pid, signal.SIGSTOP)
         try:
+            # The other threads run on until one of them has been scheduled to take the signal.
+            wait_until(lambda: all("(stopped)" in status.read_text()
+                                   for status in Path(f"/proc/{pid}/task").glob("*/status")),
+                       f"{host} to stop")
             yield
         finally:
             os.kill(pid, signal.SIGCONT)

@@ -22,7 +22,9 @@ def finished_read(rig, size):
 
 @READS
 @pytest.mark.parametrize("ending", ["invalidated", "deregistered"])
-def test_repeated_read_with_a_dead_key_is_dropped_and_harmless(rig, size, ending):
+def test_repeated_read_with_a_dead_key_is_dropped_and_harmless(rig, in_kernel, size, ending):
+    if ending == "invalidated":
+        in_kernel(rig.node2)
     a, b, source, request = finished_read(rig, size)
     if ending == "invalidated":
         a.run(send(invalidate=source.rkey))
@@ -37,7 +39,8 @@ def test_repeated_read_with_a_dead_key_is_dropped_and_harmless(rig, size, ending
 
 
 @READS
-def test_key_may_die_while_a_repeated_read_waits_its_turn(rig, size):
+def test_key_may_die_while_a_repeated_read_waits_its_turn(rig, in_kernel, size):
+    in_kernel(rig.node2)
     a, b, source, request = finished_read(rig, size)
     a.fault("drop", "SEND_ONLY_INV", count=1)
     a.post(send(0, invalidate=source.rkey))

@@ -10,7 +10,9 @@ from harness.work import compare_swap, fetch_add, read, send, write
 
 
 @pytest.mark.parametrize("invalidate", [False, True])
-def test_send_resumes_at_the_lost_packet(rig, invalidate):
+def test_send_resumes_at_the_lost_packet(rig, in_kernel, invalidate):
+    if invalidate:
+        in_kernel(rig.node2)
     a, b = rig.pair()
     options = dict(invalidate=b.host.register(b.host.buffer(8)).rkey) if invalidate else {}
     last = "SEND_LAST_INV 7" if invalidate else "SEND_LAST 7"

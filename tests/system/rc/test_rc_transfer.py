@@ -98,7 +98,8 @@ def test_atomics_return_the_old_value(rig):
 
 
 @pytest.mark.parametrize("size, last", [(64, "SEND_ONLY_INV 0"), (MTU + 1, "SEND_LAST_INV 1")])
-def test_send_with_invalidate_ends_access_by_that_key(rig, size, last):
+def test_send_with_invalidate_ends_access_by_that_key(rig, in_kernel, size, last):
+    in_kernel(rig.node2)
     a, b = rig.pair()
     target = b.host.register(b.host.buffer(64))
     a.run(send(size, invalidate=target.rkey))
@@ -108,12 +109,19 @@ def test_send_with_invalidate_ends_access_by_that_key(rig, size, last):
     b.raises("QP_ACCESS_ERR")
 
 
-def test_send_with_a_bad_invalidate_key_is_a_plain_send(rig):
-    a, b = rig.pair()
-    work = a.post(send(invalidate=0xfedc0000))
-    work.invalidate = None
-    a.finish()
-    assert a.wire() == ["SEND_ONLY_INV 0"]
+@pytest.mark.parametrize("owner", ["user", "kernel"])
+def test_send_with_a_bad_invalidate_key_fails_at_both_ends(rig, in_kernel, owner):
+    user_mr = rig.node2.register(rig.node2.buffer(64))
+    reader, _ = rig.pair()
+    if owner == "kernel":
+        in_kernel(rig.node2)
+    for key in 0xfedc0000, user_mr.rkey:
+        a, b = rig.pair()
+        a.post(send(invalidate=key))
+        a.fail("REM_ACCESS_ERR")
+        b.next_receive("LOC_ACCESS_ERR")
+        assert (a.wire(), b.wire(), b.state) == (["SEND_ONLY_INV 0"], ["NAK(0x62) 0"], "ERR")
+    reader.run(read(remote=user_mr))
 
 
 def test_unsignaled_requests_give_no_completion(rig):

@@ -31,7 +31,7 @@ def deregistered(a, span):
 
 
 def invalidated(a, span):
-    granted = span.block.host.register(span)
+    granted = a.peer.host.register(span)
     a.run(send(invalidate=granted.rkey))
     return granted
 
@@ -71,12 +71,14 @@ def assert_refused_and_counted(b, syndrome, counter):
 
 @pytest.mark.parametrize("violation", slow_except(VIOLATIONS, wrapping),
                          ids=lambda violation: violation.__name__)
-def test_access_outside_the_grant_is_refused(rig, violation):
-    for request, size in OPERATIONS.values():
+def test_access_outside_the_grant_is_refused(request, rig, violation):
+    if violation is invalidated:
+        request.getfixturevalue("in_kernel")(rig.node2)
+    for operation, size in OPERATIONS.values():
         a, b = rig.tid_pair()
         remote = violation(a, b.host.buffer(size))
         rig.forget_traffic()
-        a.post(request(size, remote=remote))
+        a.post(operation(size, remote=remote))
         a.fail("REM_ACCESS_ERR")
         assert_refused_and_counted(b, ACCESS_NAK, "drop_access")
         assert len(b.packets()) == 1
@@ -154,7 +156,8 @@ def test_tid_data_lands_only_where_its_own_grant_says(rig, request_, opcode):
 
 
 @pytest.mark.parametrize("placed", [0, 3])
-def test_key_that_another_qp_invalidates_closes_an_open_tid_write(rig, placed):
+def test_key_that_another_qp_invalidates_closes_an_open_tid_write(rig, in_kernel, placed):
+    in_kernel(rig.node2)
     a, b = rig.tid_pair()
     other, _ = rig.pair()
     target = b.host.register(b.host.buffer(LONG))
