@@ -176,8 +176,9 @@ int do_events(void)
 	while (poll(&queue, 1, missing > 0 ? timeout : 0) > 0) {
 		struct ibv_async_event event;
 
+		/* EIO follows the last event of a device that has been removed. */
 		if (ibv_get_async_event(context, &event))
-			return errno;
+			return errno == EIO ? 0 : errno;
 		printf(" %u,%u", event.event_type, event_qpn(&event));
 		ibv_ack_async_event(&event);
 		missing--;

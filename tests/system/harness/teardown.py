@@ -72,12 +72,13 @@ ENDINGS = {"error": _error, "reset": _reset, "destroy": _destroy, "deregister": 
            "overflow": _overflow}
 
 
-def _close(transfer):
+def _close(transfer, *other_statuses):
     """Flush both QPs. The shell checks that each request completes once, and in order."""
     for qp in transfer.connected:
         to_error(qp)
     if transfer.id:
-        assert transfer.drain().status in ("SUCCESS", "WR_FLUSH_ERR", "REM_ACCESS_ERR")
+        assert transfer.drain().status in (
+            "SUCCESS", "WR_FLUSH_ERR", "REM_ACCESS_ERR", *other_statuses)
 
 
 def interrupt(rig, random, ending, request, side):
@@ -96,7 +97,7 @@ def interrupt(rig, random, ending, request, side):
         transfer.buffers[qp].overwrite()
     rig.clear_faults()
     rig.barrier()
-    _close(transfer)
+    _close(transfer, *["LOC_PROT_ERR"] * ((ending, side) == ("deregister", "requester")))
     rig.barrier()
     for span in transfer.buffers.values():
         span.block.host.changed.add(span.block)

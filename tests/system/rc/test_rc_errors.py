@@ -158,13 +158,12 @@ def test_read_response_to_a_write(rig):
     assert a.state == "ERR"
 
 
-def test_post_refuses_a_bad_local_key(rig):
+def test_bad_local_key_fails_its_request_in_order_and_sends_nothing(rig):
     a, b = rig.pair()
-    with refused():
-        a.post(write([replace(a.host.buffer(64), lkey=0xfedc0000)]))
-    a.outstanding.clear()
-    a.run(write())
-    assert a.wire() == ["WRITE_ONLY 0"]
+    a.post(write(), write([replace(a.host.buffer(64), lkey=0xfedc0000)]), write())
+    a.finish(1)
+    a.fail("LOC_PROT_ERR", "WR_FLUSH_ERR")
+    assert (a.wire(), a.state) == (["WRITE_ONLY 0"], "ERR")
 
 
 @pytest.mark.parametrize("request_", [read, fetch_add])

@@ -95,7 +95,7 @@ def test_killed_qemu(machines, big_rig):
 
 
 def test_killed_switch(machines, big_rig):
-    """A lab cannot get a new switch, so only loopback traffic can be tried afterwards."""
+    """The switch stays dead here, so only loopback traffic can be tried afterwards."""
     rig = big_rig
     load = Load(rig, Random(SEED), TIMEOUT)
     status = machines.vhfi("status").stdout

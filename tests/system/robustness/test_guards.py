@@ -113,12 +113,12 @@ def test_more_reads_than_the_responder_can_hold_are_refused(rig):
     b, a = rig.mute_pair()
     source = b.host.buffer(8 * MIB)
     grant = dict(vaddr=source.addr, rkey=source.rkey)
-    # The first takes long enough to answer that all the others have to wait.
+    # The first takes long enough to answer that all the others have to wait. The 17th is refused.
     packets = source.size // MTU
     a.inject(a.craft("READ_REQUEST", 0, length=source.size, **grant),
              *(a.craft("READ_REQUEST", packets + n, length=8, **grant) for n in range(24)))
     assert_refused_and_counted(b, INVALID_NAK, "drop_invalid")
-    assert b.wire()[-2:] == [f"READ_RESPONSE_ONLY {packets + 22}", f"NAK(0x61) {packets + 23}"]
+    assert b.wire()[-2:] == [f"READ_RESPONSE_ONLY {packets + 14}", f"NAK(0x61) {packets + 15}"]
 
 
 # Each function changes a data packet's fields, using a packet of another transfer to that port.

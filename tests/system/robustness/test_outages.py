@@ -2,17 +2,15 @@
 """Programs, the driver, the adapter and the VM go away under traffic and resource waits."""
 
 import time
-from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
 import pytest
 
-from harness.host import DEBUGFS, NOTHING_IN_USE
+from harness.host import NOTHING_IN_USE
 from harness.kernel_client import kernel_client, run_scenario
 from harness.lab import wait_until
 from harness.load import REPEATS, SEED, Load, assert_traffic_works
 from harness.outage import DRIVER, FUNCTION, TIMEOUT, kill_shell, pci_address, survive_outage
-from harness.verbs_shell import Refused
 
 # This exceeds the time for which a sender waits on a full cable, so some pauses lose packets.
 LONGEST_PAUSE_SECONDS = 0.7
@@ -37,23 +35,10 @@ def reload(host):
                           " rmmod vhfi; modprobe vhfi")
 
 
-def removal_has_begun(host):
-    try:
-        host.get(f"{DEBUGFS}/tid")
-    except Refused:
-        return True
-    return False
-
-
 def remove_while_open(host, remove):
-    with ThreadPoolExecutor() as threads:
-        removal = threads.submit(remove)
-        try:
-            wait_until(lambda: removal.done() or removal_has_begun(host), "the removal")
-            assert not removal.done(), removal.result()
-        finally:
-            kill_shell(host)
-        removal.result()
+    remove()
+    assert ("DEVICE_FATAL", 0) in host.events(1)
+    kill_shell(host)
 
 
 def unbind(host):

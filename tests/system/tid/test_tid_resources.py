@@ -52,6 +52,7 @@ def to_error(a, span):
 
 def deregister(a, span):
     a.host.deregister(span)
+    a.fail("LOC_PROT_ERR")
     a.flushes()
 
 

@@ -268,4 +268,7 @@ def test_nothing_is_written_after_the_responder_has_ended(rig, ending):
     target.overwrite()
     rig.release(a.host)
     b.host.await_counter("drop_tid_generation", 14)
+    if ending == "deregister":
+        a.fail("REM_ACCESS_ERR")
+        b.raises("QP_ACCESS_ERR")
     rig.verify()

@@ -33,12 +33,8 @@ static struct vhfi_recv_cursor vhfi_lock_receives(struct rvt_qp *qp)
 	shared_head = mapped ? &rq->wq->head.val : &rq->kwq->head;
 	at.shared_tail = mapped ? &rq->wq->tail.val : &rq->kwq->tail;
 	/* Pairs with the barrier in the post, which fills in the entry first. */
-	at.head = smp_load_acquire(shared_head);
-	at.tail = READ_ONCE(*at.shared_tail);
-	if (at.head >= rq->size)
-		at.head = 0;
-	if (at.tail >= rq->size)
-		at.tail = 0;
+	at.head = smp_load_acquire(shared_head) % rq->size;
+	at.tail = READ_ONCE(*at.shared_tail) % rq->size;
 	return at;
 }
 
