@@ -63,6 +63,7 @@ static int vhfi_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	if (err)
 		return err;
 	vhfi_port_init(dev);
+	vhfi_trap_init(&dev->port);
 
 	/* Clients such as the MAD layer start to send before the registration returns. */
 	err = vhfi_engine_start(dev);

@@ -33,6 +33,7 @@ struct ib_mad_agent *vhfi_agent_register(struct vhfi_dev *dev);
 bool vhfi_agent_request(struct ib_mad_agent *agent, u16 dlid, u32 tid, struct ib_smp *smp);
 bool vhfi_trap_send(struct vhfi_port *port, struct ib_mad_agent *agent, u16 sm_lid,
 		    const struct vhfi_trap *trap);
+void vhfi_send_next_trap(struct vhfi_port *port, struct ib_mad_agent *agent);
 void vhfi_rejoin(struct vhfi_dev *dev, struct ib_mad_agent *agent);
 
 #endif /* VHFI_PORT_MAD_H */

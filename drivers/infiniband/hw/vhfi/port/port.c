@@ -60,7 +60,6 @@ void vhfi_port_init(struct vhfi_dev *dev)
 				   IB_PORT_TRAP_SUP | IB_PORT_CAP_MASK_NOTICE_SUP |
 				   IB_PORT_OTHER_LOCAL_CHANGES_SUP;
 	rvt_init_port(&dev->rdi, &port->rvp, 0, port->pkeys);
-	vhfi_trap_init(port);
 
 	driver->query_port_state = vhfi_query_port_state;
 	driver->get_guid_be = vhfi_get_guid;

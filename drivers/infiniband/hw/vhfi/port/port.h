@@ -19,9 +19,11 @@ bool vhfi_pkeys_match(u16 a, u16 b);
 void vhfi_port_start(struct vhfi_dev *dev);
 void vhfi_port_await_rejoin(struct vhfi_dev *dev);
 
-/* trap.c */
+/* client.c */
 extern struct ib_client vhfi_trap_client;
 void vhfi_trap_init(struct vhfi_port *port);
+
+/* trap.c */
 void vhfi_trap_cap_mask(struct vhfi_port *port);
 void vhfi_trap_node_desc(struct vhfi_port *port);
 void vhfi_trap_bad_pkey(struct vhfi_port *port, const struct vhfi_packet *packet);
