@@ -26,10 +26,12 @@ struct vhfi_dev {
 	struct vhfi_hw hw;
 	struct vhfi_port port;
 	int irq;
-	spinlock_t poll_lock;		/* held for a whole poll; protects the next three */
+	spinlock_t poll_lock;		/* held for a whole poll; protects the next five */
 	int poll_cpu;			/* negative between polls */
 	bool receiving;			/* ACKs may be owed that are not posted yet */
 	struct list_head deferred_acks;	/* QPs, linked by rspwait */
+	DECLARE_HASHTABLE(members, 8);	/* of multicast groups, by MGID */
+	int num_groups;
 	struct workqueue_struct *events;
 	struct delayed_work watchdog;
 	bool fatal;			/* the device has halted or gone */

@@ -19,11 +19,26 @@ void vhfi_watchdog_start(struct vhfi_dev *dev);
 void vhfi_watchdog_stop(struct vhfi_dev *dev);
 void vhfi_flush_user_qps(struct vhfi_dev *dev);
 
+/* multicast.c */
+struct vhfi_member {
+	struct hlist_node node;
+	struct rvt_qp *qp;
+	union ib_gid mgid;
+	u16 lid;
+};
+
+int vhfi_attach_mcast(struct ib_qp *ibqp, union ib_gid *mgid, u16 lid);
+int vhfi_detach_mcast(struct ib_qp *ibqp, union ib_gid *mgid, u16 lid);
+struct vhfi_member *vhfi_next_member(struct vhfi_dev *dev, const u8 *mgid,
+				     struct vhfi_member *member);
+
 /* receive.c */
 void vhfi_receive(struct vhfi_dev *dev, const struct vhfi_recv_entry *entry, bool first);
 
-/* progress.c; callers hold the QP's locks. */
+/* progress.c; callers of the first two hold the QP's locks. */
 void vhfi_qp_progress(struct rvt_qp *qp, bool has_turn);
 void vhfi_qp_tx_complete(struct rvt_qp *qp, const struct vhfi_tx *tx);
+void vhfi_qp_run(struct rvt_qp *qp);
+void vhfi_progress_timeout(struct timer_list *timer);
 
 #endif /* VHFI_ENGINE_H */

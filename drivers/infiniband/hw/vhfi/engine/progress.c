@@ -83,4 +83,24 @@ void vhfi_qp_progress(struct rvt_qp *qp, bool has_turn)
 	if (reliable)
 		vhfi_tid_release_unused(qp);
 	vhfi_complete_sends(qp);
+	if (qp->state == IB_QPS_ERR)
+		vhfi_flush_receives(qp);
+}
+
+/* As vhfi_qp_progress(), outside a poll and with no lock held. */
+void vhfi_qp_run(struct rvt_qp *qp)
+{
+	unsigned long flags;
+
+	local_irq_save(flags);
+	vhfi_qp_lock(qp);
+	vhfi_qp_progress(qp, false);
+	vhfi_qp_unlock(qp);
+	vhfi_doorbell(vhfi_qp_dev(qp));
+	local_irq_restore(flags);
+}
+
+void vhfi_progress_timeout(struct timer_list *timer)
+{
+	vhfi_qp_run(container_of(timer, struct vhfi_qp, progress_timer)->qp);
 }

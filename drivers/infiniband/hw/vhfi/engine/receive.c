@@ -173,23 +173,17 @@ static struct rvt_qp *vhfi_lookup(struct vhfi_dev *dev, u32 qpn)
 /* This function and the next return whether a QP exists for the packet. */
 static bool vhfi_receive_multicast(struct vhfi_dev *dev, const struct vhfi_packet *packet)
 {
-	struct rvt_mcast_qp *member;
-	struct rvt_mcast *group;
-	union ib_gid mgid;
+	struct vhfi_member *member = NULL;
+	bool found = false;
 
 	if (!packet->grh || (packet->opcode & VHFI_OP_TRANSPORT) != VHFI_TRANSPORT_UD)
 		return false;
-	memcpy(mgid.raw, packet->grh->dgid, sizeof(mgid));
-	group = rvt_mcast_find(&dev->port.rvp, &mgid, be16_to_cpu(packet->lrh->dlid));
-	if (!group)
-		return false;
-
-	list_for_each_entry_rcu(member, &group->qp_list, list)
+	while ((member = vhfi_next_member(dev, packet->grh->dgid, member)) &&
+	       member->lid == be16_to_cpu(packet->lrh->dlid)) {
 		vhfi_dispatch(member->qp, packet);
-	/* A detach waits for the reference that the look-up took. */
-	if (atomic_dec_return(&group->refcount) <= 1)
-		wake_up(&group->wait);
-	return true;
+		found = true;
+	}
+	return found;
 }
 
 static bool vhfi_receive_unicast(struct vhfi_dev *dev, const struct vhfi_packet *packet)

@@ -123,7 +123,8 @@ struct vhfi_qp {
 	struct list_head tx_wait;	/* under tx_space.lock */
 	wait_queue_head_t sends_completed;
 	struct timer_list grant_timer;
-	struct timer_list flush_timer;
+	/* Calls vhfi_qp_progress(), for a wait whose end nothing announces. */
+	struct timer_list progress_timer;
 	struct work_struct event_work;
 	unsigned long pending_events;	/* a bit for each enum ib_event_type */
 	/* max_inline bytes for each send WQE */

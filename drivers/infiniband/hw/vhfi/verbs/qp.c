@@ -33,7 +33,7 @@ static void *vhfi_qp_priv_alloc(struct rvt_dev_info *rdi, struct rvt_qp *qp)
 	INIT_LIST_HEAD(&priv->tx_wait);
 	init_waitqueue_head(&priv->sends_completed);
 	timer_setup(&priv->grant_timer, vhfi_rc_grant_timeout, 0);
-	timer_setup(&priv->flush_timer, vhfi_flush_timeout, 0);
+	timer_setup(&priv->progress_timer, vhfi_progress_timeout, 0);
 	INIT_WORK(&priv->event_work, vhfi_qp_deliver_events);
 	vhfi_tid_qp_init(&priv->tid, qp);
 	priv->connection = atomic_inc_return(&dev->last_connection);
@@ -87,7 +87,7 @@ static void vhfi_qp_notify_error(struct rvt_qp *qp)
 static void vhfi_qp_stop_send_queue(struct rvt_qp *qp)
 {
 	del_timer_sync(&vhfi_qp(qp)->grant_timer);
-	del_timer_sync(&vhfi_qp(qp)->flush_timer);
+	del_timer_sync(&vhfi_qp(qp)->progress_timer);
 	flush_work(&vhfi_qp(qp)->event_work);
 }
 
@@ -222,14 +222,8 @@ int vhfi_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 {
 	struct rvt_qp *qp = ibqp_to_rvtqp(ibqp);
 	int err = vhfi_post_sends(qp, wr, bad_wr);
-	unsigned long flags;
 
-	local_irq_save(flags);
-	vhfi_qp_lock(qp);
-	vhfi_qp_progress(qp, false);
-	vhfi_qp_unlock(qp);
-	vhfi_doorbell(vhfi_qp_dev(qp));
-	local_irq_restore(flags);
+	vhfi_qp_run(qp);
 	return err;
 }
 

@@ -4,6 +4,7 @@
 #include <linux/utsname.h>
 
 #include "diag/diag.h"
+#include "engine/engine.h"
 #include "port/port.h"
 #include "verbs.h"
 
@@ -181,7 +182,9 @@ static const struct ib_device_ops vhfi_device_ops = {
 
 	.alloc_hw_port_stats = vhfi_alloc_hw_port_stats,
 	.alloc_ucontext = vhfi_alloc_ucontext,
+	.attach_mcast = vhfi_attach_mcast,
 	.dealloc_ucontext = vhfi_dealloc_ucontext,
+	.detach_mcast = vhfi_detach_mcast,
 	.device_group = &vhfi_device_group,
 	.disassociate_ucontext = vhfi_disassociate_ucontext,
 	.enable_driver = vhfi_wrap_verbs,

@@ -151,23 +151,9 @@ void vhfi_flush_receives(struct rvt_qp *qp)
 
 	/* Nothing tells the driver of a program's later posts, so it has to look. */
 	if (qp->ip)
-		mod_timer(&priv->flush_timer,
+		mod_timer(&priv->progress_timer,
 			  jiffies + msecs_to_jiffies(VHFI_FLUSH_INTERVAL_MS) +
 			  atomic_read(&priv->dev->num_qps) / VHFI_FLUSH_QPS_PER_JIFFY);
-}
-
-/* The caller holds no lock. */
-void vhfi_flush_timeout(struct timer_list *timer)
-{
-	struct rvt_qp *qp = container_of(timer, struct vhfi_qp, flush_timer)->qp;
-	unsigned long flags;
-
-	local_irq_save(flags);
-	vhfi_qp_lock(qp);
-	if (qp->state == IB_QPS_ERR)
-		vhfi_flush_receives(qp);
-	vhfi_qp_unlock(qp);
-	local_irq_restore(flags);
 }
 
 /* Empties the QP's own queue, with no completions. */

@@ -60,15 +60,15 @@ static void vhfi_check_sges(struct rvt_qp *qp, struct rvt_swqe *wqe)
 	wqe->wr.send_flags |= VHFI_SEND_BAD_LKEY;
 }
 
-/* Only a poll copies a peer's data.  Returns false if one is running on another CPU. */
-static bool vhfi_no_copy_under_way(struct vhfi_dev *dev)
+/* Only a poll copies a peer's data, so this returns whether one is running on another CPU. */
+static bool vhfi_copy_under_way(struct vhfi_dev *dev)
 {
 	if (READ_ONCE(dev->poll_cpu) == smp_processor_id())
-		return true;
-	if (!spin_trylock(&dev->poll_lock))
 		return false;
+	if (!spin_trylock(&dev->poll_lock))
+		return true;
 	spin_unlock(&dev->poll_lock);
-	return true;
+	return false;
 }
 
 /* Returns true once no peer's request, on any QP, can reach memory through the key. */
@@ -82,10 +82,13 @@ static bool vhfi_local_invalidate(struct rvt_qp *qp, u32 rkey,
 	if (before_revoke)
 		before_revoke(qp);
 	vhfi_tid_revoke_invalid_keys(dev);
-	if (vhfi_no_copy_under_way(dev) && !vhfi_tx_key_in_use(dev, rkey))
+	/* These waits are rare, so the QP simply tries again. */
+	if (vhfi_tx_key_in_use(dev, rkey))
+		mod_timer(&vhfi_qp(qp)->progress_timer, jiffies + 1);
+	else if (vhfi_copy_under_way(dev))
+		vhfi_qp_schedule(qp);
+	else
 		return true;
-	/* The wait is rare and short, so each poll simply tries again. */
-	vhfi_qp_schedule(qp);
 	return false;
 }
 

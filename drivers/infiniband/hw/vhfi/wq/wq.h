@@ -16,7 +16,6 @@ void vhfi_post_request(struct rvt_qp *qp, struct vhfi_tx *tx, u32 psns);
 /* recv_queue.c */
 enum vhfi_cause vhfi_take_receive(struct rvt_qp *qp, bool wr_id_only);
 void vhfi_flush_receives(struct rvt_qp *qp);
-void vhfi_flush_timeout(struct timer_list *timer);
 void vhfi_discard_receives(struct rvt_qp *qp);
 
 /* message.c */
