@@ -16,6 +16,7 @@ import pytest
 
 from harness.host import PARAMETERS
 from harness.lab import KERNEL_TROUBLE, SLOWDOWN, TOP
+from harness.stock import counters, growth
 
 PROGRAM = TOP / "build" / "conformance"
 ROWS_AT_ONCE = 16
@@ -154,6 +155,15 @@ def test_with_tid_rdma(with_tid_rdma, row):
 def test_overrun_is_accepted_by_default(lab):
     rows = [row for row in ROWS if matches(row, "overrun.un*")]
     assert set(run(lab, rows, "-d", "vhfi_0").values()) == {OVERRUN_ACCEPTED}
+
+
+@pytest.mark.slow
+def test_inline_data_is_exact_when_it_is_sent_again(lab):
+    rows = [row for row in ROWS if matches(row, "inline.every_size.rc_*")]
+    before = counters(lab.node1)
+    lab.node1.qom_set("fault-add", "drop,dir=tx,rate=0.02,seed=1")
+    assert run_on_node(lab.node1, rows, ["-d", "vhfi_0"]) == dict.fromkeys(rows)
+    assert growth(lab.node1, before)["retries"] >= 5 * len(rows) > 0
 
 
 @pytest.mark.slow

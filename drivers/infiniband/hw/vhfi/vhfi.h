@@ -38,7 +38,8 @@ struct vhfi_dev {
 	struct vhfi_ready_list ready;
 	struct vhfi_tx_space tx_space;
 	struct vhfi_tid_resources tid;
-	struct ib_device_ops rvt;	/* rdmavt's own verbs, for the wrappers in verbs/ */
+	/* rdmavt's own verbs, which the wrappers in verbs/ call */
+	typeof_member(struct ib_device, ops) rvt;
 	struct vhfi_counters __percpu *counters;
 	struct vhfi_record *record;
 	atomic_t num_qps;

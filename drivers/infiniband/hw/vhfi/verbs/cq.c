@@ -58,10 +58,10 @@ static int vhfi_resize_cq(struct ib_cq *ibcq, int cqe, struct ib_udata *udata)
 	return dev->rvt.resize_cq(ibcq, cqe, udata);
 }
 
-void vhfi_cq_wrap_verbs(struct ib_device_ops *ops)
+void vhfi_cq_wrap_verbs(struct ib_device *ibdev)
 {
-	ops->size_ib_cq = sizeof(struct vhfi_cq);
-	ops->create_cq = vhfi_create_cq;
-	ops->destroy_cq = vhfi_destroy_cq;
-	ops->resize_cq = vhfi_resize_cq;
+	ibdev->ops.size_ib_cq = sizeof(struct vhfi_cq);
+	ibdev->ops.create_cq = vhfi_create_cq;
+	ibdev->ops.destroy_cq = vhfi_destroy_cq;
+	ibdev->ops.resize_cq = vhfi_resize_cq;
 }

@@ -154,11 +154,11 @@ static int vhfi_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr,
 	return vhfi_resize_srq(srq, attr, mask, udata);
 }
 
-void vhfi_guard_verbs(struct ib_device_ops *ops)
+void vhfi_guard_verbs(struct ib_device *ibdev)
 {
-	ops->create_qp = vhfi_create_qp;
-	ops->query_qp = vhfi_query_qp;
-	ops->mmap = vhfi_mmap;
-	ops->create_srq = vhfi_create_srq;
-	ops->modify_srq = vhfi_modify_srq;
+	ibdev->ops.create_qp = vhfi_create_qp;
+	ibdev->ops.query_qp = vhfi_query_qp;
+	ibdev->ops.mmap = vhfi_mmap;
+	ibdev->ops.create_srq = vhfi_create_srq;
+	ibdev->ops.modify_srq = vhfi_modify_srq;
 }

@@ -68,8 +68,8 @@ static int vhfi_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 	return err;
 }
 
-void vhfi_mr_wrap_verbs(struct ib_device_ops *ops)
+void vhfi_mr_wrap_verbs(struct ib_device *ibdev)
 {
-	ops->reg_user_mr = vhfi_reg_user_mr;
-	ops->dereg_mr = vhfi_dereg_mr;
+	ibdev->ops.reg_user_mr = vhfi_reg_user_mr;
+	ibdev->ops.dereg_mr = vhfi_dereg_mr;
 }

@@ -153,9 +153,9 @@ static int vhfi_wrap_verbs(struct ib_device *ibdev)
 	if (dev->rvt.create_qp)
 		return 0;
 	dev->rvt = ibdev->ops;
-	vhfi_mr_wrap_verbs(&ibdev->ops);
-	vhfi_cq_wrap_verbs(&ibdev->ops);
-	vhfi_guard_verbs(&ibdev->ops);
+	vhfi_mr_wrap_verbs(ibdev);
+	vhfi_cq_wrap_verbs(ibdev);
+	vhfi_guard_verbs(ibdev);
 	return 0;
 }
 

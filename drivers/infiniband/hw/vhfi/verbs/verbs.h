@@ -15,8 +15,8 @@ void vhfi_qp_set_hooks(struct rvt_driver_provided *driver);
 int vhfi_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 		   const struct ib_send_wr **bad_wr);
 
-void vhfi_mr_wrap_verbs(struct ib_device_ops *ops);
-void vhfi_cq_wrap_verbs(struct ib_device_ops *ops);
-void vhfi_guard_verbs(struct ib_device_ops *ops);
+void vhfi_mr_wrap_verbs(struct ib_device *ibdev);
+void vhfi_cq_wrap_verbs(struct ib_device *ibdev);
+void vhfi_guard_verbs(struct ib_device *ibdev);
 
 #endif /* VHFI_VERBS_H */
