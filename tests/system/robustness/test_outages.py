@@ -8,7 +8,6 @@ import pytest
 
 from harness.host import NOTHING_IN_USE
 from harness.kernel_client import kernel_client, run_scenario
-from harness.lab import wait_until
 from harness.load import REPEATS, SEED, Load, assert_traffic_works
 from harness.outage import DRIVER, FUNCTION, TIMEOUT, kill_shell, pci_address, survive_outage
 
