@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Creates a queue without libibverbs, and gives the kernel an unmapped response buffer. */
+/* Calls the kernel without libibverbs, and gives it a response buffer that it cannot use. */
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
@@ -9,9 +9,9 @@
 #include "verbs_shell.h"
 
 #define UNMAPPED	8
-#define RESPONSE_WORDS	32
+#define RESPONSE_SIZE	128
 
-static int submit(uint32_t command, const void *body, size_t size)
+static int submit(uint32_t command, const void *body, size_t size, size_t response_size)
 {
 	struct {
 		struct ib_uverbs_cmd_hdr header;
@@ -19,7 +19,7 @@ static int submit(uint32_t command, const void *body, size_t size)
 	} request = {
 		.header.command = command,
 		.header.in_words = (sizeof(request.header) + size) / sizeof(uint32_t),
-		.header.out_words = RESPONSE_WORDS,
+		.header.out_words = response_size / sizeof(uint32_t),
 	};
 
 	memcpy(request.body, body, size);
@@ -30,7 +30,7 @@ static int create_cq(void)
 {
 	struct ib_uverbs_create_cq body = { .response = UNMAPPED, .cqe = 1, .comp_channel = -1 };
 
-	return submit(IB_USER_VERBS_CMD_CREATE_CQ, &body, sizeof(body));
+	return submit(IB_USER_VERBS_CMD_CREATE_CQ, &body, sizeof(body), RESPONSE_SIZE);
 }
 
 static int create_srq(void)
@@ -42,7 +42,7 @@ static int create_srq(void)
 		.max_sge = 1,
 	};
 
-	return submit(IB_USER_VERBS_CMD_CREATE_SRQ, &body, sizeof(body));
+	return submit(IB_USER_VERBS_CMD_CREATE_SRQ, &body, sizeof(body), RESPONSE_SIZE);
 }
 
 static int create_qp(const struct ibv_cq *cq)
@@ -56,10 +56,23 @@ static int create_qp(const struct ibv_cq *cq)
 		.qp_type = IBV_QPT_RC,
 	};
 
-	return submit(IB_USER_VERBS_CMD_CREATE_QP, &body, sizeof(body));
+	return submit(IB_USER_VERBS_CMD_CREATE_QP, &body, sizeof(body), RESPONSE_SIZE);
 }
 
-/* bad_response cq|srq|qp CQ */
+/* The buffer has no room for the driver's part of the response. */
+static int resize_cq(const struct ibv_cq *cq)
+{
+	struct ib_uverbs_resize_cq_resp response;
+	struct ib_uverbs_resize_cq body = {
+		.response = (uintptr_t)&response,
+		.cq_handle = cq->handle,
+		.cqe = cq->cqe,
+	};
+
+	return submit(IB_USER_VERBS_CMD_RESIZE_CQ, &body, sizeof(body), sizeof(response));
+}
+
+/* bad_response cq|srq|qp|resize CQ */
 int do_bad_response(void)
 {
 	const char *kind = word();
@@ -71,5 +84,7 @@ int do_bad_response(void)
 		return create_srq();
 	if (!strcmp(kind, "qp"))
 		return create_qp(cq);
+	if (!strcmp(kind, "resize"))
+		return resize_cq(cq);
 	die("unknown kind");
 }

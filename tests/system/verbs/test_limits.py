@@ -50,6 +50,12 @@ def test_queue_whose_answer_cannot_be_written_is_refused(rig, kind):
     assert_traffic_works(rig)
 
 
+def test_resize_with_no_room_for_its_answer_is_refused(rig):
+    with refused():
+        rig.node1.numbers("bad_response", "resize", rig.node1.cq)
+    assert_traffic_works(rig)
+
+
 @pytest.mark.parametrize("name", ["max_rd_atomic", "timeout", "retry_cnt", "rnr_retry",
                                   "min_rnr_timer", "pkey_index"])
 def test_qp_attributes(rig, name):

@@ -6,10 +6,12 @@
  *
  *	poll_lock
  *	a QP's r_lock, s_hlock and s_lock (see qp/types.h)
- *	a TID pool's lock, tid.write_slots_lock, a receive queue's c_lock, or a CQ's lock
+ *	a TID pool's lock, tid.write_slots_lock, or a receive queue's c_lock
+ *	a CQ's own lock, then rdmavt's
  *	ready.lock, tx_space.lock, port.rvp.lock, and the locks in dev/
  *
- * Event handlers are called from the "events" workqueue, with none of them held.
+ * A LOCAL_INV tries poll_lock out of order, and never waits for it.  Event handlers are called
+ * with no lock held: from the "events" workqueue, or by rdmavt at the end of a verb.
  */
 #ifndef VHFI_H
 #define VHFI_H

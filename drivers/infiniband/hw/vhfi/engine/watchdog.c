@@ -10,11 +10,9 @@
 #include "port/port.h"
 #include "qp/qp.h"
 
-/* The MAD layer never makes its QPs again, so they only lose packets, and outlive a reset. */
 static void vhfi_fail_qp(struct rvt_qp *qp, u64 only_users)
 {
-	if (qp->ibqp.qp_type == IB_QPT_SMI || qp->ibqp.qp_type == IB_QPT_GSI ||
-	    (only_users && !vhfi_pd_is_user(qp->ibqp.pd)))
+	if (vhfi_qp_outlives_halt(qp) || (only_users && !vhfi_pd_is_user(qp->ibqp.pd)))
 		return;
 	local_irq_disable();
 	vhfi_qp_lock(qp);
@@ -60,7 +58,10 @@ void vhfi_watchdog_stop(struct vhfi_dev *dev)
  */
 void vhfi_flush_user_qps(struct vhfi_dev *dev)
 {
-	/* The device may have gone already.  Later checks leave the QP table alone. */
+	/*
+	 * The device may have gone already.  Checks after this one see that vhfi_port_stop() has
+	 * been called, and leave the QP table alone.
+	 */
 	flush_delayed_work(&dev->watchdog);
 	rvt_qp_iter(&dev->rdi, true, vhfi_fail_qp);
 	vhfi_poll_sends(dev);

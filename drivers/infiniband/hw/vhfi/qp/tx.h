@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Building and posting descriptors.  All of it needs the QP's locks. */
+/* Building and posting descriptors.  A function that takes a QP needs its locks. */
 #ifndef VHFI_QP_TX_H
 #define VHFI_QP_TX_H
 

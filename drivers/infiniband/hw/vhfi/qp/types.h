@@ -2,13 +2,14 @@
 /*
  * The driver's side of a QP.
  *
- * The driver always holds both r_lock and s_lock when it works on a QP.  Any
- * completion can overflow a CQ and move the QP to the error state, which needs
+ * Apart from the post, the driver holds both r_lock and s_lock when it changes a QP.
+ * Any completion can overflow a CQ and move the QP to the error state, which needs
  * both locks.  It also gives the requester and the responder one view of the QP.
  *
  * The send queue's cursors, oldest first:
  *
- *	s_freed	the oldest whose entry hardware would still hold (in struct vhfi_wq)
+ *	s_freed	hardware would have freed the entries before it; it is in struct
+ *		vhfi_wq, and catches up only when the queue looks full
  *	s_last	the oldest request that has not completed
  *	s_acked	the oldest that is not acknowledged (UC and UD: not sent)
  *	s_cur	the one that holds s_psn, the next PSN to send
@@ -122,6 +123,8 @@ struct vhfi_qp {
 	struct list_head ready;		/* under dev->ready.lock */
 	struct list_head tx_wait;	/* under tx_space.lock */
 	wait_queue_head_t sends_completed;
+	/* Makes a modify, or a program's post with inline data, atomic although it sleeps. */
+	struct mutex mutex;
 	struct timer_list grant_timer;
 	/* Calls vhfi_qp_progress(), for a wait whose end nothing announces. */
 	struct timer_list progress_timer;
@@ -175,6 +178,15 @@ static inline void vhfi_qp_unlock(struct rvt_qp *qp)
 static inline bool vhfi_pd_is_user(struct ib_pd *pd)
 {
 	return ibpd_to_rvtpd(pd)->user;
+}
+
+/*
+ * The MAD layer and IPoIB never make their UD QPs again.  While the device is dead those only
+ * lose packets, so that they work again after a function reset.
+ */
+static inline bool vhfi_qp_outlives_halt(struct rvt_qp *qp)
+{
+	return qp->allowed_ops == IB_OPCODE_UD && !vhfi_pd_is_user(qp->ibqp.pd);
 }
 
 /* Whether the QP's state allows any of the RVT_*_OK or RVT_FLUSH_* @ops. */

@@ -44,7 +44,7 @@ static void vhfi_refuse(struct rvt_qp *qp, const struct vhfi_packet *packet,
 	if (cause == VHFI_CAUSE_no_receive)
 		vhfi_rc_queue_nak(qp, VHFI_SYN_RNR | qp->r_min_rnr_timer, qp->r_psn);
 	else if (cause == VHFI_CAUSE_key_in_use)
-		/* The NAK leaves behind the responses that use the key, so the retry finds none. */
+		/* The NAK is sent after the responses that use the key, so the retry finds none. */
 		vhfi_rc_queue_nak(qp, VHFI_SYN_SEQUENCE, qp->r_psn);
 	else
 		vhfi_rc_queue_fatal_nak(qp, vhfi_fatal_syndrome(qp, packet, cause), qp->r_psn,

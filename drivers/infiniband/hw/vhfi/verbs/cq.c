@@ -32,6 +32,7 @@ static int vhfi_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr
 	struct vhfi_cq *cq = vhfi_cq(ibcq);
 
 	spin_lock_init(&cq->lock);
+	mutex_init(&cq->resize_lock);
 	INIT_WORK(&cq->event_work, vhfi_deliver_cq_error);
 	cq->event_handler = ibcq->event_handler;
 	ibcq->event_handler = vhfi_cq_overflowed;
@@ -52,10 +53,18 @@ static int vhfi_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 static int vhfi_resize_cq(struct ib_cq *ibcq, int cqe, struct ib_udata *udata)
 {
 	struct vhfi_dev *dev = vhfi_from_ibdev(ibcq->device);
+	struct vhfi_cq *cq = vhfi_cq(ibcq);
+	int err;
 
+	/* rdmavt decides by the room for its answer whether the old ring is a mapped one. */
+	if (!!cq->rvt.ip != (udata && udata->outlen >= sizeof(u64)))
+		return -EINVAL;
 	if (cqe < ibcq->cqe)
 		vhfi_poll_sends(dev);
-	return dev->rvt.resize_cq(ibcq, cqe, udata);
+	mutex_lock(&cq->resize_lock);
+	err = dev->rvt.resize_cq(ibcq, cqe, udata);
+	mutex_unlock(&cq->resize_lock);
+	return err;
 }
 
 void vhfi_cq_wrap_verbs(struct ib_device *ibdev)

@@ -8,7 +8,10 @@ static int vhfi_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
 	u64 offset = 0;
 	int err;
 
-	/* rdmavt frees a user receive queue twice if this copy fails, so test it first. */
+	/*
+	 * rdmavt frees a user receive queue twice if this copy fails, so test it first.  Another
+	 * thread can still unmap the buffer in between.
+	 */
 	if (udata && udata->outlen >= sizeof(offset) &&
 	    ib_copy_to_udata(udata, &offset, sizeof(offset)))
 		return -EFAULT;
@@ -16,6 +19,19 @@ static int vhfi_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
 	/* rdmavt has no inline data, and reports a capacity of zero here and in a query. */
 	if (!err)
 		attr->cap.max_inline_data = vhfi_qp(ibqp_to_rvtqp(ibqp))->max_inline;
+	return err;
+}
+
+/* A reset drops the QP's locks, and a second modify could then hash the QP twice. */
+static int vhfi_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+			  struct ib_udata *udata)
+{
+	struct vhfi_qp *priv = vhfi_qp(ibqp_to_rvtqp(ibqp));
+	int err;
+
+	mutex_lock(&priv->mutex);
+	err = priv->dev->rvt.modify_qp(ibqp, attr, mask, udata);
+	mutex_unlock(&priv->mutex);
 	return err;
 }
 
@@ -35,13 +51,14 @@ static int vhfi_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
  */
 static int vhfi_mmap(struct ib_ucontext *context, struct vm_area_struct *vma)
 {
-	const struct vm_operations_struct *no_ops = vma->vm_ops;
+	const struct vm_operations_struct *core_ops = vma->vm_ops;
 	int err = vhfi_from_ibdev(context->device)->rvt.mmap(context, vma);
 
 	if (err)
 		return err;
 	vma->vm_ops->close(vma);
-	vma->vm_ops = no_ops;
+	/* The core's operations do nothing to a mapping that has no private data. */
+	vma->vm_ops = core_ops;
 	vma->vm_private_data = NULL;
 	return 0;
 }
@@ -157,6 +174,7 @@ static int vhfi_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr,
 void vhfi_guard_verbs(struct ib_device *ibdev)
 {
 	ibdev->ops.create_qp = vhfi_create_qp;
+	ibdev->ops.modify_qp = vhfi_modify_qp;
 	ibdev->ops.query_qp = vhfi_query_qp;
 	ibdev->ops.mmap = vhfi_mmap;
 	ibdev->ops.create_srq = vhfi_create_srq;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The QP hooks that rdmavt calls, and the post. */
+/* The QP hooks that rdmavt calls, and the posts. */
 #include <linux/moduleparam.h>
 #include <rdma/ib_cache.h>
 
@@ -31,6 +31,7 @@ static void *vhfi_qp_priv_alloc(struct rvt_dev_info *rdi, struct rvt_qp *qp)
 	priv->dev = dev;
 	INIT_LIST_HEAD(&priv->ready);
 	INIT_LIST_HEAD(&priv->tx_wait);
+	mutex_init(&priv->mutex);
 	init_waitqueue_head(&priv->sends_completed);
 	timer_setup(&priv->grant_timer, vhfi_rc_grant_timeout, 0);
 	timer_setup(&priv->progress_timer, vhfi_progress_timeout, 0);
@@ -143,8 +144,9 @@ static int vhfi_qp_check_modify(struct rvt_qp *qp, struct ib_qp_attr *attr, int 
 
 	vhfi_qp(qp)->primary_gid = primary->grh.sgid_attr;
 	vhfi_qp(qp)->was_armed = qp->s_mig_state == IB_MIG_ARMED;
-	if (READ_ONCE(vhfi_qp_dev(qp)->fatal) && state != IB_QPS_ERR && state != IB_QPS_RESET)
-		return -EIO;
+	if (READ_ONCE(vhfi_qp_dev(qp)->fatal) && !vhfi_qp_outlives_halt(qp) &&
+	    state != IB_QPS_ERR && state != IB_QPS_RESET)
+		return -EINVAL;
 	/* Requests that are under way rely on the attributes that they started with. */
 	if (qp->state == IB_QPS_SQD && state == IB_QPS_SQD && qp->s_draining)
 		return -EINVAL;
@@ -224,6 +226,19 @@ int vhfi_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 	int err = vhfi_post_sends(qp, wr, bad_wr);
 
 	vhfi_qp_run(qp);
+	return err;
+}
+
+int vhfi_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
+		   const struct ib_recv_wr **bad_wr)
+{
+	struct rvt_qp *qp = ibqp_to_rvtqp(ibqp);
+	int err = vhfi_post_receives(qp, wr, bad_wr);
+
+	/* Pairs with vhfi_flush_receives(): either that sees these receives, or this sees ERR. */
+	smp_mb();
+	if (READ_ONCE(qp->state) == IB_QPS_ERR)
+		vhfi_qp_run(qp);
 	return err;
 }
 

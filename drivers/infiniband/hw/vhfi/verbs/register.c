@@ -192,6 +192,7 @@ static const struct ib_device_ops vhfi_device_ops = {
 	.get_hw_stats = vhfi_get_hw_stats,
 	.modify_device = vhfi_modify_device,
 	.port_groups = vhfi_port_groups,
+	.post_recv = vhfi_post_recv,
 	.post_send = vhfi_post_send,
 	.process_mad = vhfi_process_mad,
 };

@@ -14,6 +14,8 @@ void vhfi_verbs_unregister(struct vhfi_dev *dev);
 void vhfi_qp_set_hooks(struct rvt_driver_provided *driver);
 int vhfi_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 		   const struct ib_send_wr **bad_wr);
+int vhfi_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
+		   const struct ib_recv_wr **bad_wr);
 
 void vhfi_mr_wrap_verbs(struct ib_device *ibdev);
 void vhfi_cq_wrap_verbs(struct ib_device *ibdev);

@@ -220,7 +220,6 @@ static void vhfi_complete_failure(struct rvt_qp *qp)
 	while (qp->s_last != priv->wq.failed_index)
 		vhfi_complete_unacked(qp, IB_WC_WR_FLUSH_ERR);
 	vhfi_complete_unacked(qp, priv->wq.failure);
-	priv->wq.failure = IB_WC_SUCCESS;
 	if (qp->ibqp.qp_type == IB_QPT_RC)
 		vhfi_qp_error(qp, IB_WC_WR_FLUSH_ERR, VHFI_CAUSE_none);
 	else if (qp->state != IB_QPS_ERR)
@@ -260,4 +259,6 @@ void vhfi_complete_sends(struct rvt_qp *qp)
 	/* Pairs with the barrier in vhfi_add_request(). */
 	while (qp->s_last != smp_load_acquire(&qp->s_head))
 		vhfi_complete_unacked(qp, IB_WC_WR_FLUSH_ERR);
+	/* Not earlier: entering ERR could blame a request that has been flushed since. */
+	priv->wq.failure = IB_WC_SUCCESS;
 }

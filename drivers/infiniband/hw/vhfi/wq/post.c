@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Posting to the send queue.
+ * Posting to a QP.
  *
  * As on hardware, the post refuses only what is wrong with the work request itself.  Keys are
  * checked, and local operations executed, when the request's turn comes; see send_queue.c.
@@ -76,18 +76,39 @@ static s64 vhfi_check_request(struct rvt_qp *qp, const struct ib_send_wr *wr)
 	return length;
 }
 
-/* Inline data is named by the poster's own addresses, and needs no key.  May sleep for a user. */
-static int vhfi_gather_inline(bool user, const struct ib_send_wr *wr, u8 *to)
+/*
+ * Returns the inline space of the WQE at s_head, which is free even in a full queue.  It lies
+ * within one page, and the device is given it by this linear address.
+ */
+static void *vhfi_inline_space(struct rvt_qp *qp)
 {
-	const struct ib_sge *sge;
+	void *space = vhfi_qp(qp)->inline_data + qp->s_head * vhfi_qp(qp)->max_inline;
 
-	for (sge = wr->sg_list; sge < wr->sg_list + wr->num_sge; to += sge++->length) {
-		if (!user)
+	return page_address(vmalloc_to_page(space)) + offset_in_page(space);
+}
+
+/*
+ * Inline data is named by the poster's own addresses, and needs no key.  A copy from a program
+ * may fault, so it drops s_hlock.  The QP's mutex keeps s_head still meanwhile.
+ */
+static int vhfi_copy_inline(struct rvt_qp *qp, const struct ib_send_wr *wr, unsigned long *flags)
+	__must_hold(&qp->s_hlock)
+{
+	const struct ib_sge *sge = wr->sg_list, *end = sge + wr->num_sge;
+	void *to = vhfi_inline_space(qp);
+
+	if (!vhfi_pd_is_user(qp->ibqp.pd)) {
+		for (; sge < end; to += sge++->length)
 			memcpy(to, (void *)(uintptr_t)sge->addr, sge->length);
-		else if (sge->length && copy_from_user(to, u64_to_user_ptr(sge->addr), sge->length))
-			return -EFAULT;
+		return 0;
 	}
-	return 0;
+
+	spin_unlock_irqrestore(&qp->s_hlock, *flags);
+	for (; sge < end; to += sge++->length)
+		if (sge->length && copy_from_user(to, u64_to_user_ptr(sge->addr), sge->length))
+			break;
+	spin_lock_irqsave(&qp->s_hlock, *flags);
+	return sge < end ? -EFAULT : 0;
 }
 
 /*
@@ -141,18 +162,6 @@ static int vhfi_check_room(struct rvt_qp *qp)
 	return refuse ? -ENOMEM : 0;
 }
 
-/* A WQE's inline space lies within one page, and is given to the device by its linear address. */
-static void vhfi_store_inline(struct rvt_qp *qp, struct rvt_swqe *wqe, const void *data)
-{
-	void *space = vhfi_qp(qp)->inline_data + qp->s_head * vhfi_qp(qp)->max_inline;
-
-	wqe->sg_list[0] = (struct rvt_sge) {
-		.vaddr = page_address(vmalloc_to_page(space)) + offset_in_page(space),
-		.sge_length = wqe->length,
-	};
-	memcpy(wqe->sg_list[0].vaddr, data, wqe->length);
-}
-
 /* The SGEs wait in the WQE's own list until vhfi_check_sges() turns them into rdmavt's form. */
 static void vhfi_store_sges(struct rvt_swqe *wqe, const struct ib_sge *from)
 {
@@ -182,8 +191,7 @@ static void vhfi_assign_psns(struct rvt_qp *qp, struct rvt_swqe *wqe)
 	wqe->lpsn = vhfi_psn_add(qp->s_next_psn, -1);
 }
 
-static void vhfi_add_request(struct rvt_qp *qp, const struct ib_send_wr *wr, u32 length,
-			     const void *inline_data)
+static void vhfi_add_request(struct rvt_qp *qp, const struct ib_send_wr *wr, u32 length)
 {
 	union vhfi_wqe_priv priv = { .id = vhfi_new_id(qp, trace_vhfi_wc_send_enabled()) };
 	struct rvt_swqe *wqe = rvt_get_swqe_ptr(qp, qp->s_head);
@@ -203,8 +211,11 @@ static void vhfi_add_request(struct rvt_qp *qp, const struct ib_send_wr *wr, u32
 	wqe->wr.sg_list = NULL;
 	wqe->length = length;
 	wqe->priv = priv.priv;
-	if (length && inline_data)
-		vhfi_store_inline(qp, wqe, inline_data);
+	if (length && (wr->send_flags & IB_SEND_INLINE))
+		wqe->sg_list[0] = (struct rvt_sge) {
+			.vaddr = vhfi_inline_space(qp),
+			.sge_length = length,
+		};
 	else if (length)
 		vhfi_store_sges(wqe, wr->sg_list);
 	vhfi_assign_psns(qp, wqe);
@@ -214,52 +225,85 @@ static void vhfi_add_request(struct rvt_qp *qp, const struct ib_send_wr *wr, u32
 	smp_store_release(&qp->s_head, rvt_qp_swqe_incr(qp, qp->s_head));
 }
 
-static int vhfi_post_one(struct rvt_qp *qp, const struct ib_send_wr *wr, u32 length,
-			 const void *inline_data)
-{
-	int err = vhfi_qp_may(qp, RVT_POST_SEND_OK) ? vhfi_check_room(qp) : -EINVAL;
-
-	if (!err)
-		vhfi_add_request(qp, wr, length, inline_data);
-	return err;
-}
-
-/* Drops s_hlock while it copies, since that may fault.  Only an inline post pays for the buffer. */
-static noinline int vhfi_post_inline(struct rvt_qp *qp, const struct ib_send_wr *wr, u32 length,
-				     unsigned long *flags)
+static int vhfi_post_one(struct rvt_qp *qp, const struct ib_send_wr *wr, unsigned long *flags)
 	__must_hold(&qp->s_hlock)
 {
-	u8 data[VHFI_MAX_INLINE];
+	s64 length = vhfi_check_request(qp, wr);
 	int err;
 
-	spin_unlock_irqrestore(&qp->s_hlock, *flags);
-	err = vhfi_gather_inline(vhfi_pd_is_user(qp->ibqp.pd), wr, data);
-	spin_lock_irqsave(&qp->s_hlock, *flags);
-	return err ?: vhfi_post_one(qp, wr, length, data);
+	if (length < 0 || !vhfi_qp_may(qp, RVT_POST_SEND_OK))
+		return -EINVAL;
+	err = vhfi_check_room(qp);
+	if (!err && length && (wr->send_flags & IB_SEND_INLINE))
+		err = vhfi_copy_inline(qp, wr, flags);
+	if (!err)
+		vhfi_add_request(qp, wr, length);
+	return err;
 }
 
 /* Adds requests to the send queue, up to the first that is refused. */
 int vhfi_post_sends(struct rvt_qp *qp, const struct ib_send_wr *wr,
 		    const struct ib_send_wr **bad_wr)
 {
+	struct vhfi_qp *priv = qp->priv;
+	bool may_sleep = priv->max_inline && vhfi_pd_is_user(qp->ibqp.pd);
 	unsigned long flags;
 	int err = 0;
 
+	if (may_sleep)
+		mutex_lock(&priv->mutex);
 	spin_lock_irqsave(&qp->s_hlock, flags);
-	for (; wr; wr = wr->next) {
-		s64 length = vhfi_check_request(qp, wr);
-
-		if (length < 0)
-			err = length;
-		else if (wr->send_flags & IB_SEND_INLINE)
-			err = vhfi_post_inline(qp, wr, length, &flags);
-		else
-			err = vhfi_post_one(qp, wr, length, NULL);
-		if (err) {
+	for (; wr && !err; wr = wr->next) {
+		err = vhfi_post_one(qp, wr, &flags);
+		if (err)
 			*bad_wr = wr;
-			break;
-		}
 	}
 	spin_unlock_irqrestore(&qp->s_hlock, flags);
+	if (may_sleep)
+		mutex_unlock(&priv->mutex);
+	return err;
+}
+
+static int vhfi_add_receive(struct rvt_qp *qp, const struct ib_recv_wr *wr)
+{
+	struct rvt_rq *rq = &qp->r_rq;
+	u32 next = (rq->kwq->head + 1) % rq->size;
+	struct rvt_rwqe *rwqe = rvt_get_rwqe_ptr(rq, rq->kwq->head);
+	int i;
+
+	if (!vhfi_qp_may(qp, RVT_POST_RECV_OK) || (u32)wr->num_sge > rq->max_sge)
+		return -EINVAL;
+	/* Pairs with the barrier in vhfi_unlock_receives(). */
+	if (next == smp_load_acquire(&rq->kwq->tail))
+		return -ENOMEM;
+	rwqe->wr_id = wr->wr_id;
+	rwqe->num_sge = wr->num_sge;
+	for (i = 0; i < wr->num_sge; i++)
+		rwqe->sg_list[i] = (struct rvt_wqe_sge) {
+			wr->sg_list[i].addr, wr->sg_list[i].length, wr->sg_list[i].lkey
+		};
+	/* Pairs with the barrier in vhfi_lock_receives(). */
+	smp_store_release(&rq->kwq->head, next);
+	return 0;
+}
+
+/* For the kernel's QPs.  A program posts by writing to the ring that it has mapped. */
+int vhfi_post_receives(struct rvt_qp *qp, const struct ib_recv_wr *wr,
+		       const struct ib_recv_wr **bad_wr)
+{
+	unsigned long flags;
+	int err = 0;
+
+	if (qp->ibqp.srq || qp->ip) {
+		*bad_wr = wr;
+		return -EINVAL;
+	}
+	spin_lock_irqsave(&qp->r_rq.kwq->p_lock, flags);
+	for (; wr && !err; wr = wr->next) {
+		err = vhfi_add_receive(qp, wr);
+		if (err)
+			*bad_wr = wr;
+	}
+	spin_unlock_irqrestore(&qp->r_rq.kwq->p_lock, flags);
 	return err;
 }

@@ -146,6 +146,8 @@ void vhfi_flush_receives(struct rvt_qp *qp)
 				  priv->wq.recv_failure_cause);
 	if (qp->ibqp.srq)
 		return;
+	/* Pairs with the barrier in vhfi_post_recv(). */
+	smp_mb();
 	while (budget-- && !vhfi_take_receive(qp, true))
 		vhfi_fail_receive(qp, IB_WC_WR_FLUSH_ERR, VHFI_CAUSE_none);
 

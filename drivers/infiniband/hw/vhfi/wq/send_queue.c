@@ -135,7 +135,7 @@ struct rvt_swqe *vhfi_next_request(struct rvt_qp *qp, void (*before_revoke)(stru
 			break;
 		if (!vhfi_wqe_is_local(wqe))
 			return wqe;
-		/* Otherwise it is acknowledged with the request before it. */
+		/* If a request before it is unacknowledged, the ACK of that one covers both. */
 		if (qp->s_acked == qp->s_cur)
 			qp->s_acked = rvt_qp_swqe_incr(qp, qp->s_acked);
 		vhfi_request_sent(qp);

@@ -60,6 +60,7 @@ struct vhfi_cq {
 	void (*event_handler)(struct ib_event *event, void *context);
 	struct work_struct event_work;
 	atomic_t overflowed;
+	struct mutex resize_lock;	/* rdmavt could keep a ring that a second resize freed */
 };
 
 static inline struct vhfi_cq *vhfi_cq(struct ib_cq *ibcq)

@@ -8,6 +8,8 @@
 /* post.c; callers hold no lock. */
 int vhfi_post_sends(struct rvt_qp *qp, const struct ib_send_wr *wr,
 		    const struct ib_send_wr **bad_wr);
+int vhfi_post_receives(struct rvt_qp *qp, const struct ib_recv_wr *wr,
+		       const struct ib_recv_wr **bad_wr);
 
 /* send_queue.c */
 struct rvt_swqe *vhfi_next_request(struct rvt_qp *qp, void (*before_revoke)(struct rvt_qp *qp));
