@@ -43,6 +43,7 @@ def is_running(node, pattern):
     return node.run("pgrep", "-f", pattern, check=False).returncode == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("args, word", [
     ([], "COMMAND"),
     (["boot"], "'boot'"),
@@ -151,6 +152,7 @@ def test_more_commands_at_once_than_ports(lab):
     assert list(echoed) == numbers
 
 
+@pytest.mark.slow
 def test_killed_client_ends_its_command(lab):
     client = lab.node1.popen("sh", "-c", "timeout 7001 sleep 7001 & echo started; wait")
     assert client.stdout.readline() == "started\n"
@@ -244,6 +246,7 @@ def test_perftest_over_soft_roce(lab):
             node.sh("rdma link delete rxe0; modprobe -r rdma_rxe", check=False)
 
 
+@pytest.mark.slow
 def test_perftest_prints_both_traces(lab):
     output = lab.vhfi("perftest", "--trace", "--", "ib_read_bw", "-n", "5").stdout
     assert re.search(r"^ 65536 +5 ", output, re.M)
@@ -264,6 +267,7 @@ def test_demo_shows_one_read(lab):
     assert " vhfi_tid_read_" in requester and " vhfi_tid_read_" in responder
 
 
+@pytest.mark.slow
 def test_perftest_reports_a_server_that_fails(lab):
     argv = ["ib_read_bw", "-d", "absent0"]
     server = lab.node1.run(*argv, check=False)

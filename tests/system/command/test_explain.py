@@ -223,6 +223,7 @@ def test_tid_write_that_always_loses_one_kind_of_packet(lab, rig, opcode):
     assert_explains(lab, a, "RETRY_EXC_ERR", "fault_rule", f"{opcode} PSN")
 
 
+@pytest.mark.slow
 def test_responder_whose_writer_has_gone(lab, rig):
     assert_explains(lab, abandon_a_tid_write(rig), None, "grant_expired", "TID WRITE")
 
@@ -316,6 +317,7 @@ def test_unsettled_cause_is_not_guessed(lab, rig, late_answer):
     assert_explains(lab, a, "RETRY_EXC_ERR", "unknown", "does not settle")
 
 
+@pytest.mark.slow
 def test_text_after_perftest_has_exited(lab):
     rule = "drop,dir=rx,opcode=TID_READ_RESP"
     lab.vhfi("fault", "add", "node2", rule)

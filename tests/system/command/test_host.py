@@ -41,6 +41,7 @@ def test_doctor_gives_another_system_a_route(monkeypatch):
     assert "Fedora Linux 41" in finding.text and "debian:12" in finding.fix
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("remove, options, words", [
     ("RDMAVT|VIRTIO_BLK", [], ["needs CONFIG_VIRTIO_BLK CONFIG_INFINIBAND_RDMAVT\n"]),
     ("9P|INTEL_IOMMU", ["--iommu"], ["needs CONFIG_INTEL_IOMMU\n"]),

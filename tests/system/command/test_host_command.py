@@ -35,6 +35,7 @@ def watch():
         os.close(pidfd)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kill, number", [
     (os.kill, signal.SIGTERM), (os.kill, signal.SIGKILL),
     (os.killpg, signal.SIGINT), (os.killpg, signal.SIGKILL)])
@@ -57,6 +58,7 @@ def test_command_that_exits_gives_its_status_and_keeps_its_daemon(lab, watch):
     assert not watch(result.stdout.splitlines()[0])()
 
 
+@pytest.mark.slow
 def test_command_that_cannot_start_gets_one_line(lab, tmp_path):
     (program := tmp_path / "program").touch(0o755)
     assert_one_line(lab.vhfi("trace", "--", program, check=False), "program: Exec format error")

@@ -137,6 +137,7 @@ def test_another_user_cannot_reach_the_sockets(custom):
     assert answers.split() == [str(errno.EACCES)] * len(sockets)
 
 
+@pytest.mark.slow
 def test_unplug_and_reboot(custom, request):
     node1, node2 = custom.nodes
     node1.unplug()

@@ -41,6 +41,7 @@ def test_recording_in_another_encoding_is_told_so(replay):
     assert_one_line(replay(f"{HEADER}\n{EVENT}\n", encoding="utf-16"), "UTF-8")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("option, good, bad", [
     ("--node", " Node 10\r", "node1 0"), ("--qpn", "NODE10 : 10\r", "1 0"),
     ("--qpn", " 0X0A", "0x0 a"), ("--qpn", "node 10:0xa", "node1 0:0xa")])

@@ -39,6 +39,7 @@ def without(*numbers):
     return [number for number in EVERY if number not in numbers]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("node, rule, arrivals, hits", [
     ("node1", "drop,qpn={qpn}", [], 8),
     ("node1", "drop,nth=3", without(2), 1),
@@ -115,6 +116,7 @@ def test_same_seed_makes_the_same_choices(lab, rig):
     assert survivors(8) != first == survivors(7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rule, words", [
     ("explode", ["explode", "drop", "duplicate", "reorder", "delay", "corrupt", "hold"]),
     ("drop,colour=red", ["colour", "dir", "opcode", "qpn", "psn", "nth", "count", "rate", "seed"]),
@@ -139,6 +141,7 @@ def switch_cable(lab, rig, action, node):
         assert (host.events(1), host.port_state) == ([(event, 0)], state)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("node", ["node1", "node2"])
 def test_transfer_resumes_when_the_cable_returns(lab, rig, node):
     # Eight tries of this take half a minute.

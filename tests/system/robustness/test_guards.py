@@ -85,6 +85,7 @@ def test_access_outside_the_grant_is_refused(request, rig, violation):
         assert f"cause {VIOLATIONS[violation]} " in last_drop(b.host)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scenario", ["remote_key_zero", "stale_key", "local_invalidate"])
 def test_kernel_memory_is_closed_to_every_kind_of_request(rig, client_module, scenario):
     for reads, length in (1, 64), (1, LONG), (0, LONG):
@@ -95,6 +96,7 @@ def test_kernel_memory_is_closed_to_every_kind_of_request(rig, client_module, sc
                 1, 1, 0, 0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("length", [2**31, 2**32 - MTU, 2**32 - 1], ids=hex)
 def test_length_near_the_limit_of_its_field_is_refused(rig, length):
     for request, size in (read, 64), (read, LONG), (write, 2 * MTU), (write, LONG):

@@ -44,6 +44,7 @@ def test_endings_among_qps_that_wait_for_resources(rig):
     assert_traffic_works(rig)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tid_rdma", [0, 1])
 def test_response_that_cannot_be_sent_does_not_keep_its_mr(rig, tid_rdma):
     """The MR is deregistered while the response waits for space in the send ring."""

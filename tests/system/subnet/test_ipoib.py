@@ -51,8 +51,8 @@ def set_mode(pair):
     set_mode(" Datagram")
 
 
-@pytest.mark.parametrize("mode, mtu", slow_except(
-    [("datagram", 4092), ("connected", 65520)], ("connected", 65520)))
+@pytest.mark.slow
+@pytest.mark.parametrize("mode, mtu", [("datagram", 4092), ("connected", 65520)])
 def test_ipoib_carries_full_frames_and_a_tcp_stream(pair, set_mode, mode, mtu):
     server, client = pair.nodes
     set_mode(mode)

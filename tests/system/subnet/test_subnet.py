@@ -64,6 +64,7 @@ class AnySubnet:
         assert [path[name] for name in ("slid", "dlid", "mtu", "rate")] == [
             str(source), str(destination), "0x85", "0x90"]
 
+    @pytest.mark.slow
     def test_ibping(self, subnet):
         target = subnet.nodes[-1]
         target.popen("ibping", "--Server")
@@ -71,6 +72,7 @@ class AnySubnet:
         wait_until(lambda: f"Pong from {target.name}." in subnet.node1.run(
             "ibping", "-c", 1, address, check=False).stdout, "a pong")
 
+    @pytest.mark.slow
     def test_adapters_counters_follow_traffic(self, subnet):
         asker = subnet.node2
         # Without a port number, as most people type it.

@@ -77,6 +77,7 @@ def test_lost_last_response_is_revealed_by_a_later_ack(rig):
     assert_resumed(a, b, work, 63)
 
 
+@pytest.mark.slow
 def test_lost_last_response_costs_at_most_two_timeouts(rig):
     a, b = rig.tid_pair(timeout=LONG_TIMEOUT, retry_cnt=2)
     b.fault("drop", "TID_READ_RESP", at=63, count=1)
@@ -128,6 +129,7 @@ def test_gap_report_completes_earlier_requests(rig):
     assert a.wire() == ["SEND_ONLY 0", "TID_READ_REQ 1", "TID_READ_REQ 1"]
 
 
+@pytest.mark.slow
 def test_retries_run_out_when_one_packet_never_arrives(rig):
     a, b = rig.tid_pair(timeout=SHORT_TIMEOUT)
     b.fault("drop", "TID_READ_RESP", at=5)

@@ -169,6 +169,7 @@ def test_nak_for_a_lost_request_waits_for_the_data_before_it(rig):
     assert b.wire("NAK") == ["NAK(0x60) 16"]
 
 
+@pytest.mark.slow
 def test_retries_run_out_when_one_packet_never_arrives(rig):
     a, b = rig.tid_pair(timeout=SHORT_TIMEOUT)
     a.fault("drop", DATA, at=5)
@@ -179,6 +180,7 @@ def test_retries_run_out_when_one_packet_never_arrives(rig):
     assert b.host.tid_usage() == NOTHING_IN_USE
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("resource", ["flow", "slot"])
 def test_write_with_nothing_to_grant_waits_and_spends_no_retry(rig, resource):
     holders, _ = exhaust(rig, resource, 0)

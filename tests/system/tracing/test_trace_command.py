@@ -182,6 +182,7 @@ def test_perfetto_export_has_events_requests_and_arrows(lab, lossy, tmp_path):
         assert start["id"] == end["id"] and start["pid"] != end["pid"] and start["ts"] < end["ts"]
 
 
+@pytest.mark.slow
 def test_live_timeline_shows_events_as_they_come(lab, rig):
     a, b = rig.pair()
     live = lab.popen("trace", "--preset", "Errors", "--events", "VHFI_TX / vhfi_wc_send")
@@ -240,6 +241,7 @@ def test_version_1_opens_without_a_lab_and_its_text_is_escaped(tmp_path):
     assert records[-1]["args"]["status"] == '<a>&"\1'
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("content, options, complaint", [
     ("", [], "is not a recording"),
     ("\0\xff[1]\n", [], "is not a recording"),

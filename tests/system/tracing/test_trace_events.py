@@ -14,6 +14,8 @@ from harness.teardown import abandon_a_tid_write
 from harness.verbs import KIB, MIB, MTU
 from harness.work import compare_swap, read, send, write
 
+pytestmark = pytest.mark.slow
+
 INSTANCE = "vhfi-test"
 SYSTEMS = ["vhfi_tx", "vhfi_rc", "vhfi_tid", "vhfi_ibhdrs"]
 MANUAL = (TOP / "docs" / "tracing.md").read_text()

@@ -255,6 +255,7 @@ def assert_migrated(qp):
     assert (qp.packets()[-1].sl, qp.packets()[-1].migrated) == (3, True)
 
 
+@pytest.mark.slow
 def test_armed_path_takes_over_when_retries_run_out(rig):
     a, b = armed_pair(rig, timeout=SHORT_TIMEOUT)
     a.fault("drop", "SEND_ONLY", count=8)

@@ -44,6 +44,7 @@ def walk(node, seed, count, unit):
     return Counter({name: int(times) for times, name in lines}) + (tid_transfers(node) - before)
 
 
+@pytest.mark.slow
 def test_walk_agrees_with_the_model(lab):
     seen = sum((walk(lab.node1, seed, STEPS, "steps") for seed in SEEDS), Counter())
     assert sorted(OUTCOMES - set(seen)) == []
