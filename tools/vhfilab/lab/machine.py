@@ -102,6 +102,10 @@ def _processor(cpus: int) -> list[str]:
 
 def _kernel(node: Node, settings: Settings, products: Products) -> list[str]:
     arguments = [*_KERNEL_ARGUMENTS, f"vhfi_node={node.number}"]
+    if not kvm_works():
+        # QEMU 7.2 can leave a pointer in EFLAGS after CMPXCHG16B, which the slab allocator uses.
+        # An interrupt just then ends in a double fault. Programs still see the instruction.
+        arguments.append("clearcpuid=cx16")
     if settings.share:
         arguments.append("vhfi_share=1")
     if settings.iommu:
