@@ -17,7 +17,7 @@ static_assert(PAGE_SIZE == VHFI_PAGE_SIZE);
 
 /*
  * The program and the device use an MR's pages at the same time, so ownership never
- * passes between them.  That is also why MRs may overlap.
+ * passes between them.  That is also why MRs and transfers may overlap.
  */
 #define VHFI_MR_DMA_ATTRS	DMA_ATTR_SKIP_CPU_SYNC
 
@@ -49,6 +49,12 @@ void vhfi_memory_init(struct vhfi_memory *memory, struct device *dev)
 	hash_init(memory->page_lists);
 }
 
+static int vhfi_refuse_bouncing(struct device *dev)
+{
+	return dev_err_probe(dev, -EOPNOTSUPP,
+			     "DMA is bounced or not coherent; is swiotlb forced?\n");
+}
+
 /* An MR is never synced, so the device must reach the program's own pages, not copies. */
 int vhfi_memory_check_coherent(struct device *dev)
 {
@@ -57,9 +63,9 @@ int vhfi_memory_check_coherent(struct device *dev)
 	dma_addr_t dma;
 	int err;
 
-	/* Linux 6.1 asks for syncs behind any IOMMU, although that bounces no whole page. */
+	/* Linux 6.1 asks for syncs behind any IOMMU, but only an untrusted device bounces. */
 	if (domain && iommu_is_dma_domain(domain))
-		return 0;
+		return to_pci_dev(dev)->untrusted ? vhfi_refuse_bouncing(dev) : 0;
 	page = alloc_page(GFP_KERNEL | __GFP_ZERO);
 	if (!page)
 		return -ENOMEM;
@@ -67,8 +73,7 @@ int vhfi_memory_check_coherent(struct device *dev)
 	err = dma_mapping_error(dev, dma);
 	if (!err) {
 		if (dma_need_sync(dev, dma))
-			err = dev_err_probe(dev, -EOPNOTSUPP,
-					    "DMA is bounced or not coherent; is swiotlb forced?\n");
+			err = vhfi_refuse_bouncing(dev);
 		dma_unmap_page(dev, dma, PAGE_SIZE, DMA_TO_DEVICE);
 	}
 	__free_page(page);
@@ -302,9 +307,9 @@ static int vhfi_map_kernel_extents(struct vhfi_memory *memory, struct vhfi_mappi
 
 		if (extent->paged)
 			continue;
-		extent->dma = dma_map_page(memory->dev, virt_to_page(extent->vaddr),
-					   offset_in_page(extent->vaddr), extent->length,
-					   map->direction);
+		extent->dma = dma_map_page_attrs(memory->dev, virt_to_page(extent->vaddr),
+						 offset_in_page(extent->vaddr), extent->length,
+						 map->direction, VHFI_MR_DMA_ATTRS);
 		if (dma_mapping_error(memory->dev, extent->dma)) {
 			map->count = i;
 			vhfi_unmap(memory, map);
@@ -358,7 +363,8 @@ void vhfi_unmap(struct vhfi_memory *memory, struct vhfi_mapping *map)
 		struct vhfi_dma_extent *extent = &map->extents[--map->count];
 
 		if (!extent->paged)
-			dma_unmap_page(memory->dev, extent->dma, extent->length, map->direction);
+			dma_unmap_page_attrs(memory->dev, extent->dma, extent->length,
+					     map->direction, VHFI_MR_DMA_ATTRS);
 	}
 	map->length = 0;
 }
