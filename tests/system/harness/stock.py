@@ -45,6 +45,10 @@ def resources(node, kind, **wanted):
     return [it for it in found if wanted.items() <= it.items()]
 
 
+def await_cm_listener(node, program):
+    wait_until(lambda: resources(node, "cm_id", state="LISTEN", comm=program), program)
+
+
 def fault_hits(node):
     return sum(map(int, re.findall(r"hits=(\d+)", node.qom_get("fault-list"))))
 

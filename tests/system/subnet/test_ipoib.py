@@ -7,7 +7,7 @@ import pytest
 
 from harness.diags import await_ipoib
 from harness.lab import wait_until
-from harness.stock import counters, finish, growth, resources
+from harness.stock import await_cm_listener, counters, finish, growth, resources
 from harness.tiers import slow_except
 from harness.verbs import MIB
 
@@ -23,10 +23,6 @@ subprocess.run("xxh64sum", stdin=connection, check=True)
 
 def await_tcp_listener(node, port):
     wait_until(lambda: node.run("ss", "-Hltn", f"sport = {port}").stdout, f"port {port}")
-
-
-def await_cm_listener(node, program):
-    wait_until(lambda: resources(node, "cm_id", state="LISTEN", comm=program), program)
 
 
 def ping(node, peer, *options):

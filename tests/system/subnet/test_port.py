@@ -8,7 +8,7 @@ import pytest
 
 from harness.diags import PORT, ask, await_ipoib, fields, lid
 from harness.lab import wait_until
-from harness.stock import fault_hits
+from harness.stock import await_cm_listener, fault_hits
 from harness.wire import Packet
 
 DEVICE = "/sys/class/infiniband/vhfi_0"
@@ -67,8 +67,7 @@ def send_to_qp1(sender, target, count=1, **keys):
 def assert_rdma_cm_works(lab):
     """rping compares the data that it has moved by READ and WRITE."""
     server = lab.node1.popen("rping", "-s", "-C", 3, "-V")
-    wait_until(lambda: "LISTEN" in lab.node1.run("rdma", "resource", "show", "cm_id").stdout,
-               "rping to listen")
+    await_cm_listener(lab.node1, "rping")
     output = lab.node2.run("rping", "-c", "-a", "node1-ib", "-C", 3, "-V", "-v").stdout
     assert output.count("ping data: rdma-ping-") == 3
     server.communicate(timeout=60)
