@@ -6,14 +6,16 @@
 
 # shellcheck source=tools/build/lib.sh
 . "$(dirname "$0")/lib.sh"
+# shellcheck source=tools/build/archive.sh
+. "$scripts/archive.sh"
 
 package=linux-source-$default_series
 files=(checkpatch.pl spelling.txt const_structs.checkpatch)
-product=$cache/checkpatch/$(key "$package" "${files[@]}")
+product=$cache/checkpatch/$(key debian13 "$package" "${files[@]}")
 
 fetch() {
 	cd "$work"
-	private_apt "$work/apt" deb
+	private_apt "$work/apt" deb debian13
 	apt-get "${apt_options[@]}" download "$package"
 	dpkg-deb -x ./*.deb .
 	tar -xf "usr/src/$package.tar.xz" --strip-components=1 "${files[@]/#/$package/scripts/}"

@@ -1,19 +1,23 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 #
-# debs.sh NAME...: what the guests' disk lacks in order to have these Debian
+# debs.sh DISTRO NAME...: what the guests' disk lacks in order to have these Debian
 # packages. The product is a directory with debs/, where the command then keeps
 # a disk that has them installed.
 
 # shellcheck source=tools/build/lib.sh
 . "$(dirname "$0")/lib.sh"
+# shellcheck source=tools/build/archive.sh
+. "$scripts/archive.sh"
 
-image=$("$scripts/image.sh")
+distro=$1
+shift
+image=$("$scripts/image.sh" "$distro")
 product=$cache/extras/$(key "$image" "$@")
 
 read_lists() {
-	private_apt "$work/apt" deb
-	debugfs -R 'cat /var/lib/dpkg/status' "$image" >"$work/apt/status"
+	private_apt "$work/apt" deb "$distro"
+	"${in_root[@]}" debugfs -R 'cat /var/lib/dpkg/status' "$image" >"$work/apt/status"
 }
 
 # Pattern-Only stops apt from treating a name as a regular expression.
@@ -32,6 +36,7 @@ download() {
 finish_if_built "$product"
 lock extras
 finish_if_built "$product"
+use_root debian13
 work=$(scratch extras)
 step extras-lists "reading Debian's package lists" read_lists
 refusal=$(apt_install --simulate "$@" 2>&1) ||

@@ -7,9 +7,11 @@
 
 # shellcheck source=tools/build/lib.sh
 . "$(dirname "$0")/lib.sh"
+# shellcheck source=tools/build/archive.sh
+. "$scripts/archive.sh"
 
 fragment=$scripts/debug-kernel.config
-tree=$cache/debug-kernel/$suite-$default_series
+tree=$cache/debug-kernel/${suites[debian13]}-$default_series
 stamp=$tree/.vhfi-built
 wanted=$(key "$(grep CONFIG_ "$fragment" | sort)")
 
@@ -21,7 +23,7 @@ fetch() {
 	local name=linux-source-$default_series
 
 	cd "$work"
-	private_apt "$work/apt" deb
+	private_apt "$work/apt" deb debian13
 	apt-get "${apt_options[@]}" download "$name"
 	dpkg-deb --fsys-tarfile ./*.deb | tar -xO "./usr/src/$name.tar.xz" | xz -dT0 | tar -x --no-same-owner
 	mkdir -p "$(dirname "$tree")"
@@ -31,9 +33,9 @@ fetch() {
 
 configure() {
 	cd "$tree"
-	make tinyconfig
-	scripts/kconfig/merge_config.sh -m .config "$fragment"
-	make olddefconfig
+	"${in_root[@]}" make tinyconfig
+	cat "$fragment" >>.config
+	"${in_root[@]}" make olddefconfig
 	if grep ^CONFIG_ "$fragment" | grep -vxFf .config; then
 		die "the kernel's configuration did not take these options"
 	fi
@@ -42,7 +44,7 @@ configure() {
 finish_if_current
 lock debug-kernel
 finish_if_current
-"$scripts/packages.sh" debug
+use_root debian13
 if [[ ! -d $tree ]]; then
 	work=$(scratch debug-kernel)
 	step debug-kernel-fetch "fetching the source of Debian's Linux $default_series" fetch
@@ -50,6 +52,6 @@ fi
 rm -f "$stamp"
 step debug-kernel-configure "configuring the debug kernel" configure
 step debug-kernel "building the debug kernel (once; about 25 CPU minutes)" \
-	make -C "$tree" -j "$(nproc)" bzImage modules
+	"${in_root[@]}" make -C "$tree" -j "$(nproc)" bzImage modules
 echo "$wanted" >"$stamp"
 finish_if_current

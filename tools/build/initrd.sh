@@ -24,18 +24,19 @@ add_module() {
 	mkdir overlay/usr/lib
 	cp -rs "$kernel/lib/modules" overlay/usr/lib
 	mkdir "overlay/usr/$modules/extra"
-	objcopy --strip-debug "$module/vhfi.ko" "overlay/usr/$modules/extra/vhfi.ko"
-	depmod -b overlay/usr "$(<"$kernel/release")"
+	"${in_root[@]}" objcopy --strip-debug "$module/vhfi.ko" "overlay/usr/$modules/extra/vhfi.ko"
+	"${in_root[@]}" depmod -b overlay/usr "$(<"$kernel/release")"
 	find overlay -type l -delete
 	find overlay -type d -empty -delete
 }
 
+# The programs are static, so that they run in any root.
 assemble() {
-	local cc=(gcc -O2 -s -Wall -Wextra -D_GNU_SOURCE) script
+	local cc=("${in_root[@]}" gcc -static -O2 -s -Wall -Wextra -D_GNU_SOURCE) script
 
 	cd "$work"
 	mkdir -p initrd/{dev,root} overlay/usr/sbin
-	"${cc[@]}" -static -o initrd/init tools/guest/init.c
+	"${cc[@]}" -o initrd/init tools/guest/init.c
 	"${cc[@]}" -o overlay/usr/sbin/vhfi-agent tools/guest/{agent,command,port}.c
 	"${cc[@]}" -o overlay/usr/sbin/reboot tools/guest/power.c
 	ln overlay/usr/sbin/{reboot,poweroff}
@@ -45,7 +46,7 @@ assemble() {
 	add_module
 	tar -cf initrd/overlay.tar --owner=0 --group=0 -C overlay usr
 	cp -r "$kernel/early" initrd/modules
-	(cd initrd && find . | cpio -o -H newc -R 0:0) >initrd.cpio
+	(cd initrd && find . | "${in_root[@]}" cpio -o -H newc -R 0:0) >initrd.cpio
 }
 
 finish_if_built "$(product "$top")"
@@ -54,6 +55,7 @@ work=$cache/work/initrd
 snapshot "$work" "${inputs[@]}"
 product=$(product "$work")
 finish_if_built "$product"
+use_root debian13
 step initrd "packing the initrd" assemble
 prune "$cache/initrd"
 publish "$work/initrd.cpio" "$product"

@@ -9,6 +9,12 @@ module_inputs=(Kbuild drivers include trace)
 select_kernel() {
 	local kernel headers common
 
+	# A module needs its kernel's compiler. For a tree of the user's, that is the host's.
+	case $1 in
+	6.1) kernel_root=debian12 ;;
+	'' | "$default_series" | latest | debug) kernel_root=debian13 ;;
+	*) kernel_root='' ;;
+	esac
 	headers=$(kernel_tree "$1")
 	if [[ ! $headers ]]; then
 		kernel=$("$scripts/kernel.sh" "$1")
@@ -22,7 +28,13 @@ select_kernel() {
 		include/generated/autoconf.h include/rdma arch/x86/boot/bzImage)")
 }
 
-# kbuild DIR [VARIABLE=VALUE...]: build the copy of the driver in DIR.
+use_kernel_root() {
+	in_root=()
+	[[ -z $kernel_root ]] || use_root "$kernel_root"
+}
+
+# kbuild DIR [VARIABLE=VALUE...]: build the copy of the driver in DIR, in the root that is in use.
 kbuild() {
-	make "${kernel_make[@]}" -j "$(nproc)" -k M="$1" CONFIG_DEBUG_INFO_BTF_MODULES= "${@:2}" modules
+	"${in_root[@]}" make "${kernel_make[@]}" -j "$(nproc)" -k M="$1" \
+		CONFIG_DEBUG_INFO_BTF_MODULES= "${@:2}" modules
 }

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 #
 # Shared by the build scripts. Each makes one cached "product", and prints its path on
 # standard output and its progress on standard error.
@@ -13,9 +13,9 @@ umask 022
 
 scripts=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 top=$(realpath "$scripts/../..")
-suite=bookworm
 default_series=6.12
 private_prefix=/var/tmp/vhfi-cache.
+make_ext4=(mke2fs -q -t ext4 -O '^has_journal,^metadata_csum')
 export top default_series
 
 say() {
@@ -60,11 +60,6 @@ place_cache() {
 
 place_cache ||
 	die "cannot create '${XDG_CACHE_HOME:-$HOME/.cache}/vhfi': set XDG_CACHE_HOME to a writable directory"
-
-require_debian() {
-	grep -qsx "VERSION_CODENAME=$suite" /etc/os-release ||
-		die "the build needs a Debian 12 host or container; see 'vhfi doctor'"
-}
 
 # key WORD...: a short digest of the words.
 key() {
@@ -193,7 +188,7 @@ prune() {
 # kernel_tree KERNEL: the tree that KERNEL names, or nothing for one of Debian's.
 kernel_tree() {
 	case $1 in
-	'' | "$default_series" | 6.1) ;;
+	'' | "$default_series" | 6.1 | latest) ;;
 	debug) "$scripts/debug-kernel.sh" ;;
 	*)
 		[[ -f $1/Makefile && -f $1/.config ]] ||
@@ -205,33 +200,18 @@ kernel_tree() {
 	esac
 }
 
-# debian_sources TYPE: the host's own Debian sources, as deb or deb-src lines.
-debian_sources() {
-	local options='[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]'
+# use_root ROOT [DIR...]: from now on "${in_root[@]}" COMMAND runs COMMAND in that root of
+# root.sh. Of the host's files it sees only the cache and each DIR, under their own names.
+use_root() {
+	local root dir
 
-	# shellcheck disable=SC2016
-	apt-get indextargets --format "$1 $options"' $(REPO_URI) $(CODENAME) main' \
-		'Origin: Debian' 'Created-By: Packages' 'Component: main' |
-		sed -En "/ $suite(-updates|-security)? main\$/p" | sort -u
-}
-
-# private_apt DIR TYPE: from now on apt keeps its state in DIR and reads only
-# Debian's sources, which needs no root and leaves the host's apt as it is.
-private_apt() {
-	mkdir -p "$1"/{lists/partial,cache,none}
-	debian_sources "$2" >"$1/sources.list"
-	touch "$1/status"
-	cat >"$1/apt.conf" <<-END
-		Dir::Etc::SourceList "$1/sources.list";
-		Dir::Etc::SourceParts "$1/none";
-		Dir::State::Lists "$1/lists";
-		Dir::State::status "$1/status";
-		Dir::Cache "$1/cache";
-		APT::Sandbox::User "$(id -un)";
-		Acquire::Retries "3";
-		#clear APT::Update::Post-Invoke;
-		#clear APT::Update::Post-Invoke-Success;
-	END
-	apt_options=(-c "$1/apt.conf")
-	apt-get "${apt_options[@]}" --error-on=any update
+	root=$("$scripts/root.sh" "$1")
+	in_root=(bwrap --die-with-parent --ro-bind "$root/usr" /usr --ro-bind "$root/etc" /etc
+		--symlink usr/bin /bin --symlink usr/sbin /sbin --symlink usr/lib /lib
+		--symlink usr/lib64 /lib64 --dev /dev --proc /proc
+		--tmpfs /tmp --tmpfs /usr/local --tmpfs /usr/src
+		--clearenv --setenv PATH "$PATH" --setenv LC_ALL C --setenv HOME /tmp)
+	for dir in "$cache" "${@:2}"; do
+		in_root+=(--bind "$dir" "$dir")
+	done
 }

@@ -13,6 +13,9 @@ finish_if_built "$product"
 lock memcpy
 finish_if_built "$product"
 work=$(scratch memcpy)
-step memcpy "building the memcpy benchmark" gcc -O2 -Wall -Wextra -o "$work/memcpy" "$top/$source"
+cp "$top/$source" "$work"
+use_root debian13
+step memcpy "building the memcpy benchmark" \
+	"${in_root[@]}" gcc -static -O2 -Wall -Wextra -o "$work/memcpy" "$work/memcpy.c"
 prune "$cache/memcpy"
 publish "$work/memcpy" "$product"

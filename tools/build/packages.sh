@@ -1,52 +1,67 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 #
-# packages.sh [--list|--missing] GROUP: install the group's host packages that
-# are missing, or say how to. The options only print names, and need no cache.
+# packages.sh [--list|--missing|--command] GROUP: install the group's host packages that are
+# missing, or say how to. The options only print, and need no cache: all of the names, the
+# missing ones, or the command that installs those.
 
 set -euo pipefail
 here=$(dirname "$0")
+PATH=/usr/sbin:/usr/bin:/sbin:/bin
 
-# To make the guests and boot them.
-run='build-essential python3 debian-archive-keyring libelf1 libdw1 seabios
-	qemu-system-data mmdebstrap uidmap fakeroot e2fsprogs kmod cpio xz-utils zstd'
-# To build QEMU and the switch as well, unless they came ready-built.
-demo=$run
-[[ -d $here/../../prebuilt ]] ||
-	demo+=' dpkg-dev pkgconf meson ninja-build flex bison libglib2.0-dev
-		libpixman-1-dev zlib1g-dev libfdt-dev libcap-ng-dev libattr1-dev'
+# To make the build roots and the guests, with the file that each is needed for.
+declare -A needed=([make]=/usr/bin/make [python3]=/usr/bin/python3 [mmdebstrap]=/usr/bin/mmdebstrap
+	[bubblewrap]=/usr/bin/bwrap [uidmap]=/usr/bin/newuidmap [xz-utils]=/usr/bin/xz
+	[debian-archive-keyring]=/usr/share/keyrings/debian-archive-keyring.gpg)
+declare -A in_fedora=([uidmap]=shadow-utils [xz-utils]=xz [debian-archive-keyring]=debian-keyring)
+
+run=${!needed[*]}
 # For the shell completion of an installed vhfi.
-install="$demo python3-argcomplete"
-deb="$install debhelper dh-dkms dh-python"
-test="$deb python3-pytest libibverbs-dev librdmacm-dev tshark flake8 mypy
-	shellcheck sparse perl lintian lua-check man-db git"
-declare -A groups=([run]=$run [demo]=$demo [install]=$install [deb]=$deb [test]=$test
-	[debug]="$run bc bison flex libelf-dev lz4"
-	[fuzz]="$demo clang libclang-rt-dev llvm")
+install="$run python3-argcomplete"
+deb="$install dpkg-dev debhelper dh-dkms dh-python"
+test="$deb python3-pytest tshark lintian man-db git"
+declare -A groups=([run]=$run [install]=$install [deb]=$deb [test]=$test)
 
 group=${*: -1}
 if [[ $# == 0 || -z $group || -z ${groups[$group]-} ]]; then
-	echo "usage: packages.sh [--list|--missing] GROUP, one of: ${!groups[*]}" >&2
+	echo "usage: packages.sh [--list|--missing|--command] GROUP, one of: ${!groups[*]}" >&2
 	exit 2
 fi
 
 wanted() {
-	tr -s '[:space:]' '\n' <<<"${groups[$group]}" | sort -u
+	tr ' ' '\n' <<<"${groups[$group]}" | sort -u
+}
+
+# mmdebstrap brings apt and dpkg to any host, so those do not tell.
+uses_apt() {
+	[[ -e /etc/debian_version ]]
 }
 
 not_installed() {
-	wanted | grep -vxFf <(dpkg-query -Wf '${db:Status-Status} ${Package}\n' |
-		sed -n 's/^installed //p') || true
+	local name
+
+	for name in $(wanted); do
+		if [[ ${needed[$name]-} ]]; then
+			[[ -e ${needed[$name]} ]] || echo "$name"
+		elif uses_apt; then
+			[[ $(dpkg-query -Wf '${db:Status-Status}' "$name" 2>/dev/null) == installed ]] ||
+				echo "$name"
+		fi
+	done
 }
 
-case $1 in
---list) wanted && exit ;;
---missing) not_installed && exit ;;
-esac
+install_command() {
+	local name names=()
 
-# shellcheck source=tools/build/lib.sh
-. "$here/lib.sh"
-require_debian
+	if uses_apt; then
+		echo "sudo apt-get update && sudo apt-get install --no-install-recommends ${missing[*]}"
+		return
+	fi
+	for name in "${missing[@]}"; do
+		names+=("${in_fedora[$name]-$name}")
+	done
+	echo "sudo dnf install ${names[*]}"
+}
 
 install_missing() {
 	"${as_root[@]}" apt-get update
@@ -54,18 +69,21 @@ install_missing() {
 		-o DPkg::Lock::Timeout=300 --no-install-recommends "${missing[@]}"
 }
 
+[[ $1 != --list ]] || { wanted && exit; }
 mapfile -t missing < <(not_installed)
-# The builds find Debian's archive through the host's package lists.
-[[ ${#missing[@]} != 0 || -z $(debian_sources deb) ]] || exit 0
+((${#missing[@]})) || exit 0
+case $1 in
+--missing) printf '%s\n' "${missing[@]}" && exit ;;
+--command) install_command && exit ;;
+esac
+
+# shellcheck source=tools/build/lib.sh
+. "$here/lib.sh"
 
 as_root=()
-if ((EUID)); then
-	as_root=(sudo -n)
-	command='sudo apt-get update'
-	((!${#missing[@]})) ||
-		command+=" && sudo apt-get install --no-install-recommends ${missing[*]}"
-	sudo -n true 2>/dev/null || die "the host needs packages; run: $command"
+((!EUID)) || as_root=(sudo -n)
+if ! uses_apt || ! "${as_root[@]}" true 2>/dev/null; then
+	die "the host needs packages; run: $(install_command)"
 fi
 lock packages
-step packages "installing host packages: ${missing[*]:-the package lists}" install_missing
-[[ -n $(debian_sources deb) ]] || die "apt has no source for Debian 12's main archive"
+step packages "installing host packages: ${missing[*]}" install_missing

@@ -18,20 +18,20 @@ compile() {
 	local glib
 
 	cd "$work"
-	read -ra glib < <(pkg-config --cflags --libs glib-2.0)
+	read -ra glib < <("${in_root[@]}" pkg-config --static --cflags --libs glib-2.0)
 	mkdir out
-	gcc -std=gnu11 -O2 -g -flto -Wall -Wextra -fno-strict-aliasing -D_GNU_SOURCE \
-		-Iinclude -Iqemu-model -o out/vhfi-switch qemu-model/switch/*.c \
+	"${in_root[@]}" gcc -static -std=gnu11 -O2 -g -flto -Wall -Wextra -fno-strict-aliasing \
+		-D_GNU_SOURCE -Iinclude -Iqemu-model -o out/vhfi-switch qemu-model/switch/*.c \
 		qemu-model/link/{cable,capture,output,packet,ring,socket,wait}.c "${glib[@]}"
 }
 
 finish_if_built "$(product "$top")"
-"$scripts/packages.sh" demo
 lock switch
 work=$cache/work/switch
 snapshot "$work" "${inputs[@]}"
 product=$(product "$work")
 finish_if_built "$product"
+use_root debian13
 step switch "building the switch" compile
 prune "$cache/switch"
 publish "$work/out" "$product"

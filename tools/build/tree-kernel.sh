@@ -50,11 +50,9 @@ arrange() {
 	module_files | sed 's|^|kernel/|' >"$to/modules.order"
 	while read -r file; do
 		mkdir -p "$to/kernel/${file%/*}"
-		"${strip_module[@]}" "$tree/$file" "$to/kernel/$file"
+		install -m644 "$tree/$file" "$to/kernel/$file"
+		"${in_root[@]}" "${strip_module[@]}" "$to/kernel/$file"
 	done < <(module_files)
-	# Later kernels give ext4 its checksum without this module.
-	grep -q /crc32c_generic.ko "$to/modules.order" ||
-		mapfile -t early < <(printf '%s\n' "${early[@]}" | grep -vx crc32c_generic)
 	keep_early
 	make_modules_disk
 }
@@ -68,7 +66,7 @@ product=$cache/tree-kernel/$(key "$tree" "$times")
 finish_if_built "$product"
 lock tree-kernel
 finish_if_built "$product"
-"$scripts/packages.sh" run
+use_root debian13
 work=$(scratch tree-kernel)
 step tree-kernel "collecting the kernel and its modules from $tree" arrange
 prune "$cache/tree-kernel"

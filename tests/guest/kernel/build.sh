@@ -22,6 +22,7 @@ finish_if_built "$product"
 lock test-client
 finish_if_built "$product"
 work=$cache/work/test-client
+use_kernel_root
 step test-client "building vhfi_test_client.ko" compile
 prune "$cache/test-client"
 publish "$work/out" "$product"
