@@ -4,17 +4,17 @@ PREFIX ?= /usr/local
 export PREFIX DESTDIR
 
 # What make test-release runs; see docs/testing.md.
-PARTS = ci release debug linux-6.1 long-fuzz soak
+PARTS = ci release debug linux-6.1 linux-latest long-fuzz soak
 
 .PHONY: all demo module install uninstall deb test test-slow test-all test-release test-debug \
 	fuzz coverage bench lint help
 
 all:
-	@tools/build/packages.sh demo
-	@for product in qemu kernel image initrd switch; do tools/build/$$product.sh || exit; done
+	@tools/build/packages.sh run
+	@tools/vhfi up --dry-run >/dev/null
 
 demo:
-	@tools/build/packages.sh demo
+	@tools/build/packages.sh run
 	@tools/vhfi run -- tools/demo.sh
 
 module:

@@ -11,6 +11,7 @@
  */
 #include "qemu/osdep.h"
 #include "qemu/main-loop.h"
+#include "trace.h"
 #include "vhfi.h"
 
 #define CACHE_SPAN (1ULL << 40)
@@ -64,19 +65,21 @@ static bool copy_uncached(VhfiState *s, uint64_t addr, void *data,
 {
     MemTxResult result;
 
-    qemu_mutex_lock_iothread();
+    bql_lock();
     result = address_space_rw(pci_get_address_space(PCI_DEVICE(s)), addr,
                               ram_only, data, length, is_write);
-    qemu_mutex_unlock_iothread();
+    bql_unlock();
     return result == MEMTX_OK;
 }
 
 bool vhfi_dma_from_guest(void *opaque, uint64_t addr, void *data, size_t length)
 {
-    void *ram = map_cached(opaque, addr, length, false);
+    VhfiState *s = opaque;
+    void *ram = map_cached(s, addr, length, false);
 
+    trace_vhfi_dma_read(s->lid, addr, length);
     if (!ram) {
-        return copy_uncached(opaque, addr, data, length, false);
+        return copy_uncached(s, addr, data, length, false);
     }
     memcpy(data, ram, length);
     return true;
@@ -85,13 +88,15 @@ bool vhfi_dma_from_guest(void *opaque, uint64_t addr, void *data, size_t length)
 bool vhfi_dma_to_guest(void *opaque, uint64_t addr, const void *data,
                        size_t length)
 {
-    void *ram = map_cached(opaque, addr, length, true);
+    VhfiState *s = opaque;
+    void *ram = map_cached(s, addr, length, true);
 
+    trace_vhfi_dma_write(s->lid, addr, length);
     if (!ram) {
-        return copy_uncached(opaque, addr, (void *)data, length, true);
+        return copy_uncached(s, addr, (void *)data, length, true);
     }
     memcpy(ram, data, length);
-    mark_dirty(opaque, addr, length);
+    mark_dirty(s, addr, length);
     return true;
 }
 
@@ -124,7 +129,7 @@ static bool store_uncached(VhfiState *s, uint64_t addr, const void *data,
     bool is_ram;
     void *mapped;
 
-    qemu_mutex_lock_iothread();
+    bql_lock();
     /* Anything but RAM maps to a bounce buffer, which is then left unused. */
     mapped = address_space_map(as, addr, &length, true, ram_only);
     is_ram = length == size && memory_region_from_host(mapped, &offset);
@@ -134,20 +139,22 @@ static bool store_uncached(VhfiState *s, uint64_t addr, const void *data,
     if (mapped) {
         address_space_unmap(as, mapped, length, true, is_ram ? size : 0);
     }
-    qemu_mutex_unlock_iothread();
+    bql_unlock();
     return is_ram;
 }
 
 bool vhfi_dma_store_to_guest(void *opaque, uint64_t addr, const void *data,
                              size_t size)
 {
-    void *ram = map_cached(opaque, addr, size, true);
+    VhfiState *s = opaque;
+    void *ram = map_cached(s, addr, size, true);
 
+    trace_vhfi_dma_write(s->lid, addr, size);
     if (!ram) {
-        return store_uncached(opaque, addr, data, size);
+        return store_uncached(s, addr, data, size);
     }
     store(ram, data, size);
-    mark_dirty(opaque, addr, size);
+    mark_dirty(s, addr, size);
     return true;
 }
 

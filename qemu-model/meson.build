@@ -45,4 +45,4 @@ vhfi_glue = static_library('vhfi-glue',
   dependencies: glib,
   build_by_default: false)
 
-softmmu_ss.add(declare_dependency(link_whole: [vhfi_glue, vhfi_model]))
+system_ss.add(declare_dependency(link_whole: [vhfi_glue, vhfi_model]))

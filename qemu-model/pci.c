@@ -4,14 +4,15 @@
 #include "hw/pci/msi.h"
 #include "hw/pci/msix.h"
 #include "hw/pci/pcie.h"
-#include "hw/qdev-properties.h"
 #include "migration/vmstate.h"
 #include "qapi/error.h"
+#include "qemu/log.h"
 #include "qemu/main-loop.h"
 #include "qemu/module.h"
 #include "qemu/range.h"
-#include "sysemu/runstate.h"
+#include "system/runstate.h"
 #include <vhfi/link.h>
+#include "trace.h"
 #include "vhfi.h"
 
 #define VHFI_VECTOR         0
@@ -35,28 +36,40 @@ static void vhfi_host_interrupt(void *opaque)
 {
     uint64_t address;
 
-    qemu_mutex_lock_iothread();
+    bql_lock();
     address = msix_get_message(opaque, VHFI_VECTOR).address;
+    trace_vhfi_interrupt(VHFI(opaque)->lid, address);
     if (address - VHFI_APIC_WINDOW < VHFI_APIC_SIZE) {
         vhfi_notify(opaque);
     } else {
         qemu_bh_schedule(VHFI(opaque)->notify_later);
     }
-    qemu_mutex_unlock_iothread();
+    bql_unlock();
+}
+
+static void vhfi_log_guest_error(VhfiWarnings *warnings, const char *message)
+{
+    g_autofree char *text = vhfi_warning_text(warnings, g_get_monotonic_time(),
+                                              message);
+
+    if (text) {
+        qemu_log_mask(LOG_GUEST_ERROR, "%s\n", text);
+    }
 }
 
 static void vhfi_host_guest_error(void *opaque, const char *message)
 {
-    vhfi_warn(&VHFI(opaque)->adapter_warnings, g_get_monotonic_time(), "%s",
-              message);
+    vhfi_log_guest_error(&VHFI(opaque)->adapter_warnings, message);
 }
 
 static void vhfi_log_bad_access(VhfiState *s, const char *kind, hwaddr offset,
                                 unsigned size)
 {
-    vhfi_warn(&s->access_warnings, g_get_monotonic_time(),
-              "no register to %s at 0x%" HWADDR_PRIx ", size %u",
-              kind, offset, size);
+    g_autofree char *message =
+        g_strdup_printf("no register to %s at 0x%" HWADDR_PRIx ", size %u",
+                        kind, offset, size);
+
+    vhfi_log_guest_error(&s->access_warnings, message);
 }
 
 /* The adapter may have been unplugged while an access waited for the lock. */
@@ -68,6 +81,7 @@ static uint64_t vhfi_register_read(void *opaque, hwaddr offset, unsigned size)
     if (s->adapter && !vhfi_adapter_read(s->adapter, offset, size, &value)) {
         vhfi_log_bad_access(s, "read", offset, size);
     }
+    trace_vhfi_register_read(s->lid, offset, size, value);
     return value;
 }
 
@@ -76,6 +90,7 @@ static void vhfi_register_write(void *opaque, hwaddr offset, uint64_t value,
 {
     VhfiState *s = opaque;
 
+    trace_vhfi_register_write(s->lid, offset, size, value);
     if (s->adapter && !vhfi_adapter_write(s->adapter, offset, size, value)) {
         vhfi_log_bad_access(s, "write", offset, size);
     }
@@ -93,16 +108,18 @@ static void vhfi_vm_state_changed(void *opaque, bool running, RunState state)
 {
     VhfiState *s = opaque;
 
+    trace_vhfi_pause(s->lid, !running);
     if (vhfi_lock(s)) {
         vhfi_adapter_set_paused(s->adapter, !running);
         vhfi_unlock(s);
     }
 }
 
-static void vhfi_reset(DeviceState *dev)
+static void vhfi_reset_hold(Object *obj, ResetType type)
 {
-    VhfiState *s = VHFI(dev);
+    VhfiState *s = VHFI(obj);
 
+    trace_vhfi_reset(s->lid);
     if (vhfi_lock(s)) {
         vhfi_adapter_reset(s->adapter);
         vhfi_unlock(s);
@@ -189,7 +206,8 @@ static void vhfi_realize(PCIDevice *pci, Error **errp)
     }
     vhfi_adapter_set_paused(s->adapter, !runstate_is_running());
     s->vm_state = qemu_add_vm_change_state_handler(vhfi_vm_state_changed, s);
-    s->notify_later = qemu_bh_new(vhfi_notify, s);
+    s->notify_later = qemu_bh_new_guarded(vhfi_notify, s,
+                                          &DEVICE(s)->mem_reentrancy_guard);
     vhfi_thread_start(s);
 }
 
@@ -224,7 +242,7 @@ static void vhfi_instance_finalize(Object *obj)
     qemu_mutex_destroy(&s->lock);
 }
 
-static Property vhfi_properties[] = {
+static const Property vhfi_properties[] = {
     DEFINE_PROP_UINT16("lid", VhfiState, lid, 1),
     DEFINE_PROP_UINT64("guid", VhfiState, guid, 0),
     DEFINE_PROP_STRING("cable", VhfiState, port_config.cable),
@@ -232,7 +250,6 @@ static Property vhfi_properties[] = {
     DEFINE_PROP_STRING("fault", VhfiState, port_config.faults),
     DEFINE_PROP_STRING("capture", VhfiState, port_config.capture),
     DEFINE_PROP_UINT32("snaplen", VhfiState, port_config.snaplen, 0),
-    DEFINE_PROP_END_OF_LIST(),
 };
 
 static const VMStateDescription vhfi_vmstate = {
@@ -240,10 +257,11 @@ static const VMStateDescription vhfi_vmstate = {
     .unmigratable = true,
 };
 
-static void vhfi_class_init(ObjectClass *class, void *data)
+static void vhfi_class_init(ObjectClass *class, VhfiClassData data)
 {
     DeviceClass *dc = DEVICE_CLASS(class);
     PCIDeviceClass *pc = PCI_DEVICE_CLASS(class);
+    ResettableClass *rc = RESETTABLE_CLASS(class);
 
     pc->realize = vhfi_realize;
     pc->exit = vhfi_unrealize;
@@ -251,8 +269,8 @@ static void vhfi_class_init(ObjectClass *class, void *data)
     pc->vendor_id = VHFI_PCI_VENDOR;
     pc->device_id = VHFI_PCI_DEVICE;
     pc->class_id = VHFI_PCI_CLASS;
+    rc->phases.hold = vhfi_reset_hold;
     dc->desc = "Virtual host fabric interface (RDMA adapter)";
-    dc->reset = vhfi_reset;
     dc->vmsd = &vhfi_vmstate;
     set_bit(DEVICE_CATEGORY_NETWORK, dc->categories);
     device_class_set_props(dc, vhfi_properties);

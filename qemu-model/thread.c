@@ -93,9 +93,9 @@ bool vhfi_lock(VhfiState *s)
     object_ref(s);
     if (qemu_mutex_trylock(&s->lock)) {
         qatomic_inc(&s->waiters);
-        qemu_mutex_unlock_iothread();
+        bql_unlock();
         qemu_mutex_lock(&s->lock);
-        qemu_mutex_lock_iothread();
+        bql_lock();
         qatomic_dec(&s->waiters);
     }
     if (!s->adapter || s->quit) {

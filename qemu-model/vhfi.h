@@ -3,9 +3,10 @@
 #ifndef HW_VHFI_H
 #define HW_VHFI_H
 
-#include "hw/pci/pci.h"
+#include "hw/pci/pci_device.h"
 #include "qemu/thread.h"
 #include "qom/object.h"
+#include "compat.h"
 #include "core/adapter.h"
 #include "link/warning.h"
 

@@ -17,28 +17,40 @@ typedef struct VhfiWarnings {
     uint64_t skipped;
 } VhfiWarnings;
 
-static inline void G_GNUC_PRINTF(3, 4)
-vhfi_warn(VhfiWarnings *warnings, int64_t now, const char *format, ...)
+/* Returns the line to log, which the caller frees, or NULL to log nothing. */
+static inline char *vhfi_warning_text(VhfiWarnings *warnings, int64_t now,
+                                      const char *message)
 {
     int64_t refilled_at = MAX(warnings->refilled_at, now) +
-                        VHFI_WARNING_INTERVAL_US;
-    g_autofree char *text = NULL;
-    va_list args;
+                          VHFI_WARNING_INTERVAL_US;
+    uint64_t skipped = warnings->skipped;
 
     if (refilled_at - now > VHFI_WARNING_BURST * VHFI_WARNING_INTERVAL_US) {
         warnings->skipped++;
-        return;
-    }
-    va_start(args, format);
-    text = g_strdup_vprintf(format, args);
-    va_end(args);
-    if (warnings->skipped) {
-        g_warning("vhfi: %s (and %" PRIu64 " earlier warnings not shown)", text,
-                  warnings->skipped);
-    } else {
-        g_warning("vhfi: %s", text);
+        return NULL;
     }
     *warnings = (VhfiWarnings) { .refilled_at = refilled_at };
+    if (!skipped) {
+        return g_strdup_printf("vhfi: %s", message);
+    }
+    return g_strdup_printf("vhfi: %s (and %" PRIu64
+                           " earlier warnings not shown)", message, skipped);
+}
+
+static inline void G_GNUC_PRINTF(3, 4)
+vhfi_warn(VhfiWarnings *warnings, int64_t now, const char *format, ...)
+{
+    g_autofree char *message = NULL;
+    g_autofree char *text = NULL;
+    va_list args;
+
+    va_start(args, format);
+    message = g_strdup_vprintf(format, args);
+    va_end(args);
+    text = vhfi_warning_text(warnings, now, message);
+    if (text) {
+        g_warning("%s", text);
+    }
 }
 
 #endif

@@ -12,9 +12,8 @@ model := $(patsubst $(top)/%.c,$(out)/%.o,$(filter-out %/main.c, \
 	$(wildcard $(addprefix $(top)/qemu-model/,core/*.c link/*.c switch/*.c))))
 tests := $(out)/tests/fuzz
 
-# Clang 14's ASan can collide with an executable that is loaded at random.
 flags := -std=gnu11 -D_GNU_SOURCE -O1 -g -Wall -Wextra -Werror -fno-strict-aliasing \
-	-fno-pie -fsanitize=address,undefined -fno-sanitize-recover=all \
+	-fsanitize=address,undefined -fno-sanitize-recover=all \
 	-I$(top)/include -I$(top)/qemu-model -I$(top)/tests/unit \
 	$(shell pkg-config --cflags glib-2.0)
 libraries := $(shell pkg-config --libs glib-2.0)
@@ -34,7 +33,7 @@ $(out)/switch: $(tests)/mads.o
 $(out)/rules: $(out)/tests/unit/rig.o
 
 $(programs): $(out)/%: $(tests)/%.o $(tests)/entry.o $(tests)/input.o $(out)/model.a
-	@clang $(flags) -fsanitize=fuzzer -no-pie -o $@ $(filter %.o,$^) $(out)/model.a $(libraries)
+	@clang $(flags) -fsanitize=fuzzer -o $@ $(filter %.o,$^) $(out)/model.a $(libraries)
 
 $(out)/model.a: $(model)
 	@$(RM) $@

@@ -8,6 +8,7 @@
 . "$(dirname "$0")/../../tools/build/lib.sh"
 
 declare -A brief_runs=([device]=5000 [cable]=4000 [switch]=30000 [rules]=10000)
+sanitizers=(ASAN_OPTIONS=quarantine_size_mb=32 UBSAN_OPTIONS=print_stacktrace=1)
 seconds=${1-}
 [[ $# == 0 || ($# == 1 && $seconds =~ ^[1-9][0-9]{0,7}$) ]] ||
 	die "usage: run.sh [SECONDS], with 1 to 99999999 seconds"
@@ -17,7 +18,8 @@ start() {
 	local length=(-seed=1 "-runs=${brief_runs[$1]}")
 
 	[[ -z $seconds ]] || length=("--seconds=$seconds")
-	"$work/$1" "${length[@]}" -timeout=0 -report_slow_units=999999999 \
+	"${in_root[@]}" env "${sanitizers[@]}" \
+		"$work/$1" "${length[@]}" -timeout=0 -report_slow_units=999999999 \
 		-max_len=1024 -len_control=0 -use_cmp=0 -use_memmem=0 -print_funcs=0 \
 		-print_final_stats=1 "-artifact_prefix=$work/$1-" >"$work/$1.log" 2>&1 &
 }
@@ -38,7 +40,7 @@ summarize() {
 report_finding() {
 	echo "FAILED $1"
 	grep -av '^#[0-9]' "$work/$1.log"
-	echo "to repeat it: $work/$1" "$work/$1"-*
+	echo "to repeat it: tools/build/enter.sh check $work/$1" "$work/$1"-*
 }
 
 clean_up() {
@@ -46,15 +48,12 @@ clean_up() {
 	((failed)) || rm -rf "$work"
 }
 
-"$scripts/packages.sh" fuzz
+use_root check "$top"
 work=$(mktemp -d "$cache/work/fuzz.XXXXXX")
 failed=0
 trap clean_up EXIT
-make -s -j "$(nproc)" -C "$top/tests/fuzz" O="$work"
+"${in_root[@]}" make -s -j "$(nproc)" -C "$top/tests/fuzz" O="$work"
 
-# GLib's own allocator would hide leaks from the sanitizer.
-export G_SLICE=always-malloc
-export ASAN_OPTIONS=quarantine_size_mb=32 UBSAN_OPTIONS=print_stacktrace=1
 declare -A pids
 for name in "${!brief_runs[@]}"; do
 	start "$name"

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 #
-# What the system tests run inside the guests: make O=DIR
+# What the system tests run inside the guests, for build.sh: make O=DIR
 
 ifndef O
 $(error set O to the directory for the products)
@@ -9,13 +9,12 @@ endif
 CFLAGS ?= -O2 -g
 override CFLAGS += -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Werror
 
-all: $(O)/verbs_shell $(O)/cm_send $(O)/walk $(O)/vhfi_test_client.ko
+all: $(O)/verbs_shell $(O)/cm_send $(O)/walk $(O)/conformance
 
 $(O)/verbs_shell: $(wildcard verbs_shell/*.[ch]) Makefile
 	mkdir -p $(O)
 	$(CC) $(CFLAGS) -o $@ $(filter %.c,$^) -libverbs
 
-# This is not in `all`, because its test needs it earlier, to list the rows.
 $(O)/conformance: $(wildcard conformance/*.[ch] conformance/rows/*.c) Makefile
 	mkdir -p $(O)
 	$(CC) $(CFLAGS) -o $@ $(filter %.c,$^) -libverbs
@@ -28,8 +27,4 @@ $(O)/walk: $(wildcard walk/*.[ch]) Makefile
 	mkdir -p $(O)
 	$(CC) $(CFLAGS) -o $@ $(filter %.c,$^) -libverbs
 
-# The script knows when the sources or the guests' kernel have changed.
-$(O)/vhfi_test_client.ko: FORCE
-	product=$$(kernel/build.sh) && install -CDm644 "$$product/$(@F)" $@
-
-.PHONY: all FORCE
+.PHONY: all

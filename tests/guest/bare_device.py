@@ -70,9 +70,13 @@ class Device:
             pass
 
     def error(self):
-        """Read ERROR. The second SYNC completes only after all work queued with the first."""
-        self.command(SYNC)
-        self.command(SYNC)
+        """Read ERROR once the device has done all that it was given.
+
+        A SYNC completes as a step of the device begins. The first step sends, and the second
+        receives what looped back.
+        """
+        for _ in range(3):
+            self.command(SYNC)
         return self.words[ERROR // 4]
 
     def start(self, entries=1, status=None, send_ring=None, receive_ring=None):

@@ -6,10 +6,11 @@ guest programs are then copied into its /share. Scenarios need that lab to
 have a capture. VHFI_TEST_PAIR and VHFI_TEST_CLUSTER do the same for the `pair`
 and `cluster` fixtures.
 VHFI_TEST_KERNEL is what the labs get as --kernel; give a tree by its absolute path.
+VHFI_TEST_DISTRO is their --distro, and is debian13 on any host unless it is set.
 """
 
 import os
-import subprocess
+import shutil
 import tarfile
 import uuid
 from contextlib import contextmanager
@@ -19,22 +20,23 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness.kernel_client import kernel_client, kernel_hosts  # noqa: E402
-from harness.lab import KERNEL, KERNEL_TROUBLE, TOP, Lab, wait_until  # noqa: E402
+from harness.lab import DISTRO, KERNEL, KERNEL_TROUBLE, Lab, build, wait_until  # noqa: E402
 from harness.rig import SNAPLEN, Rig  # noqa: E402
 from vhfilab.lab import products  # noqa: E402
+from vhfilab.lab.settings import Settings  # noqa: E402
 
 
 @pytest.fixture(scope="session")
 def built():
     """Builds first, so that no test's time limit has to allow for it."""
-    products.build(KERNEL)
+    products.build(Settings(kernel=KERNEL, distro=DISTRO))
 
 
 @pytest.fixture(scope="session")
 def guest_programs(tmp_path_factory):
     directory = tmp_path_factory.mktemp("share")
-    subprocess.run(["make", "-s", f"-j{os.cpu_count()}", "-C", TOP / "tests" / "guest",
-                    f"O={directory}"], check=True)
+    for product in build("tests/guest/build.sh", DISTRO), build("tests/guest/kernel/build.sh"):
+        shutil.copytree(product, directory, dirs_exist_ok=True)
     return directory
 
 

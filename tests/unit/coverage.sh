@@ -8,15 +8,16 @@
 # shellcheck source=tools/build/lib.sh
 . "$(dirname "$0")/../../tools/build/lib.sh"
 
-"$scripts/packages.sh" demo
+use_root check "$top"
 work=$(mktemp -d "$cache/work/coverage.XXXXXX")
 trap 'rm -rf "$work"' EXIT
 # Some of the tests have threads.
-make -s -j "$(nproc)" -C "$top/tests/unit" O="$work" CC=gcc CFLAGS=-O0 \
+"${in_root[@]}" make -s -j "$(nproc)" -C "$top/tests/unit" O="$work" CC=gcc CFLAGS=-O0 \
 	SANITIZE='--coverage -fprofile-update=atomic' check >&2
 
 for part in qemu-model/core qemu-model/link; do
-	gcov --no-output --source-prefix "$top" "$work/$part"/*.o | awk -F "[':% ]+" -v part="$part" '
+	"${in_root[@]}" gcov --no-output --source-prefix "$top" "$work/$part"/*.o |
+		awk -F "[':% ]+" -v part="$part" '
 		function row(name, run, lines) {
 			printf "%-32s %5.1f%% %5d of %d lines\n", name, 100 * run / lines, run, lines
 		}

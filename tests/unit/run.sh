@@ -11,8 +11,6 @@ prefix=${2:-/}
 passed=0
 failed=0
 
-# GLib's own allocator would hide leaks from the sanitizer.
-export G_SLICE=always-malloc
 TMPDIR=$(mktemp -d)
 export TMPDIR
 trap 'rm -rf "$TMPDIR"' EXIT

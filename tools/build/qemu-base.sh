@@ -27,7 +27,7 @@ fetch() {
 	mkdir -p "$tree/download"
 	cd "$tree/download"
 	private_apt "$PWD/apt" deb-src debian13 "$pocket"
-	apt-get "${apt_options[@]}" source --download-only ${pocket:+-t "$suite"} qemu
+	apt-get "${apt_options[@]}" source --download-only qemu
 	"${in_root[@]}" env TAR_OPTIONS=--no-same-owner dpkg-source --no-copy -x qemu_*.dsc "$tree/source"
 	rm -rf "$tree/download"
 }
@@ -45,10 +45,10 @@ configure() {
 }
 
 # The tree holds absolute paths and cannot be renamed into place, so a stamp marks its end.
-[[ -e $tree/configured ]] || lock "qemu-base$pocket"
+[[ -e $tree/configured ]] || lock "qemu-base${pocket:+-$pocket}"
 if [[ ! -e $tree/configured ]]; then
 	use_root debian13
-	step "qemu-fetch$pocket" "fetching Debian's QEMU source" fetch
-	step "qemu-configure$pocket" "configuring QEMU" configure
+	step "qemu-fetch${pocket:+-$pocket}" "fetching Debian's QEMU source" fetch
+	step "qemu-configure${pocket:+-$pocket}" "configuring QEMU" configure
 fi
 echo "$tree"

@@ -20,8 +20,8 @@ case $name in
 debian12) distro=debian12 ;;
 debian13)
 	packages+=(pkgconf libglib2.0-dev dpkg-dev meson ninja-build python3-venv python3-wheel
-		python3-pip flex bison libfdt-dev seabios qemu-system-data
-		bc lz4 zstd xz-utils cpio e2fsprogs libarchive13t64 fakeroot)
+		python3-pip python3-pycotap flex bison libfdt-dev seabios qemu-system-data
+		bc lz4 zstd xz-utils cpio e2fsprogs libarchive13t64)
 	;;
 check)
 	packages+=(pkgconf libglib2.0-dev perl sparse flake8 mypy python3-argcomplete shellcheck

@@ -22,7 +22,8 @@ counts=$(realpath "${1-$work/counts}")
 cd "$top"
 
 (($#)) || VHFI_GCOV=$counts tally tools/check/debug.sh
-find "$counts" -name '*.gcda' -exec gcov --json-format --stdout {} + |
+use_root debian13 "$counts"
+find "$counts" -name '*.gcda' -exec "${in_root[@]}" gcov --json-format --stdout {} + |
 	/usr/bin/python3 tools/check/count_lines.py "$driver" >"$work/report"
 tests/unit/coverage.sh >>"$work/report"
 cat "$work/report"

@@ -64,7 +64,7 @@ cd "$top"
 work=$(mktemp -d "$cache/work/debug.XXXXXX")
 export VHFI_LAB=$work/lab VHFI_TEST_LAB=$work/lab VHFI_TEST_PAIR=$work/lab VHFI_TEST_KERNEL=debug
 trap 'tools/vhfi down; rm -f "$work/lab.pcap"' EXIT
-tools/vhfi up --kernel debug --cpus 2 --memory 2G --capture "$work/lab.pcap" --snaplen 128
+tools/vhfi up --distro debian13 --kernel debug --cpus 2 --memory 2G --capture "$work/lab.pcap" --snaplen 128
 
 if [[ $* ]]; then
 	run_brief

@@ -7,8 +7,10 @@
 . "$(dirname "$0")/../build/lib.sh"
 # shellcheck source=tools/build/kbuild.sh
 . "$scripts/kbuild.sh"
+# shellcheck source=tools/build/model.sh
+. "$scripts/model.sh"
 
-checks=(kernel_style qemu_style sparse layers host_c flake8 mypy shellcheck luacheck)
+checks=(kernel_style qemu_style sparse layers kernels qemus host_c flake8 mypy shellcheck luacheck)
 # Files are found by their kind, so that a new directory cannot escape the checks.
 kernel_c='^(drivers|include|trace)/'
 qemu_c='^(qemu-model|tests/(unit|fuzz))/'
@@ -22,7 +24,7 @@ files() {
 
 # in_parallel COUNT COMMAND...: run it on the files that are its input, COUNT at a time.
 in_parallel() {
-	xargs -0 -P "$(nproc)" -n "$@"
+	"${in_root[@]}" xargs -0 -P "$(nproc)" -n "$@"
 }
 
 check_kernel_style() {
@@ -58,12 +60,15 @@ build_driver() {
 build_model() {
 	local qemu glib
 
+	# The build makes headers that the device includes.
+	"$scripts/qemu.sh" >/dev/null || return
 	qemu=$("$scripts/qemu-base.sh")
-	read -ra glib < <(pkg-config --cflags glib-2.0)
+	read -ra glib < <("${in_root[@]}" pkg-config --cflags glib-2.0)
 	snapshot "$work/model" qemu-model
 	files '^qemu-model/.*\.c$' | sed -z 's/\.c$//' |
-		xargs -0 -P "$(nproc)" -I {} gcc -c -o "$work/model/{}.o" {}.c -D_GNU_SOURCE \
-			-Iinclude -Iqemu-model -I"$qemu/build" -I"$qemu/source/include" "${glib[@]}"
+		"${in_root[@]}" xargs -0 -P "$(nproc)" -I {} gcc -c -o "$work/model/{}.o" {}.c \
+			-D_GNU_SOURCE -Iinclude -Iqemu-model -I"$qemu/build" \
+			-I"$qemu/source"/{include,host/include/x86_64,host/include/generic} "${glib[@]}"
 }
 
 check_sparse() {
@@ -80,36 +85,53 @@ check_sparse() {
 check_layers() {
 	local status=0
 
-	build_driver && tools/check/layers.sh driver "$work/driver" || status=1
-	build_model && tools/check/layers.sh model "$work/model" || status=1
+	build_driver && "${in_root[@]}" tools/check/layers.sh driver "$work/driver" || status=1
+	build_model && "${in_root[@]}" tools/check/layers.sh model "$work/model" || status=1
 	return "$status"
 }
+
+# The driver has been compiled against the default kernel already.
+check_kernels() (
+	for kernel in 6.1 latest; do
+		select_kernel "$kernel" && use_kernel_root || exit
+		snapshot "$work/$kernel" "${module_inputs[@]}"
+		kbuild "$work/$kernel" -s W=1 KCFLAGS=-Werror || exit
+	done
+)
+
+# The device has been built into the default QEMU already.
+check_qemus() (
+	tree=$("$scripts/qemu-base.sh" backports) && use_root debian13 || exit
+	lock qemu-backports
+	snapshot "$work/qemus" "${model_inputs[@]}"
+	build_in_qemu "$work/qemus" "$tree" --quiet hw/vhfi/libvhfi-{glue,model}.a
+)
 
 check_host_c() {
 	local glib
 
-	read -ra glib < <(pkg-config --cflags glib-2.0)
+	read -ra glib < <("${in_root[@]}" pkg-config --cflags glib-2.0)
 	files '\.c$' "$embedded_c" | in_parallel 1 gcc -O2 -S -o /dev/null -Wall -Wextra -Werror \
 		-D_GNU_SOURCE= -Iinclude -Iqemu-model -Itests/guest -Itests/unit "${glib[@]}"
 }
 
 check_flake8() {
-	files '\.py$|^tools/vhfi$' | xargs -0 flake8
+	files '\.py$|^tools/vhfi$' | "${in_root[@]}" xargs -0 flake8
 }
 
 check_mypy() {
-	files '^tools/(.*\.py|vhfi)$' | xargs -0 mypy --no-error-summary
+	files '^tools/(.*\.py|vhfi)$' | "${in_root[@]}" xargs -0 mypy --no-error-summary
 }
 
 check_shellcheck() {
 	files '\.(ba)?sh$|^\.ci/run$|^debian/.*(pre|post)(inst|rm)$' | in_parallel 8 shellcheck -x ||
 		return
 	# DKMS sources its configuration, and reads the variables.
-	files '\.dkms$' | xargs -0 shellcheck --shell=bash --exclude=SC2034
+	files '\.dkms$' | "${in_root[@]}" xargs -0 shellcheck --shell=bash --exclude=SC2034
 }
 
 check_luacheck() {
-	files '\.lua$' | xargs -0 luacheck --quiet --no-color --formatter=plain --max-line-length 100 \
+	files '\.lua$' | "${in_root[@]}" xargs -0 luacheck --quiet --no-color --formatter=plain --max-line-length 100 \
 		--read-globals base expert Field Proto ProtoExpert ProtoField register_postdissector --
 }
 
@@ -118,7 +140,7 @@ for check; do
 done
 (($#)) || set -- "${checks[@]}"
 
-"$scripts/packages.sh" test
+use_root check "$top"
 cd "$top"
 work=$(mktemp -d "$cache/work/lint.XXXXXX")
 trap 'rm -rf "$work"' EXIT

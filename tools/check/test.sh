@@ -9,18 +9,19 @@
 # shellcheck source=tools/check/tally.sh
 . "$top/tools/check/tally.sh"
 
-parts=(unit quick slow fuzz ci release debug linux-6.1 long-fuzz soak)
+parts=(unit quick slow fuzz ci release debug linux-6.1 linux-latest long-fuzz soak)
 long_fuzz_seconds=600
 
 unit_tests() (
 	work=$(mktemp -d "$cache/work/unit.XXXXXX")
 	trap 'rm -rf "$work"' EXIT
-	make -s -j "$(nproc)" -C tests/unit O="$work" check
+	use_root check "$top"
+	"${in_root[@]}" make -s -j "$(nproc)" -C tests/unit O="$work" check
 )
 
 # system_tests EXPRESSION [OPTION...]: run the tests whose markers match.
 system_tests() {
-	make -s all >/dev/null && /usr/bin/python3 -m pytest -m "$@"
+	/usr/bin/python3 -m pytest -m "$@"
 }
 
 run_part() {
@@ -33,6 +34,7 @@ run_part() {
 	release) system_tests release --ignore tests/system/robustness/test_soak.py ;;
 	debug) tools/check/debug.sh ;;
 	linux-6.1) VHFI_TEST_KERNEL=6.1 system_tests 'not release' ;;
+	linux-latest) VHFI_TEST_KERNEL=latest system_tests 'not release' ;;
 	long-fuzz) tests/fuzz/run.sh $long_fuzz_seconds ;;
 	soak) tests/soak.sh ;;
 	esac

@@ -16,6 +16,7 @@ from vhfilab.lab.settings import DEFAULT_KERNEL, Settings, slowdown
 TOP = Path(__file__).resolve().parents[3]
 VHFI = TOP / "tools" / "vhfi"
 KERNEL = os.environ.get("VHFI_TEST_KERNEL") or DEFAULT_KERNEL
+DISTRO = os.environ.get("VHFI_TEST_DISTRO") or "debian13"
 # This module multiplies every time limit by SLOWDOWN, to allow for a debug kernel.
 SLOWDOWN = slowdown(KERNEL)
 TIMEOUT = 120
@@ -39,11 +40,18 @@ def wait_until(condition, what, timeout=60):
     return value
 
 
+def build(script, *arguments):
+    """Run a script that makes a cached product, and return the product's path."""
+    return Path(subprocess.check_output([TOP / script, *arguments], text=True).rstrip("\n"))
+
+
 def _command_line(args):
-    """Add --kernel first, so that a test's own --kernel overrides it."""
+    """Add the kernel and the system first, so that a test's own options override them."""
     words = [str(word) for word in args]
     if words[:1] in (["up"], ["run"]):
-        words[1:1] = ["--kernel", KERNEL]
+        words[1:1] = ["--kernel", KERNEL, "--distro", DISTRO]
+    elif words[:1] == ["bench"]:
+        words[1:1] = ["--distro", DISTRO]
     return [VHFI, *words]
 
 

@@ -15,10 +15,10 @@ from fnmatch import fnmatch
 import pytest
 
 from harness.host import PARAMETERS
-from harness.lab import KERNEL_TROUBLE, SLOWDOWN, TOP
+from harness.lab import DISTRO, KERNEL_TROUBLE, SLOWDOWN, TOP, build
 from harness.stock import counters, growth
 
-PROGRAM = TOP / "build" / "conformance"
+PROGRAM = build("tests/guest/build.sh", DISTRO) / "conformance"
 ROWS_AT_ONCE = 16
 WAIT_SECONDS = 10
 OVERRUN_ACCEPTED = "a post to a full send queue has been accepted"
@@ -67,9 +67,8 @@ SOFT_ROCE_RACES = "reset.discards_sends.?c_* state.modify_while_draining"
 
 
 def list_rows():
-    subprocess.run(["make", "-s", "-C", TOP / "tests" / "guest", f"O={PROGRAM.parent}", PROGRAM],
-                   check=True)
-    listing = subprocess.check_output([PROGRAM, "-l"], text=True)
+    listing = subprocess.check_output([TOP / "tools/build/enter.sh", DISTRO, PROGRAM, "-l"],
+                                      text=True)
     return [line.split("\t")[0] for line in listing.splitlines()]
 
 

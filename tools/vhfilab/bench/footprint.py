@@ -10,7 +10,6 @@ from ..control.node import Node
 from ..control.session import output_of, outputs_of
 from ..lab import products
 from ..lab.hostrun import temporary_lab
-from ..lab.settings import Settings
 from ..lab.state import Lab
 from . import memory
 from .contenders import TID_ON
@@ -29,15 +28,15 @@ _QPS_SECONDS = 300
 def up(plan: Plan) -> Row:
     def run() -> list[float]:
         start = time.monotonic()
-        with temporary_lab(Settings()):
+        with temporary_lab(plan.settings):
             return [time.monotonic() - start]
 
-    products.build()
+    products.build(plan.settings)
     return Row("warm up of two nodes", interleave([Trial([Figure("up", "s")], run)], plan.rounds))
 
 
 def idle(plan: Plan) -> Row:
-    with temporary_lab(Settings()) as lab:
+    with temporary_lab(plan.settings) as lab:
         nodes = lab.nodes()
 
         def run() -> list[float]:
@@ -52,7 +51,7 @@ def idle(plan: Plan) -> Row:
 
 def device_memory(plan: Plan) -> Row:
     def run() -> list[float]:
-        with temporary_lab(Settings()) as lab:
+        with temporary_lab(plan.settings) as lab:
             pids = [memory.pid_of(node) for node in lab.nodes()]
             runners = _traffic(lab, plan.seconds / 4)[:3]
             before = [memory.of_qemu(pid) for pid in pids]
@@ -69,7 +68,7 @@ def device_memory(plan: Plan) -> Row:
 
 def driver_memory(plan: Plan) -> Row:
     def run() -> list[float]:
-        with temporary_lab(Settings(nodes=1)) as lab:
+        with temporary_lab(plan.settings._replace(nodes=1)) as lab:
             node = lab.nodes()[0]
             return [_module_kib(node) * KIB / MIB, *_kib_for_each_qp(node)]
 
@@ -82,7 +81,7 @@ def driver_memory(plan: Plan) -> Row:
 
 def growth(plan: Plan) -> Row:
     """Compares the first third of the run with the last."""
-    with temporary_lab(Settings()) as lab:
+    with temporary_lab(plan.settings) as lab:
         nodes, runners = lab.nodes(), _traffic(lab, 2 * plan.seconds)
 
         def run() -> list[float]:

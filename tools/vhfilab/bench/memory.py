@@ -57,7 +57,7 @@ def of_qemu(pid: int) -> int:
 
 def of_device_at_rest() -> int:
     """Compare two paused QEMUs without a guest, one with the device and one without."""
-    bare = [*machine.bare_command(products.build()), "-m", "1G", "-S", "-qmp", "stdio"]
+    bare = [*machine.bare_command(products.qemu()), "-m", "1G", "-S", "-qmp", "stdio"]
     return _of_paused([*bare, "-device", "vhfi"]) - _of_paused(bare)
 
 

@@ -7,7 +7,6 @@ from ..control.session import output_of
 from ..errors import LabError
 from ..lab.hostrun import temporary_lab
 from ..lab.products import TOOLS
-from ..lab.settings import Settings
 from ..lab.state import Lab
 from . import contenders
 from .contenders import Contender, tid_bytes
@@ -25,7 +24,7 @@ _STUCK_SECONDS = 90
 
 def row(plan: Plan, block_mib: int) -> Row:
     """Measure with blocks of this size. An RPC carries 1 MiB, so `block_mib` are in flight."""
-    with temporary_lab(Settings(sm=True)) as lab:
+    with temporary_lab(plan.settings._replace(sm=True)) as lab:
         trials = [_trial(lab, contender, plan, block_mib) for contender in contenders.ALL]
         interleave(trials, plan.rounds)
     writes, reads = ([trial.figures[index] for trial in trials] for index in (0, 1))

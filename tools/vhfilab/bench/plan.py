@@ -3,6 +3,8 @@
 
 from typing import Callable, NamedTuple, TypeVar
 
+from ..lab.settings import Settings, default_distro
+
 KIB = 1 << 10
 MIB = 1 << 20
 MTU = 4096
@@ -20,6 +22,11 @@ class Plan(NamedTuple):
     many_qps_size: int
     idle_seconds: float
     growth_seconds: int
+    distro: str = default_distro()
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(distro=self.distro)
 
 
 ORDINARY = Plan(rounds=3, slow_rounds=1, seconds=1, candidates=4,

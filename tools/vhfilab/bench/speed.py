@@ -9,7 +9,6 @@ from typing import Sequence
 
 from ..lab import products
 from ..lab.hostrun import temporary_lab
-from ..lab.settings import Settings
 from ..lab.state import Lab
 from . import contenders
 from .contenders import LOSS_PERCENT, SOFT_ROCE, TID_ON, Contender
@@ -83,7 +82,7 @@ class Speed:
     def switch(self) -> Row:
         test = Test(_READ, MIB)
         cable = self._runner(TID_ON, test, name="cable")
-        with temporary_lab(Settings(switch=True)) as lab:
+        with temporary_lab(self._plan.settings._replace(switch=True)) as lab:
             switch = Runner(lab, TID_ON, test, self._plan.seconds)
             switch.figure.name, switch.figure.baseline = "switch", cable.figure
             return Row(f"{_title(test)}, through the switch",
@@ -114,7 +113,7 @@ class Speed:
 
     def _runner(self, contender: Contender, test: Test, name: str = "", lossy: bool = False,
                 slow: bool = False) -> Runner:
-        self._lab = self._lab or self._stack.enter_context(temporary_lab(Settings()))
+        self._lab = self._lab or self._stack.enter_context(temporary_lab(self._plan.settings))
         seconds = self._plan.seconds * (_SLOW_RUN_FACTOR if slow else 1)
         runner = Runner(self._lab, contender, test, seconds, lossy)
         runner.figure.name = name or contender.name

@@ -6,7 +6,8 @@ import re
 
 from ..errors import UsageError
 from ..lab.settings import (BOOT_SECONDS, DEBUG_SLOWDOWN, DEFAULT_KERNEL, DEFAULT_MEMORY_MIB,
-                            NAMED_KERNELS, Fault, Parameter, Settings, slowdown)
+                            DISTROS, NAMED_KERNELS, Fault, Parameter, Settings, default_distro,
+                            slowdown)
 from ..lab.state import node_number
 from ..words import plain
 from .values import number_up_to, path
@@ -29,6 +30,7 @@ def add_to(parser: argparse.ArgumentParser) -> None:
         help="CPUs of each node (default 1)")
     add("--memory", type=_memory, default=DEFAULT_MEMORY_MIB, metavar="SIZE",
         help=f"memory of each node, such as 512M or 6G (default {DEFAULT_MEMORY_MIB}M)")
+    add_distro(parser)
     add("--kernel", type=_kernel, default=DEFAULT_KERNEL, metavar="|".join([*NAMED_KERNELS, "DIR"]),
         help=f"one of Debian's (default {DEFAULT_KERNEL}), one with KASAN and lockdep, "
              "or the one built in the tree DIR")
@@ -51,6 +53,12 @@ def add_to(parser: argparse.ArgumentParser) -> None:
              f"and at least {BOOT_SECONDS}; {DEBUG_SLOWDOWN} times that for debug or DIR)")
 
 
+def add_distro(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--distro", type=plain, choices=DISTROS, default=default_distro(),
+                        help="the guests' system (default debian12 on a Debian 12 host, and "
+                             "debian13 on any other)")
+
+
 def settings(arguments: argparse.Namespace) -> Settings:
     if arguments.snaplen and not arguments.capture:
         raise UsageError("--snaplen needs --capture")
@@ -69,7 +77,7 @@ def settings(arguments: argparse.Namespace) -> Settings:
         boot_timeout=arguments.boot_timeout or timeout, kernel=arguments.kernel,
         memory_mib=arguments.memory, iommu=arguments.iommu, gdb=arguments.gdb,
         parameters=strict + _parameters(arguments.param, nodes),
-        packages=sorted(set(arguments.package)))
+        packages=sorted(set(arguments.package)), distro=arguments.distro)
 
 
 def _parameters(texts: list[str], nodes: int) -> list[Parameter]:

@@ -136,7 +136,7 @@ def _nodes(lab: Lab, settings: Settings) -> list[Node]:
 
 def _prepare(settings: Settings) -> Products:
     """Build what the settings need. Check the fault rules and module parameters against that."""
-    built = products.build(settings.kernel, settings.kernel_options)
+    built = products.build(settings)
     for fault in settings.faults:
         _check_rule(fault.rule, built)
     if settings.parameters:
@@ -145,7 +145,7 @@ def _prepare(settings: Settings) -> Products:
             if parameter.name not in known:
                 raise LabError(f"the driver has no parameter {parameter.name!r}; "
                                f"it has {', '.join(known)}")
-    return built._replace(image=packages.image(settings.packages)) if settings.packages else built
+    return built._replace(image=packages.image(settings)) if settings.packages else built
 
 
 def _refuse_running(lab: Lab) -> None:
@@ -157,7 +157,7 @@ def _refuse_running(lab: Lab) -> None:
 def _check_rule(rule: str, built: Products) -> None:
     """Have the device parse the rule, in a QEMU without a guest, before `up` changes any file."""
     ours, theirs = socket.socketpair()
-    argv = [*machine.bare_command(built), "-S", "-device", f"vhfi,id={qmp.ADAPTER_ID}",
+    argv = [*machine.bare_command(built.qemu), "-S", "-device", f"vhfi,id={qmp.ADAPTER_ID}",
             "-chardev", f"socket,id=qmp,fd={theirs.fileno()}", "-mon", "chardev=qmp,mode=control"]
     with subprocess.Popen(argv, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()],
                           preexec_fn=die_with_parent) as qemu:

@@ -22,10 +22,10 @@ _KERNEL_ARGUMENTS = [
 ]
 
 
-def bare_command(products: Products) -> list[str]:
-    return [str(products.qemu), "-nodefaults", "-no-user-config", "-display", "none",
+def bare_command(qemu: Path) -> list[str]:
+    return [str(qemu), "-nodefaults", "-no-user-config", "-display", "none",
             "-machine", "q35,sata=off,smbus=off,i8042=off",
-            "-L", "/usr/share/seabios", "-L", "/usr/share/qemu"]
+            "-L", str(qemu.parent / "firmware")]
 
 
 def command(node: Node, settings: Settings, products: Products) -> list[str]:
@@ -33,9 +33,9 @@ def command(node: Node, settings: Settings, products: Products) -> list[str]:
 
     Socket paths are relative, because absolute ones could be too long for a socket address.
     """
-    return [*bare_command(products), "-name", f"vhfi-{node.name},debug-threads=on",
-            *_processor(settings.cpus), "-smp", str(settings.cpus), "-m", f"{settings.memory_mib}M",
-            *_kernel(node, settings, products), *_iommu(settings),
+    return [*bare_command(products.qemu), "-name", f"vhfi-{node.name},debug-threads=on",
+            "-d", "guest_errors", *_processor(), "-smp", str(settings.cpus),
+            "-m", f"{settings.memory_mib}M", *_kernel(node, settings, products), *_iommu(settings),
             *_disk("root", products.image, products.image_is_writable),
             *_disk("modules", products.modules),
             *_ethernet(node, settings), *_share(settings), *_agent_ports(node),
@@ -92,20 +92,14 @@ def kvm_works() -> bool:
     return True
 
 
-def _processor(cpus: int) -> list[str]:
+def _processor() -> list[str]:
     if kvm_works():
         return ["-accel", "kvm", "-cpu", "host"]
-    # With a thread for each CPU, QEMU 7.2 can keep a translation of code that another CPU
-    # has just patched, and Linux then dies of a stray int3.
-    return ["-accel", "tcg,thread=single" if cpus > 1 else "tcg", "-cpu", "Westmere"]
+    return ["-accel", "tcg,thread=multi", "-cpu", "Westmere"]
 
 
 def _kernel(node: Node, settings: Settings, products: Products) -> list[str]:
     arguments = [*_KERNEL_ARGUMENTS, f"vhfi_node={node.number}"]
-    if not kvm_works():
-        # QEMU 7.2 can leave a pointer in EFLAGS after CMPXCHG16B, which the slab allocator uses.
-        # An interrupt just then ends in a double fault. Programs still see the instruction.
-        arguments.append("clearcpuid=cx16")
     if settings.share:
         arguments.append("vhfi_share=1")
     if settings.iommu:

@@ -8,7 +8,6 @@ import fcntl
 import shutil
 import subprocess
 from pathlib import Path
-from typing import Sequence
 
 from ..control.node import Node
 from ..control.process import die_with_parent
@@ -30,19 +29,19 @@ fsfreeze --freeze /
 """
 
 
-def image(packages: Sequence[str]) -> Path:
-    directory = products.product("debs", *packages)
+def image(settings: Settings) -> Path:
+    directory = products.product("debs", settings.distro, *settings.packages)
     disk = directory / "root.ext4"
     with (directory / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if disk.exists():
             return disk
         if not any((directory / "debs").iterdir()):
-            return products.product("image")
-        say(f"installing {' '.join(packages)} on a copy of the guests' disk (once)")
+            return products.product("image", settings.distro)
+        say(f"installing {' '.join(settings.packages)} on a copy of the guests' disk (once)")
         draft = directory / "draft.ext4"
         try:
-            _install(directory, draft)
+            _install(directory, draft, settings.distro)
             draft.rename(disk)
         finally:
             draft.unlink(missing_ok=True)
@@ -50,11 +49,11 @@ def image(packages: Sequence[str]) -> Path:
     return disk
 
 
-def _install(directory: Path, disk: Path) -> None:
-    built = products.build()
+def _install(directory: Path, disk: Path, distro: str) -> None:
+    settings = Settings(nodes=1, share=directory / "debs", distro=distro)
+    built = products.build(settings)
     if subprocess.run(["cp", "--sparse=always", built.image, disk]).returncode:
         raise products.BuildFailed
-    settings = Settings(nodes=1, share=directory / "debs")
     lab = Lab(directory / "lab")
     lab.create()
     lab.clear()

@@ -6,9 +6,9 @@ import signal
 import subprocess
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple, Sequence
+from typing import NamedTuple
 
-from .settings import DEFAULT_KERNEL, STOCK_KERNELS
+from .settings import STOCK_KERNELS, Settings
 
 TOOLS = Path(__file__).resolve().parents[2]
 
@@ -27,19 +27,22 @@ class Products(NamedTuple):
     image_is_writable: bool = False
 
 
-def build(kernel: str = DEFAULT_KERNEL, kernel_options: Sequence[str] = ()) -> Products:
+def build(settings: Settings) -> Products:
     # The kernel comes first, so that an unsuitable tree is refused before any long build.
-    linux = product("kernel", kernel, *kernel_options)
-    return Products(qemu=product("qemu") / "qemu-system-x86_64",
-                    kernel=linux / ("vmlinux" if kernel in STOCK_KERNELS else "bzImage"),
-                    modules=linux / "modules.ext4", image=product("image"),
-                    initrd=product("initrd", kernel), switch=product("switch") / "vhfi-switch")
+    linux = product("kernel", settings.kernel, *settings.kernel_options)
+    return Products(qemu=qemu(),
+                    kernel=linux / ("vmlinux" if settings.kernel in STOCK_KERNELS else "bzImage"),
+                    modules=linux / "modules.ext4", image=product("image", settings.distro),
+                    initrd=product("initrd", settings.kernel),
+                    switch=product("switch") / "vhfi-switch")
+
+
+def qemu() -> Path:
+    return product("qemu") / "qemu-system-x86_64"
 
 
 def module_parameters(kernel: str) -> list[str]:
-    module = product("module", kernel) / "vhfi.ko"
-    described = subprocess.check_output(["/sbin/modinfo", "--null", "--field=parm", module])
-    return sorted(entry.partition(":")[0] for entry in described.decode().split("\0") if entry)
+    return (product("module", kernel) / "parameters").read_text().split()
 
 
 def product(name: str, *arguments: str) -> Path:

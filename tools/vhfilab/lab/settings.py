@@ -2,16 +2,28 @@
 """A lab's settings. They are saved while the lab is up, so that `restart` can reuse them."""
 
 import json
+import platform
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Sequence
 
 DEFAULT_KERNEL = "6.12"
-STOCK_KERNELS = (DEFAULT_KERNEL, "6.1")
+STOCK_KERNELS = (DEFAULT_KERNEL, "6.1", "latest")
 NAMED_KERNELS = (*STOCK_KERNELS, "debug")
+DISTROS = ("debian12", "debian13")
 DEFAULT_MEMORY_MIB = 1024
 BOOT_SECONDS = 120
 # Time limits are multiplied by this for a kernel that may have debugging checks on.
 DEBUG_SLOWDOWN = 5
+
+
+def default_distro() -> str:
+    """Debian 12 hosts get guests like themselves, in which their users' programs run."""
+    with suppress(OSError):
+        host = platform.freedesktop_os_release()
+        if (host["ID"], host.get("VERSION_ID")) == ("debian", "12"):
+            return "debian12"
+    return "debian13"
 
 
 class Fault(NamedTuple):
@@ -41,6 +53,7 @@ class Settings(NamedTuple):
     gdb: bool = False
     parameters: Sequence[Parameter] = ()
     packages: Sequence[str] = ()
+    distro: str = default_distro()
 
     @property
     def cabled(self) -> bool:
