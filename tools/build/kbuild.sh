@@ -21,9 +21,9 @@ select_kernel() {
 		headers=$kernel/packages/usr/src/linux-headers-$(<"$kernel/release")
 	fi
 	kernel_make=(-C "$headers")
-	# Debian's headers include this one from /usr/src, wherever they are unpacked.
+	# Debian's headers name both directories under /usr/src, wherever they are unpacked.
 	common=${headers%-amd64}-common/Makefile
-	[[ ! -f $common ]] || kernel_make+=(-f "$common")
+	[[ ! -f $common ]] || kernel_make+=(-f "$common" O="$headers")
 	kernel_key=$(key "$headers" "$(digest "$headers" Module.symvers \
 		include/generated/autoconf.h include/rdma arch/x86/boot/bzImage)")
 }
@@ -35,6 +35,7 @@ use_kernel_root() {
 
 # kbuild DIR [VARIABLE=VALUE...]: build the copy of the driver in DIR, in the root that is in use.
 kbuild() {
+	# The module gets no BTF, so the kernel need not warn that pahole is missing.
 	"${in_root[@]}" make "${kernel_make[@]}" -j "$(nproc)" -k M="$1" \
-		CONFIG_DEBUG_INFO_BTF_MODULES= "${@:2}" modules
+		CONFIG_DEBUG_INFO_BTF_MODULES= PAHOLE_VERSION="\$(CONFIG_PAHOLE_VERSION)" "${@:2}" modules
 }
