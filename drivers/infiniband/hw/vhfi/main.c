@@ -3,6 +3,7 @@
 #include <linux/idr.h>
 #include <linux/module.h>
 
+#include "compat.h"
 #include "dev/hw.h"
 #include "diag/diag.h"
 #include "engine/engine.h"
@@ -42,7 +43,7 @@ static struct vhfi_dev *vhfi_alloc_device(struct pci_dev *pdev)
 	dev->counters = devm_alloc_percpu(&pdev->dev, struct vhfi_counters);
 	dev->record = vhfi_record_alloc();
 	/* A storage driver may wait for an event while memory is short. */
-	dev->events = alloc_workqueue(KBUILD_MODNAME, WQ_MEM_RECLAIM | WQ_HIGHPRI, 0);
+	dev->events = alloc_workqueue(KBUILD_MODNAME, WQ_MEM_RECLAIM | WQ_HIGHPRI | WQ_PERCPU, 0);
 	vhfi_watchdog_init(dev);
 	if (dev->unit < 0 || !dev->counters || !dev->record || !dev->events ||
 	    vhfi_tx_space_init(&dev->tx_space) || vhfi_tid_resources_init(&dev->tid))

@@ -50,7 +50,7 @@ static int vhfi_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
  * sends that only wait for the device, so that they are counted too.  Otherwise they would
  * overflow the smaller CQ whenever the host is slow to run the device.
  */
-static int vhfi_resize_cq(struct ib_cq *ibcq, int cqe, struct ib_udata *udata)
+static int vhfi_resize_cq(struct ib_cq *ibcq, vhfi_cq_size_t cqe, struct ib_udata *udata)
 {
 	struct vhfi_dev *dev = vhfi_from_ibdev(ibcq->device);
 	struct vhfi_cq *cq = vhfi_cq(ibcq);
@@ -62,7 +62,7 @@ static int vhfi_resize_cq(struct ib_cq *ibcq, int cqe, struct ib_udata *udata)
 	if (cqe < ibcq->cqe)
 		vhfi_poll_sends(dev);
 	mutex_lock(&cq->resize_lock);
-	err = dev->rvt.resize_cq(ibcq, cqe, udata);
+	err = dev->rvt.resize_user_cq(ibcq, cqe, udata);
 	mutex_unlock(&cq->resize_lock);
 	return err;
 }
@@ -72,5 +72,5 @@ void vhfi_cq_wrap_verbs(struct ib_device *ibdev)
 	ibdev->ops.size_ib_cq = sizeof(struct vhfi_cq);
 	ibdev->ops.create_cq = vhfi_create_cq;
 	ibdev->ops.destroy_cq = vhfi_destroy_cq;
-	ibdev->ops.resize_cq = vhfi_resize_cq;
+	ibdev->ops.resize_user_cq = vhfi_resize_cq;
 }

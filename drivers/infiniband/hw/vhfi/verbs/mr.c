@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What the driver adds to rdmavt's memory regions and keys. */
+#include "compat.h"
 #include "dev/memory.h"
 #include "engine/engine.h"
 #include "qp/qp.h"
@@ -7,7 +8,7 @@
 #include "verbs.h"
 
 static struct ib_mr *vhfi_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
-				      int access, struct ib_udata *udata)
+				      int access, struct ib_dmah *dmah, struct ib_udata *udata)
 {
 	struct vhfi_dev *dev = vhfi_from_ibdev(pd->device);
 	struct rvt_lkey_table *keys = &dev->rdi.lkey_table;
@@ -19,7 +20,7 @@ static struct ib_mr *vhfi_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u
 		iova = 0;
 	if (length > VHFI_MAX_MR_SIZE || iova + length - 1 < iova)
 		return ERR_PTR(-EINVAL);
-	ibmr = dev->rvt.reg_user_mr(pd, start, length, iova, access, udata);
+	ibmr = dev->rvt.reg_user_mr(pd, start, length, iova, access, dmah, udata);
 	if (IS_ERR(ibmr))
 		return ibmr;
 

@@ -3,6 +3,7 @@
 #include <linux/moduleparam.h>
 #include <rdma/ib_cache.h>
 
+#include "compat.h"
 #include "engine/engine.h"
 #include "rc/rc.h"
 #include "tid/tid.h"
@@ -87,8 +88,8 @@ static void vhfi_qp_notify_error(struct rvt_qp *qp)
 /* The QP is in RESET, so none of these starts again. */
 static void vhfi_qp_stop_send_queue(struct rvt_qp *qp)
 {
-	del_timer_sync(&vhfi_qp(qp)->grant_timer);
-	del_timer_sync(&vhfi_qp(qp)->progress_timer);
+	timer_delete_sync(&vhfi_qp(qp)->grant_timer);
+	timer_delete_sync(&vhfi_qp(qp)->progress_timer);
 	flush_work(&vhfi_qp(qp)->event_work);
 }
 

@@ -231,7 +231,6 @@ int vhfi_verbs_register(struct vhfi_dev *dev)
 	struct ib_device *ibdev = &rdi->ibdev;
 	int err;
 
-	/* rvt_set_ibdev_name() would go on to copy a name that it failed to allocate. */
 	err = dev_set_name(&ibdev->dev, "%s_%d", KBUILD_MODNAME, dev->unit);
 	if (err)
 		return err;
