@@ -10,7 +10,8 @@
 # that, and its tools cannot take every path that a checkout may have.
 build() {
 	cd "$work/vhfi"
-	dpkg-buildpackage --build=binary --no-sign --no-pre-clean
+	# The compiler is in the build root, so the host needs no build-essential.
+	dpkg-buildpackage --build=binary --no-sign --no-pre-clean --ignore-builtin-builddeps
 }
 
 "$scripts/packages.sh" deb

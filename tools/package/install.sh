@@ -13,13 +13,16 @@
 
 # qemu-model is here as the source of the two programs that come built.
 contents=(VERSION LICENSE README.md docs examples qemu-model tools "${module_inputs[@]}")
+# The build root's packages that are linked into those programs, or that the firmware is from.
+borrowed=(libc6-dev libgcc-14-dev libglib2.0-dev libpcre2-dev libsysprof-capture-4-dev zlib1g-dev
+	seabios qemu-system-data)
 
 # After `make`, `sudo make install` should find QEMU in the user's own cache.
 product() {
 	if ((EUID == 0)) && [[ ${SUDO_UID-} == "$(stat -c %u "$top")" ]]; then
-		runuser -u "$SUDO_USER" -- "$scripts/$1.sh"
+		runuser -u "$SUDO_USER" -- "$scripts/$1.sh" "${@:2}"
 	else
-		"$scripts/$1.sh"
+		"$scripts/$1.sh" "${@:2}"
 	fi
 }
 
@@ -28,9 +31,12 @@ install_tree() {
 	ln -sr "$programs" "$tree/prebuilt"
 	sources "$top" "${contents[@]}" | grep -Ezv '^tools/(check|package)/|/__pycache__/' |
 		tar -c -C "$top" --null -T - --mode=u+w,go=u-w | tar -x -C "$tree" --no-same-owner
+	# The system's Python has argcomplete, which the first one in a user's PATH may lack.
+	sed -i '1c #!/usr/bin/python3' "$tree/tools/vhfi"
 	# Compile now: users cannot write here, so Python would compile at every start.
 	python3 -m compileall -q -s "${DESTDIR-}" -p / "$tree/tools/vhfilab"
 	install "$qemu/qemu-system-x86_64" "$switch/vhfi-switch" "$programs"
+	install -Dm644 -t "$programs/firmware" "$qemu"/firmware/*
 	mkdir -p "$(dirname "$command")"
 	ln -sr "$tree/tools/vhfi" "$command"
 }
@@ -41,15 +47,25 @@ install_manual_and_completion() {
 	register-python-argcomplete --no-defaults vhfi >"$completion"
 }
 
+# shellcheck disable=SC2016  # dpkg-query expands these
 install_notices() {
-	local version
+	local version package source
 
-	version=$(dpkg-parsechangelog -l "$qemu_source/debian/changelog" -S Version)
+	version=$(changelog_version <"$qemu_source/debian/changelog")
 	mkdir -p "$notices"
 	ln -sr "$tree/docs" "$notices/manual"
 	install -m644 "$top/debian/copyright" "$notices/copyright"
 	install -m644 "$qemu_source/debian/copyright" "$notices/qemu-copyright"
 	sed "1,2d; s/@VERSION@/$version/" "$top/tools/package/qemu-source.in" >"$notices/qemu-source"
+	for package in "${borrowed[@]}"; do
+		source=$(ask_dpkg "$build_root/var/lib/dpkg" '${source:Package}' "$package")
+		install -Dm644 "$build_root/usr/share/doc/$package/copyright" "$notices/licences/$source"
+	done
+	cp -r "$build_root/usr/share/common-licenses" "$notices"
+	{
+		echo "qemu (= $version)"
+		ask_dpkg "$build_root/var/lib/dpkg" '${source:Package} (= ${source:Version})' "${borrowed[@]}"
+	} | sort -u >"$notices/built-using"
 }
 
 check_destination
@@ -57,6 +73,7 @@ check_destination
 qemu=$(product qemu)
 qemu_source=$(product qemu-base)/source
 switch=$(product switch)
+build_root=$(product root debian13)
 
 rm -rf -- "${installed[@]}"
 install_tree

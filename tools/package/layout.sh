@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 # shellcheck shell=bash disable=SC2034
 #
-# The paths of an installation. Source it after lib.sh.
+# The paths of an installation, and what its notices are made with. Source it after lib.sh.
 
 [[ ${PREFIX-} == /* ]] || die "PREFIX must be an absolute path, and is '${PREFIX-}'"
 root=${DESTDIR-}${PREFIX%/}
@@ -24,4 +24,14 @@ check_destination() {
 		until path=$(dirname -- "$path") && [[ -e $path ]]; do :; done
 		[[ -d $path && -w $path ]] || die "cannot write in '$path'; use sudo, or another PREFIX"
 	done
+}
+
+# changelog_version: the version of the Debian changelog that is its input.
+changelog_version() {
+	sed -En '1s/^\S+ \((\S+)\).*/\1/p'
+}
+
+# ask_dpkg DATABASE FORMAT [PACKAGE...]: a line for each package of another system.
+ask_dpkg() {
+	dpkg-query --admindir="$1" -Wf "$2\n" "${@:3}"
 }

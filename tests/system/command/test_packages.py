@@ -163,7 +163,7 @@ def test_the_man_page_and_the_completion_have_all_that_help_has(prefix):
     ("up --nodes ", set()),
     ("up --share ", {r"a\ directory/"}),
     ("up --share=", {r"a\ directory/"}),
-    ("up --kernel ", {"6.12", "6.1", "debug", r"a\ directory/"}),
+    ("up --kernel ", {"6.12", "6.1", "latest", "debug", r"a\ directory/"}),
     ("up --share=x --capture a", {r"a\ directory/", r"a\ file"}),
     ("trace -i \"it's", {"it's"}),
     ("exec node1 ", {"--"}),
