@@ -29,6 +29,12 @@ fetch() {
 	private_apt "$PWD/apt" deb-src debian13 "$pocket"
 	apt-get "${apt_options[@]}" source --download-only qemu
 	"${in_root[@]}" env TAR_OPTIONS=--no-same-owner dpkg-source --no-copy -x qemu_*.dsc "$tree/source"
+	if [[ $pocket ]]; then
+		# QEMU 11's configure needs this, and only the backports have it.
+		private_apt "$PWD/apt" deb debian13 "$pocket"
+		apt-get "${apt_options[@]}" download python3-qemu-qmp
+		dpkg-deb -x python3-qemu-qmp_*.deb "$tree/python"
+	fi
 	rm -rf "$tree/download"
 }
 
@@ -40,7 +46,8 @@ configure() {
 	echo "subdir('vhfi')" >>hw/meson.build
 	sed -i "s|^\( *\)'hw/virtio',\$|\1'hw/vhfi',\n&|" meson.build
 	cd ../build
-	"${in_root[@]}" ../source/configure "${flags[@]}"
+	"${in_root[@]}" env PYTHONPATH="$tree/python/usr/lib/python3/dist-packages" \
+		../source/configure "${flags[@]}"
 	touch "$tree/configured"
 }
 
