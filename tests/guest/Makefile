@@ -9,7 +9,7 @@ endif
 CFLAGS ?= -O2 -g
 override CFLAGS += -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Werror
 
-all: $(O)/verbs_shell $(O)/cm_send $(O)/walk $(O)/conformance
+all: $(O)/verbs_shell $(O)/cm_send $(O)/walk $(O)/conformance $(O)/threads
 
 $(O)/verbs_shell: $(wildcard verbs_shell/*.[ch]) Makefile
 	mkdir -p $(O)
@@ -19,7 +19,7 @@ $(O)/conformance: $(wildcard conformance/*.[ch] conformance/rows/*.c) Makefile
 	mkdir -p $(O)
 	$(CC) $(CFLAGS) -o $@ $(filter %.c,$^) -libverbs
 
-$(O)/cm_send: cm_send.c Makefile
+$(O)/%: %.c Makefile
 	mkdir -p $(O)
 	$(CC) $(CFLAGS) -o $@ $< -lrdmacm -libverbs
 

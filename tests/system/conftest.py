@@ -6,7 +6,6 @@ guest programs are then copied into its /share. Scenarios need that lab to
 have a capture. VHFI_TEST_PAIR and VHFI_TEST_CLUSTER do the same for the `pair`
 and `cluster` fixtures.
 VHFI_TEST_KERNEL is what the labs get as --kernel; give a tree by its absolute path.
-VHFI_TEST_DISTRO is their --distro, and is debian13 on any host unless it is set.
 """
 
 import os

@@ -31,7 +31,7 @@ run_all() {
 	# This kernel is too slow to fill the queues for flows; test_tid_resources.py holds them full.
 	run_tests robustness/test_teardown.py::test_ending_in_mid_transfer \
 		robustness/test_teardown.py::test_response_that_cannot_be_sent_does_not_keep_its_mr \
-		robustness/test_{bad_peer,outages}.py
+		robustness/test_{bad_peer,outages,threads}.py
 	run_tests tid rc/test_{rc_errors,rc_recovery,rc_transfer,corners}.py \
 		verbs/test_{kernel_verbs,qp_states,unreliable}.py \
 		robustness/test_{guards,corrupt_rings}.py

@@ -104,7 +104,8 @@ check_qemus() (
 	tree=$("$scripts/qemu-base.sh" backports) && use_root debian13 || exit
 	lock qemu-backports
 	snapshot "$work/qemus" "${model_inputs[@]}"
-	build_in_qemu "$work/qemus" "$tree" --quiet hw/vhfi/libvhfi-{glue,model}.a
+	step qemu-backports "compiling the device against the backports' QEMU" \
+		build_in_qemu "$work/qemus" "$tree" hw/vhfi/libvhfi-{glue,model}.a
 )
 
 check_host_c() {

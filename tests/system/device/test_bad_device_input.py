@@ -90,6 +90,18 @@ def test_guest_mistakes_are_logged(lab, rig):
     assert_usable(lab, rig)
 
 
+def test_qemus_trace_points_follow_a_read(lab, rig):
+    log = Log(lab)
+    a, _ = rig.pair()
+    lab.node1.monitor("trace-event-set-state", name="vhfi_*", enable=True)
+    try:
+        a.run(read(1234))
+    finally:
+        lab.node1.monitor("trace-event-set-state", name="vhfi_*", enable=False)
+    assert {line.split(" lid 1 ")[0] for line in log.lines()} >= {
+        "vhfi_register_write", "vhfi_dma_read", "vhfi_dma_write", "vhfi_interrupt"}
+
+
 @contextmanager
 def peer(lab, greeting):
     """Connect to the cable in node2's place. Yield the socket, and the ring that node1 reads."""

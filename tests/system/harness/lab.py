@@ -16,7 +16,7 @@ from vhfilab.lab.settings import DEFAULT_KERNEL, Settings, slowdown
 TOP = Path(__file__).resolve().parents[3]
 VHFI = TOP / "tools" / "vhfi"
 KERNEL = os.environ.get("VHFI_TEST_KERNEL") or DEFAULT_KERNEL
-DISTRO = os.environ.get("VHFI_TEST_DISTRO") or "debian13"
+DISTRO = "debian13"
 # This module multiplies every time limit by SLOWDOWN, to allow for a debug kernel.
 SLOWDOWN = slowdown(KERNEL)
 TIMEOUT = 120

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Mixed traffic with faults, for 30 minutes or VHFI_SOAK_MINUTES."""
+"""Mixed traffic with faults and threads on parallel CPUs, for 30 minutes or VHFI_SOAK_MINUTES."""
 
 import itertools
 import os
@@ -15,6 +15,7 @@ from harness.lab import wait_until
 from harness.load import SEED
 from harness.rig import Rig
 from harness.teardown import ENDINGS, interrupt
+from harness.threads import busy_threads
 from harness.traffic import Traffic
 from harness.verbs import KIB, MIB, PAGE
 from harness.work import read, send, write
@@ -83,15 +84,18 @@ def memory_use(rig):
 
 @pytest.mark.release
 def test_soak(request, spare_lab, guest_programs):
-    spare_lab.vhfi("up", "--share", guest_programs, timeout=None)
+    spare_lab.vhfi("up", "--cpus", 2, "--share", guest_programs, timeout=None)
     rig = Rig(spare_lab)
     seconds = 60 * float(os.environ.get("VHFI_SOAK_MINUTES") or 30)
     totals = Counter()
     start, reports = time.monotonic(), 0
     try:
         for number in itertools.count(1):
+            random = Random(f"{SEED} {number}")
             with rig.scenario(request.session):
-                totals["requests"] += one_round(rig, Random(f"{SEED} {number}"))
+                with busy_threads(spare_lab.nodes, random):
+                    totals["requests"] += one_round(rig, random)
+                totals["kills"] += len(rig.hosts)
                 for host in rig.hosts:
                     totals.update({name: host.counter(name) for name in COUNTERS})
             elapsed = time.monotonic() - start

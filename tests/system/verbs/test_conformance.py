@@ -5,22 +5,15 @@ A fixture runs all the selected rows of a configuration at once, half on each no
 the lab only when it runs, which spares each row the checks that follow a test of the lab.
 """
 
-import re
-import subprocess
-import uuid
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from fnmatch import fnmatch
 
 import pytest
 
+from harness.conformance import ROWS, run, run_on_node
 from harness.host import PARAMETERS
-from harness.lab import DISTRO, KERNEL_TROUBLE, SLOWDOWN, TOP, build
 from harness.stock import counters, growth
 
-PROGRAM = build("tests/guest/build.sh", DISTRO) / "conformance"
-ROWS_AT_ONCE = 16
-WAIT_SECONDS = 10
 OVERRUN_ACCEPTED = "a post to a full send queue has been accepted"
 
 # The rows that Soft-RoCE fails in Linux 6.12, by what it does instead.
@@ -66,38 +59,8 @@ SOFT_ROCE_DIFFERS = {
 SOFT_ROCE_RACES = "reset.discards_sends.?c_* state.modify_while_draining"
 
 
-def list_rows():
-    listing = subprocess.check_output([TOP / "tools/build/enter.sh", DISTRO, PROGRAM, "-l"],
-                                      text=True)
-    return [line.split("\t")[0] for line in listing.splitlines()]
-
-
-ROWS = list_rows()
-
-
 def matches(row, patterns):
     return any(fnmatch(row, pattern) for pattern in patterns.split())
-
-
-def run_on_node(node, rows, options):
-    mark = f"vhfi conformance {uuid.uuid4()}"
-    node.sh(f"echo {mark} >/dev/kmsg; cat >/tmp/conformance; chmod +x /tmp/conformance",
-            input=PROGRAM.read_bytes())
-    result = node.run("xargs", "-r", "/tmp/conformance", "-j", ROWS_AT_ONCE,
-                      "-t", round(WAIT_SECONDS * SLOWDOWN), *options,
-                      input="\n".join(rows), check=False, timeout=300)
-    log = node.run("dmesg").stdout.rpartition(mark)[2]
-    assert not KERNEL_TROUBLE.search(log), f"{node}'s kernel complained:{log}"
-    found = re.findall(r"^(pass|FAIL) ([\w.]+)(?:: (.*))?$", result.stdout, re.MULTILINE)
-    assert sorted(row for _, row, _ in found) == sorted(rows), result.stderr
-    return {row: reason if verdict == "FAIL" else None for verdict, row, reason in found}
-
-
-def run(lab, rows, *options):
-    """Return each row's reason for failing, or None if it passed."""
-    with ThreadPoolExecutor() as pool:
-        first, second = pool.map(run_on_node, lab.nodes, (rows[::2], rows[1::2]), [options] * 2)
-    return first | second
 
 
 @contextmanager
