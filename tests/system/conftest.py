@@ -10,6 +10,7 @@ VHFI_TEST_KERNEL is what the labs get as --kernel; give a tree by its absolute p
 
 import os
 import shutil
+import sys
 import tarfile
 import uuid
 from contextlib import contextmanager
@@ -23,6 +24,9 @@ from harness.lab import DISTRO, KERNEL, KERNEL_TROUBLE, Lab, build, wait_until  
 from harness.rig import SNAPLEN, Rig  # noqa: E402
 from vhfilab.lab import products  # noqa: E402
 from vhfilab.lab.settings import Settings  # noqa: E402
+
+# The command runs on the first python3 in PATH. Make that the one that runs the tests.
+os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
 
 
 @pytest.fixture(scope="session")
