@@ -10,6 +10,7 @@ import signal
 import socket
 import struct
 import subprocess
+import tempfile
 from pathlib import Path
 from typing import BinaryIO, Callable
 
@@ -38,7 +39,7 @@ class Process:
             fcntl.flock(pid_file, fcntl.LOCK_EX)
             subprocess.Popen(argv, cwd=self.sockets, stdin=subprocess.DEVNULL, stdout=log,
                              stderr=log, pass_fds=[pid_file.fileno()], preexec_fn=prepare,
-                             start_new_session=True)
+                             start_new_session=True, env=_environment())
 
     def pid(self) -> int | None:
         """Return None if the process has ended. Pids are reused, so this goes by the lock."""
@@ -88,6 +89,13 @@ class Process:
         except ProcessLookupError:
             return
         raise LabError(f"{self.name} (pid {pid}) does not end")
+
+
+def _environment() -> dict[str, str]:
+    """QEMU keeps a guest's writes in TMPDIR, but takes /var/tmp for /tmp. Some roots lack that."""
+    if os.access("/var/tmp", os.W_OK):
+        return dict(os.environ)
+    return {**os.environ, "TMPDIR": f"{tempfile.gettempdir()}/."}
 
 
 def die_with_parent() -> None:
