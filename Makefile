@@ -6,8 +6,8 @@ export PREFIX DESTDIR
 # What make test-release runs; see docs/testing.md.
 PARTS = ci release debug linux-6.1 linux-latest long-fuzz soak
 
-.PHONY: all demo module install uninstall deb test test-slow test-all test-release test-debug \
-	fuzz coverage bench lint help
+.PHONY: all demo module install uninstall deb bundle test test-slow test-all test-release \
+	test-debug fuzz coverage bench lint help
 
 all:
 	@tools/build/packages.sh run
@@ -29,6 +29,9 @@ uninstall:
 
 deb:
 	@tools/package/deb.sh
+
+bundle:
+	@tools/package/bundle.sh
 
 test:
 	@tools/check/test.sh unit quick
@@ -64,6 +67,7 @@ help:
 	@echo 'make install            install into PREFIX (/usr/local), below DESTDIR if that is set'
 	@echo 'make uninstall          remove what make install put there'
 	@echo 'make deb                build the Debian packages vhfi and vhfi-dkms into build/'
+	@echo 'make bundle             build an archive in build/ that boots a lab on any x86-64 Linux'
 	@echo 'make test               run the unit tests and the quick system tests'
 	@echo 'make test-slow          run the other tests that CI runs'
 	@echo 'make test-all           run all that CI runs: test, test-slow and lint'

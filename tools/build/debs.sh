@@ -36,7 +36,7 @@ download() {
 finish_if_built "$product"
 lock extras
 finish_if_built "$product"
-use_root debian13
+use_root debian13 "$image"
 work=$(scratch extras)
 step extras-lists "reading Debian's package lists" read_lists
 refusal=$(apt_install --simulate "$@" 2>&1) ||

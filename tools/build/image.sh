@@ -35,6 +35,7 @@ make_disk() {
 	rm root.tar
 }
 
+finish_if_prebuilt "image-$distro"
 finish_if_built "$product"
 lock "image-$distro"
 finish_if_built "$product"

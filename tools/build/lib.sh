@@ -146,6 +146,8 @@ step() {
 	exec {beat}>&-
 	((status)) || return 0
 	tail -n 40 "$log" >&2
+	# These are the errors of bwrap, and of mmdebstrap and apt.
+	! grep -Eq '^(bwrap|E): ' "$log" || say "the host may be the cause; 'vhfi doctor' checks it"
 	die "failed while $message; the whole log is $log"
 }
 
@@ -157,10 +159,11 @@ finish_if_built() {
 	exit 0
 }
 
-# An installed tree comes with QEMU and the switch, in one directory.
+# finish_if_prebuilt NAME: an installed tree comes with a directory of products. QEMU and the
+# switch are in its top, ".". A bundle has others too, each named SCRIPT-ARGUMENT.
 finish_if_prebuilt() {
-	[[ -d $top/prebuilt ]] || return 0
-	realpath "$top/prebuilt"
+	[[ -e $top/prebuilt/$1 ]] || return 0
+	realpath "$top/prebuilt/$1"
 	exit 0
 }
 

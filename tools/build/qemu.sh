@@ -9,7 +9,7 @@
 # shellcheck source=tools/build/model.sh
 . "$scripts/model.sh"
 
-finish_if_prebuilt
+finish_if_prebuilt .
 tree=$("$scripts/qemu-base.sh" "$@")
 firmware=(/usr/share/seabios/bios-256k.bin /usr/share/qemu/{kvmvapic,linuxboot_dma,pvh}.bin)
 

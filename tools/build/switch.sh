@@ -6,7 +6,7 @@
 # shellcheck source=tools/build/lib.sh
 . "$(dirname "$0")/lib.sh"
 
-finish_if_prebuilt
+finish_if_prebuilt .
 inputs=(qemu-model/link qemu-model/switch include/vhfi tools/build/switch.sh)
 
 # product DIR: the program's name, for the sources in DIR.

@@ -56,7 +56,7 @@ def add_to(parser: argparse.ArgumentParser) -> None:
 def add_distro(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--distro", type=plain, choices=DISTROS, default=default_distro(),
                         help="the guests' system (default debian12 on a Debian 12 host, and "
-                             "debian13 on any other)")
+                             "debian13 on any other and in a bundle)")
 
 
 def settings(arguments: argparse.Namespace) -> Settings:

@@ -52,7 +52,8 @@ def image(settings: Settings) -> Path:
 def _install(directory: Path, disk: Path, distro: str) -> None:
     settings = Settings(nodes=1, share=directory / "debs", distro=distro)
     built = products.build(settings)
-    if subprocess.run(["cp", "--sparse=always", built.image, disk]).returncode:
+    copy = subprocess.run(["cp", "--sparse=always", "--no-preserve=mode", built.image, disk])
+    if copy.returncode:
         raise products.BuildFailed
     lab = Lab(directory / "lab")
     lab.create()

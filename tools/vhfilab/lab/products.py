@@ -8,9 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from .settings import STOCK_KERNELS, Settings
+from ..errors import LabError
+from .settings import PREBUILT, STOCK_KERNELS, Settings
 
 TOOLS = Path(__file__).resolve().parents[2]
+BASH = Path("/bin/bash")
 
 
 class BuildFailed(Exception):
@@ -46,6 +48,16 @@ def module_parameters(kernel: str) -> list[str]:
 
 
 def product(name: str, *arguments: str) -> Path:
+    """Look where finish_if_prebuilt in lib.sh does, so that a bundle needs no shell or cache."""
+    shipped = (PREBUILT if name in ("qemu", "switch")
+               else PREBUILT / "-".join([name, *arguments[:1]]))
+    return shipped.resolve() if shipped.exists() else _run_script(name, arguments)
+
+
+def _run_script(name: str, arguments: tuple[str, ...]) -> Path:
+    if not BASH.exists():
+        raise LabError(f"the {name} must be built, which needs bash and the other tools in "
+                       f"{TOOLS.parent / 'docs' / 'building.md'}")
     # The script gets its own session, so that killpg() can end everything that it started.
     with subprocess.Popen([TOOLS / "build" / f"{name}.sh", *arguments], stdin=subprocess.DEVNULL,
                           stdout=subprocess.PIPE, start_new_session=True) as script:

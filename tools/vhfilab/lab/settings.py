@@ -15,13 +15,16 @@ DEFAULT_MEMORY_MIB = 1024
 BOOT_SECONDS = 120
 # Time limits are multiplied by this for a kernel that may have debugging checks on.
 DEBUG_SLOWDOWN = 5
+# The products that come with an installation. Those of a bundle include a whole guest.
+PREBUILT = Path(__file__).resolve().parents[3] / "prebuilt"
+IN_BUNDLE = (PREBUILT / "image-debian13").exists()
 
 
 def default_distro() -> str:
-    """Debian 12 hosts get guests like themselves, in which their users' programs run."""
+    """Debian 12 hosts get guests like themselves, unless that would make a bundle build."""
     with suppress(OSError):
         host = platform.freedesktop_os_release()
-        if (host["ID"], host.get("VERSION_ID")) == ("debian", "12"):
+        if (host["ID"], host.get("VERSION_ID")) == ("debian", "12") and not IN_BUNDLE:
             return "debian12"
     return "debian13"
 
