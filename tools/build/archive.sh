@@ -6,12 +6,14 @@
 declare -A suites=([debian12]=bookworm [debian13]=trixie)
 keyring=/usr/share/keyrings/debian-archive-keyring.gpg
 
+[[ ${VHFI_MIRROR-} =~ ^[[:space:]]*(([a-zA-Z+]+):(/[^[:space:]]+))?[[:space:]]*$ ]] ||
+	die "VHFI_MIRROR must be the URL of a Debian mirror, and is ${VHFI_MIRROR@Q}"
+users_mirror=${BASH_REMATCH[1]:+${BASH_REMATCH[2],,}:${BASH_REMATCH[3]}}
+
 # chosen_mirrors: the mirrors that the user or the host's apt names, as lines "URI SUITE".
 chosen_mirrors() {
-	if [[ ${VHFI_MIRROR-} ]]; then
-		[[ $VHFI_MIRROR =~ ^[[:space:]]*([a-zA-Z+]+:/[^[:space:]]+)[[:space:]]*$ ]] ||
-			die "VHFI_MIRROR must be the URL of a Debian mirror, and is '$VHFI_MIRROR'"
-		echo "${BASH_REMATCH[1]} stable"
+	if [[ $users_mirror ]]; then
+		echo "$users_mirror stable"
 		return
 	fi
 	# shellcheck disable=SC2016
@@ -70,8 +72,8 @@ bootstrap() {
 	local suite=${suites[$1]} sources
 
 	mapfile -t sources < <(chosen_mirrors | as_sources deb "$suite")
-	wait $!
 	mmdebstrap --architectures=amd64 --format=tar --aptopt='Acquire::Retries "3"' \
+		--keyring="$keyring" \
 		--dpkgopt='path-exclude=/usr/share/doc/*' \
 		--dpkgopt='path-include=/usr/share/doc/*/copyright' \
 		--dpkgopt='path-exclude=/usr/share/info/*' \

@@ -20,7 +20,9 @@ run=${!needed[*]}
 install="$run python3-argcomplete"
 deb="$install dpkg-dev debhelper dh-dkms dh-python"
 test="$deb python3-pytest tshark lintian man-db git"
-declare -A groups=([run]=$run [install]=$install [deb]=$deb [test]=$test)
+# For the test of the Containerfile.
+release="$test buildah"
+declare -A groups=([run]=$run [install]=$install [deb]=$deb [test]=$test [release]=$release)
 
 group=${*: -1}
 if [[ $# == 0 || -z $group || -z ${groups[$group]-} ]]; then
@@ -37,6 +39,10 @@ uses_apt() {
 	[[ -e /etc/debian_version ]]
 }
 
+uses_dnf() {
+	[[ -x /usr/bin/dnf ]]
+}
+
 not_installed() {
 	local name
 
@@ -46,6 +52,8 @@ not_installed() {
 		elif uses_apt; then
 			[[ $(dpkg-query -Wf '${db:Status-Status}' "$name" 2>/dev/null) == installed ]] ||
 				echo "$name"
+		elif uses_dnf; then
+			rpm --quiet -q "$name" || echo "$name"
 		fi
 	done
 }
@@ -55,12 +63,14 @@ install_command() {
 
 	if uses_apt; then
 		echo "sudo apt-get update && sudo apt-get install --no-install-recommends ${missing[*]}"
-		return
+	elif uses_dnf; then
+		for name in "${missing[@]}"; do
+			names+=("${in_fedora[$name]-$name}")
+		done
+		echo "sudo dnf install ${names[*]}"
+	else
+		echo "your package manager, for what Debian calls ${missing[*]}"
 	fi
-	for name in "${missing[@]}"; do
-		names+=("${in_fedora[$name]-$name}")
-	done
-	echo "sudo dnf install ${names[*]}"
 }
 
 install_missing() {

@@ -31,7 +31,10 @@ run_part() {
 	slow) system_tests 'slow and not release' ;;
 	fuzz) tests/fuzz/run.sh ;;
 	ci) .ci/run ;;
-	release) system_tests release --ignore tests/system/robustness/test_soak.py ;;
+	release)
+		"$scripts/packages.sh" release &&
+			system_tests release --ignore tests/system/robustness/test_soak.py
+		;;
 	debug) tools/check/debug.sh ;;
 	linux-6.1) VHFI_TEST_KERNEL=6.1 system_tests 'not release' ;;
 	linux-latest) VHFI_TEST_KERNEL=latest system_tests 'not release' ;;

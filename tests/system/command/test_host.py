@@ -2,6 +2,7 @@
 """How the command and the build scripts check and use the host. No guest boots."""
 
 import os
+import pwd
 import re
 import shutil
 import signal
@@ -10,10 +11,12 @@ from pathlib import Path
 
 import pytest
 
-from harness.lab import TOP, assert_one_line, wait_until
+from harness.lab import TOP, VHFI, assert_one_line, build, wait_until
+from harness.packaging import run, with_archive_sh
 from vhfilab.cli import doctor
 
 BUILD = TOP / "tools" / "build"
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
 
 def test_doctor_passes_this_host(spare_lab):
@@ -21,24 +24,100 @@ def test_doctor_passes_this_host(spare_lab):
     assert len(lines) >= 5 and all(line.startswith("ok ") for line in lines)
 
 
-def test_doctor_names_each_fault_with_its_fix(spare_lab, tmp_path):
-    (tmp_path / "file").touch()
-    (tmp_path / "status").touch()
-    spare_lab.environment.update(XDG_CACHE_HOME=str(tmp_path / "file"),
-                                 VHFI_LAB=str(tmp_path / "file"), DPKG_ADMINDIR=str(tmp_path))
-    result = spare_lab.vhfi("doctor", check=False)
-    spare_lab.environment["VHFI_LAB"] = str(spare_lab.directory)
-    assert result.returncode == 1
-    packages, cache, lab = [line for line in result.stdout.splitlines() if " fix: " in line]
-    assert "apt-get install" in packages and " mmdebstrap " in packages
+def hiding(*files):
+    """The start of a command line, for a host without these files of one directory."""
+    (directory,) = {Path(file).parent for file in files}
+    return ["bwrap", "--dev-bind", "/", "/", "--ro-bind", directory, "/mnt", "--tmpfs", directory,
+            *(word for path in directory.iterdir() if str(path) not in files
+              for word in ("--symlink", f"/mnt/{path.name}", path))]
+
+
+def fixes(result):
+    return re.findall(r"^ +fix: (.*)", result.stdout, re.M)
+
+
+def test_doctor_names_each_fault_with_its_fix(tmp_path):
+    file = tmp_path / "file"
+    file.touch()
+    packages, cache, lab = fixes(run(*hiding(KEYRING), VHFI, "doctor", status=1,
+                                     XDG_CACHE_HOME=str(file), VHFI_LAB=str(file)))
+    assert packages.endswith("apt-get install --no-install-recommends debian-archive-keyring")
     assert "XDG_CACHE_HOME" in cache and "VHFI_LAB" in lab
 
 
-def test_doctor_gives_another_system_a_route(monkeypatch):
-    monkeypatch.setattr("platform.freedesktop_os_release",
-                        lambda: dict(ID="fedora", VERSION_ID="41", PRETTY_NAME="Fedora Linux 41"))
-    (finding,) = doctor.examine()
-    assert "Fedora Linux 41" in finding.text and "debian:12" in finding.fix
+@pytest.mark.parametrize("dnf, command", [(True, "sudo dnf install "), (False, "package manager")])
+def test_a_host_without_apt_gets_its_own_command(tmp_path, dnf, command):
+    for name in "bash", "dirname", "tr", "sort", *(["dnf"] if dnf else []):
+        shutil.copy(shutil.which("true" if name == "dnf" else name), tmp_path / name)
+    printed = run("bwrap", "--dev-bind", "/", "/", "--tmpfs", "/etc",
+                  "--bind", tmp_path, "/usr/bin", BUILD / "packages.sh", "--command", "run").stdout
+    assert command in printed and " mmdebstrap " in printed
+    assert ("shadow-utils" if dnf else "uidmap") in printed
+
+
+@pytest.mark.parametrize("machine, accepted", [("x86_64", True), ("aarch64", False)])
+def test_doctor_takes_any_linux_on_x86_64(monkeypatch, machine, accepted):
+    monkeypatch.setattr("platform.freedesktop_os_release", lambda: dict(PRETTY_NAME="Fedora 41"))
+    monkeypatch.setattr("platform.machine", lambda: machine)
+    finding = doctor._system()
+    assert f"Fedora 41 on {machine}" in finding.text and (not finding.fix) == accepted
+
+
+@pytest.mark.slow
+def test_a_build_without_namespaces_points_to_doctor_which_has_the_fix():
+    restricted = ["unshare", "--map-root-user", "sh", "-ec", """
+        echo 0 >/proc/sys/user/max_user_namespaces
+        exec setpriv --bounding-set=-all "$@" """, "sh"]
+    (fix,) = fixes(run(*restricted, VHFI, "doctor", status=1))
+    assert fix.startswith("sudo sysctl -w user.max_user_namespaces=")
+    failed = run(*restricted, "bash", "-c", '. "$0"; use_root debian13; '
+                 'step test-namespaces trying "${in_root[@]}" true', BUILD / "lib.sh", status=1)
+    assert "vhfi doctor" in failed.stderr
+
+
+@pytest.mark.parametrize("name, value, fix", [
+    ("apparmor_restrict_unprivileged_userns", 1, "kernel.apparmor_restrict_unprivileged_userns=0"),
+    ("unprivileged_userns_clone", 0, "kernel.unprivileged_userns_clone=1"),
+    ("unprivileged_userns_clone", 1, "container")])
+def test_doctor_tells_the_restrictions_on_namespaces_apart(monkeypatch, tmp_path, name, value, fix):
+    (tmp_path / "kernel").mkdir()
+    (tmp_path / "kernel" / name).write_text(f"{value}\n")
+    monkeypatch.setattr(doctor, "_SYSCTL", tmp_path)
+    assert fix in doctor._allow_namespaces()
+
+
+@pytest.mark.parametrize("ranges, offered", [
+    ("", "100000-165535"), ("{user}:100000:65536\n", None),
+    ("other:100000:65536\n{user}:165536:10\n", "165546-231081")])
+def test_doctor_offers_a_range_that_nobody_has(monkeypatch, tmp_path, ranges, offered):
+    user = pwd.getpwuid(os.geteuid()).pw_name
+    (tmp_path / "subgid").write_text(ranges.format(user=user))
+    monkeypatch.setattr(doctor, "_ETC", tmp_path)
+    fix = doctor._subordinate_ids("subgid").fix
+    assert fix == (offered and f"sudo usermod --add-subgids {offered} {user}")
+
+
+def test_doctor_notices_a_keyring_from_before_debian_12(tmp_path):
+    old = tmp_path / "keyring.gpg"
+    old.write_bytes(re.sub(b"12/bookworm|13/trixie", b"11/bullseye", Path(KEYRING).read_bytes()))
+    assert "upgrade" in doctor._keyring(old).fix
+
+
+@pytest.mark.parametrize("typed", ["mirror.example/debian", "file:/a b", "file:/a\nfile:/b"])
+def test_a_mirror_that_is_no_url_gets_one_line(typed):
+    assert_one_line(run(VHFI, "up", "--dry-run", status=1, VHFI_MIRROR=typed), "VHFI_MIRROR")
+
+
+def test_a_mirror_is_taken_as_typed_and_replaces_the_hosts():
+    sources = with_archive_sh("debian_sources deb debian12", VHFI_MIRROR=" FILE:/Debian/\r\n")
+    assert sources.stdout == f"deb [signed-by={KEYRING}] file:/Debian/ bookworm main\n"
+
+
+@pytest.mark.slow
+def test_doctor_tries_the_users_mirror(tmp_path):
+    result = run(VHFI, "doctor", status=1, VHFI_MIRROR=f"file:{tmp_path}")
+    (fix,) = fixes(result)
+    assert "VHFI_MIRROR" in fix and "does not have a Release file" in result.stdout
 
 
 @pytest.mark.slow
@@ -61,18 +140,23 @@ def test_kernel_tree_is_told_what_it_lacks(spare_lab, tmp_path, remove, options,
 def test_interrupted_build_publishes_nothing_and_resumes(tmp_path):
     environment = {**os.environ, "XDG_CACHE_HOME": str(tmp_path / "caché")}
     cache = tmp_path / "caché" / "vhfi"
-    with subprocess.Popen([BUILD / "switch.sh"], env=environment, start_new_session=True) as build:
+    root = build(BUILD / "root.sh", "debian13")
+    (cache / "root").mkdir(parents=True)
+    (cache / "root" / root.name).symlink_to(root)
+    with subprocess.Popen([BUILD / "switch.sh"], env=environment, start_new_session=True) as script:
         wait_until((cache / "work" / "switch" / "out").exists, "the compiler")
-        os.killpg(build.pid, signal.SIGKILL)
+        os.killpg(script.pid, signal.SIGKILL)
     assert not list(cache.glob("switch/*"))
     product = subprocess.check_output([BUILD / "switch.sh"], env=environment, text=True).strip()
     assert os.access(f"{product}/vhfi-switch", os.X_OK)
 
 
 def place_cache(named, *foreign):
-    """Return the cache that lib.sh picks, and its message. `foreign` paths get another owner."""
-    script = 'for path; do chown -h 1234 "$path"; done; . "$0"; echo "$cache"'
-    result = subprocess.run(["fakeroot", "bash", "-c", script, BUILD / "lib.sh", *foreign],
+    """Return the cache that lib.sh picks, and its message. `foreign` paths seem another's."""
+    script = """foreign=" $* "
+        stat() { [[ $foreign == *" ${*: -1} "* ]] && echo 1234 || command stat "$@"; }
+        . "$0"; echo "$cache" """
+    result = subprocess.run(["bash", "-c", script, BUILD / "lib.sh", *foreign],
                             env={**os.environ, "XDG_CACHE_HOME": str(named.parent)},
                             check=True, capture_output=True, text=True)
     return Path(result.stdout.strip()), result.stderr
@@ -112,7 +196,7 @@ def test_users_own_link_to_a_cache_stays_when_the_cache_is_deleted(tmp_path):
     assert named.readlink() == elsewhere and (elsewhere / "work").is_dir()
 
 
-def test_prebuilt_programs_are_used_and_need_no_build_packages(tmp_path):
+def test_prebuilt_products_are_used(tmp_path):
     top = tmp_path / "installed, déjà"
     shutil.copytree(BUILD, top / "tools" / "build")
     (top / "prebuilt").symlink_to(tmp_path)
@@ -121,4 +205,5 @@ def test_prebuilt_programs_are_used_and_need_no_build_packages(tmp_path):
         return subprocess.check_output([top / "tools" / "build" / script, *arguments], text=True)
 
     assert output("qemu.sh") == output("switch.sh") == f"{tmp_path}\n"
-    assert output("packages.sh", "--list", "demo") == output("packages.sh", "--list", "run")
+    (tmp_path / "image-debian13").touch()
+    assert output("image.sh", "debian13") == f"{tmp_path}/image-debian13\n"

@@ -4,43 +4,18 @@
 import os
 import re
 import shutil
-import subprocess
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 from harness import manual
-from harness.lab import TOP
-from harness.stock import PROGRAM_TIMEOUT
-
-VERSION = (TOP / "VERSION").read_text().strip()
-ENVIRONMENT = {name: value for name, value in os.environ.items()
-               if name not in ("VHFI_LAB", "PREFIX", "DESTDIR", "MAKEFLAGS", "MAKELEVEL")}
-
-
-def run(*argv, cwd="/", status=0, **variables):
-    result = subprocess.run(argv, cwd=cwd, env={**ENVIRONMENT, **variables}, text=True,
-                            stdin=subprocess.DEVNULL, capture_output=True, timeout=PROGRAM_TIMEOUT)
-    assert result.returncode == status, result.stdout + result.stderr
-    return result
-
-
-def make(*words, checkout=TOP, status=0):
-    return run("make", "-s", "-C", checkout, *words, status=status)
+from harness.lab import DISTRO, TOP, build
+from harness.packaging import ENVIRONMENT, READ_BW_ROW, VERSION, make, run, temporary_checkout
 
 
 def files(directory):
     return {str(path.relative_to(directory)) for path in directory.rglob("*")
             if path.is_symlink() or not path.is_dir()}
-
-
-@contextmanager
-def temporary_checkout(directory):
-    checkout = directory / "a checkout, café"
-    shutil.copytree(TOP, checkout, ignore=shutil.ignore_patterns(".git", "*.deb"))
-    yield checkout
-    shutil.rmtree(checkout)
 
 
 @pytest.fixture(scope="module")
@@ -63,11 +38,11 @@ def prefix(tmp_path_factory, built):
 
 
 def test_an_installation_runs_perftest_on_its_own_qemu(prefix):
-    output = run(prefix / "bin/vhfi", "run", "--", "sh", "-ec", r"""
+    output = run(prefix / "bin/vhfi", "run", "--distro", DISTRO, "--", "sh", "-ec", r"""
         readlink /proc/$(vhfi status | sed -n 's/^node1.* pid \([0-9]*\).*/\1/p')/exe
         vhfi perftest -- ib_read_bw""").stdout
     assert output.splitlines()[0] == str(prefix / "lib/vhfi/qemu-system-x86_64")
-    assert re.search(r"^ 65536 +1000 ", output, re.M)
+    assert re.search(READ_BW_ROW, output)
 
 
 @pytest.mark.release
@@ -92,13 +67,12 @@ def test_lintian_finds_no_error(made):
 
 
 @pytest.mark.release
-def test_the_package_depends_on_what_a_first_boot_needs_and_not_on_qemus_build(made):
+def test_the_package_depends_on_what_a_first_boot_needs_and_on_no_library(made):
     field = run("dpkg-deb", "-f", made / f"vhfi_{VERSION}_amd64.deb", "Depends").stdout
     depends = {entry.split()[0] for entry in field.split(",")}
-    for group in "run", "demo":
-        asked = run(made / "vhfi/usr/share/vhfi/tools/build/packages.sh", "--list", group).stdout
-        assert {"mmdebstrap", "uidmap"} < set(asked.split()) <= depends
-    assert "meson" not in depends
+    asked = run(made / "vhfi/usr/share/vhfi/tools/build/packages.sh", "--list", "run").stdout
+    assert {"mmdebstrap", "uidmap"} < set(asked.split()) <= depends
+    assert not [name for name in depends if re.search("^lib|^gcc|-dev$", name)]
 
 
 @pytest.mark.release
@@ -114,7 +88,22 @@ def test_the_notice_names_the_source_that_qemu_was_built_from(made):
     version = re.match(r"qemu \((.*?)\)", (source / "debian/changelog").read_text())[1]
     assert f"Version: {version}\n" in (made / "vhfi/usr/share/doc/vhfi/qemu-source").read_text()
     field = run("dpkg-deb", "-f", made / f"vhfi_{VERSION}_amd64.deb", "Built-Using").stdout
-    assert field == f"qemu (= {version})\n"
+    assert f"qemu (= {version})" in field
+    sources = set(re.findall(r"(\S+) \(= ", field))
+    assert {"glibc", "glib2.0", "seabios"} < sources
+    assert sources == files(made / "vhfi/usr/share/doc/vhfi/licences")
+
+
+@pytest.mark.release
+def test_the_notice_covers_each_library_that_qemu_links(prefix):
+    tree, root = build("tools/build/qemu-base.sh"), build("tools/build/root.sh", "debian13")
+    link = re.search(r"^build qemu-system-x86_64:.*\n(?: .*\n)*? LINK_ARGS = (.*)",
+                     (tree / "build/build.ninja").read_text(), re.M)[1]
+    query = "dpkg-query", f"--admindir={root}/var/lib/dpkg"
+    libraries = re.findall(r"/usr/\S+\.a", link)
+    owners = re.findall(r"^[^:]+", run(*query, "-S", *libraries).stdout, re.M)
+    sources = set(run(*query, "-Wf", "${source:Package} ", *owners).stdout.split())
+    assert "glib2.0" in sources and sources <= files(prefix / "share/doc/vhfi/licences")
 
 
 @pytest.mark.release
