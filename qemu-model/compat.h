@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* What differs between the versions of QEMU that the device is built into. */
 #ifndef HW_VHFI_COMPAT_H
 #define HW_VHFI_COMPAT_H

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* The QOM properties that control a running port. */
 #include "qemu/osdep.h"
 #include "qapi/error.h"

@@ -1,4 +1,4 @@
-# SPDX-License-Identifier: GPL-2.0
+# SPDX-License-Identifier: GPL-2.0-only
 #
 # Libraries of their own give these files an include path and warnings without
 # changing the flags of the rest of QEMU, which would rebuild it.

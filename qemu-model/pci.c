@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* The PCI Express function: configuration, BARs, MSI-X and reset. */
 #include "qemu/osdep.h"
 #include "hw/pci/msi.h"

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* The vhfi PCI device, which connects the adapter in core/ to QEMU. */
 #ifndef HW_VHFI_H
 #define HW_VHFI_H

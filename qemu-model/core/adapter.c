@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* Commands, the work loop, sleeping and waking. */
 #include <errno.h>
 #include <sys/eventfd.h>

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* Gathering from and scattering to extents. */
 #include <endian.h>
 #include <glib.h>

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* A descriptor's extents, addressed as one range of bytes. */
 #ifndef VHFI_CORE_EXTENTS_H
 #define VHFI_CORE_EXTENTS_H

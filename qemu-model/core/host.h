@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* What the adapter needs from the machine around it. */
 #ifndef VHFI_CORE_HOST_H
 #define VHFI_CORE_HOST_H

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* Telling the driver: the status block and the interrupt. */
 #include "core/state.h"
 

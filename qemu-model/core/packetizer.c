@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* Building each of a descriptor's packets from its header template. */
 #include <string.h>
 #include <vhfi/psn.h>

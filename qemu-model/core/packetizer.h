@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* Cuts one send descriptor into packets, and generates their headers. */
 #ifndef VHFI_CORE_PACKETIZER_H
 #define VHFI_CORE_PACKETIZER_H

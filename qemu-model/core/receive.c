@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * The receive ring.  A packet leaves the port only when there is an entry for
  * it, so nothing is lost for want of room.

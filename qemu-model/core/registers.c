@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * Register accesses.  They run in the guest's threads, so they touch only
  * atomic values and leave all work to the owner.

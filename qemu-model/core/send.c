@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* The send ring.  Descriptors are served in order, and every one completes. */
 #include "core/state.h"
 

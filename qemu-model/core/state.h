@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* The adapter's state, and the calls between its parts.  Private to core/. */
 #ifndef VHFI_CORE_STATE_H
 #define VHFI_CORE_STATE_H

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* Logging guest errors, and stopping the adapter on request or on error. */
 #include "core/state.h"
 

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * TID receive.  A flow accepts only the packet that it expects, and a slot
  * only the exact bytes that belong at that packet's place.

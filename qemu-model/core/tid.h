@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* Flows and slots: placing TID payload straight in its destination. */
 #ifndef VHFI_CORE_TID_H
 #define VHFI_CORE_TID_H

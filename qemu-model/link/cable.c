@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * A cable of shared memory.  A Unix socket carries the greeting, then only
  * wake-ups; its closing is how each end learns that the other has gone.

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * One end of a cable: the transport under a port.  It offers a ring each way
  * while the link is up.  No call blocks.

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * Packet capture.  Wireshark reads InfiniBand from pcap only inside ERF
  * records.  Every change to the file is made under flock().

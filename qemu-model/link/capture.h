@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* A pcap file to which several ports, in several processes, append. */
 #ifndef VHFI_LINK_CAPTURE_H
 #define VHFI_LINK_CAPTURE_H

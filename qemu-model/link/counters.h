@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* A port's counters.  One thread at a time adds to them; any may read. */
 #ifndef VHFI_LINK_COUNTERS_H
 #define VHFI_LINK_COUNTERS_H

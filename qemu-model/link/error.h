@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* Errors are one line for a person to read, so they have no codes. */
 #ifndef VHFI_LINK_ERROR_H
 #define VHFI_LINK_ERROR_H

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* Matching packets against fault rules. */
 #include <inttypes.h>
 #include "link/error.h"

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* A port's fault rules, and which of them hits a packet. */
 #ifndef VHFI_LINK_FAULT_H
 #define VHFI_LINK_FAULT_H

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* Carrying out fault actions. */
 #include <string.h>
 #include "link/fault_queue.h"

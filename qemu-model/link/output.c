@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* Filling a ring, and timing how long it stays full. */
 #include <string.h>
 #include "link/output.h"

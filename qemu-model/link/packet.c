@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* Classifying packets, and reading them from text. */
 #include <string.h>
 #include <vhfi/psn.h>

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* A packet in transit, and how to find its headers. */
 #ifndef VHFI_LINK_PACKET_H
 #define VHFI_LINK_PACKET_H

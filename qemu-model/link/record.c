@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * Keeping the record.  One lost packet causes hundreds of further drops, so
  * similar events share an entry.  Otherwise they would push out their cause.

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * What went wrong at a port lately: drops, hits of fault rules and changes of
  * the link.  docs/device.md has the text.

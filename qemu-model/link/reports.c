@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* A bounded queue of drop reports, which counts what it cannot hold. */
 #include "link/reports.h"
 

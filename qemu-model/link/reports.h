@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* The drops that wait to be reported to the driver. */
 #ifndef VHFI_LINK_REPORTS_H
 #define VHFI_LINK_REPORTS_H

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* Packet rings with one producer and one consumer. */
 #include <stdatomic.h>
 #include <stddef.h>

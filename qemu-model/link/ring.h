@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * One end of a packet ring.  Each end keeps a private count and publishes it in
  * batches.  It validates the other end's count, and trusts no shared state.

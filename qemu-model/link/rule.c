@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* Parsing and printing fault rules. */
 #include <string.h>
 #include <vhfi/psn.h>

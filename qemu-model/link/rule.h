@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* The text of a fault rule.  docs/faults.md has the language. */
 #ifndef VHFI_LINK_RULE_H
 #define VHFI_LINK_RULE_H

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* Opening Unix sockets. */
 #include <errno.h>
 #include <sys/stat.h>

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* Named Unix sockets that never block and that only their owner can open. */
 #ifndef VHFI_LINK_SOCKET_H
 #define VHFI_LINK_SOCKET_H

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* Sleeping until a descriptor is readable or a deadline passes. */
 #include <glib.h>
 #include "link/wait.h"

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* What an idle thread sleeps on.  Times are g_get_monotonic_time()'s. */
 #ifndef VHFI_LINK_WAIT_H
 #define VHFI_LINK_WAIT_H

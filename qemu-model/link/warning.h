@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* Warnings that a guest or a peer can provoke, and must not fill a log with. */
 #ifndef VHFI_LINK_WARNING_H
 #define VHFI_LINK_WARNING_H

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * Checks MADs, follows directed routes and addresses replies.  A directed
  * route may have a part routed by LID before it, and another after it.

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* Port 0: what becomes of a packet that is addressed to the switch. */
 #ifndef VHFI_SWITCH_AGENT_H
 #define VHFI_SWITCH_AGENT_H

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* The fields that the switch uses in the attributes of subnet management. */
 #ifndef VHFI_SWITCH_ATTRIBUTES_H
 #define VHFI_SWITCH_ATTRIBUTES_H

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* Data waits for room in a port's ring; MADs wait in a small lossy queue. */
 #include "switch/egress.h"
 

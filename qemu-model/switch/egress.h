@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* The sending side of a switch port. */
 #ifndef VHFI_SWITCH_EGRESS_H
 #define VHFI_SWITCH_EGRESS_H

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * On the socket each frame follows its length, in 32 big-endian bits.  Nothing
  * pushes back, so a station that has stopped holds up no other.

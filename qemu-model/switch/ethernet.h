@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* An Ethernet switch for QEMU's stream netdev, on one Unix socket. */
 #ifndef VHFI_SWITCH_ETHERNET_H
 #define VHFI_SWITCH_ETHERNET_H

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * A data packet is copied once, from ring to ring.  While its output is full
  * it stays where it is, which pushes back on its sender, and VL15 packets are

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* The crossbar: it moves packets from the ports' inputs to their outputs. */
 #ifndef VHFI_SWITCH_FORWARD_H
 #define VHFI_SWITCH_FORWARD_H

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* Reading and writing the fields of a MAD, which is never on the data path. */
 #include "switch/mad.h"
 

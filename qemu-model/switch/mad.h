@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * Management datagrams.  Their fields are big-endian and seldom whole bytes,
  * so each is named by its first bit and its width.

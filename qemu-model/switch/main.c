@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* vhfi-switch: the command line, the two threads and signal handling. */
 #include <errno.h>
 #include <locale.h>

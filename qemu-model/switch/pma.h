@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* The switch's performance management agent. */
 #ifndef VHFI_SWITCH_PMA_H
 #define VHFI_SWITCH_PMA_H

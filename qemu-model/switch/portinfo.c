@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* PortInfo.  A Set with a bad value changes nothing. */
 #include <string.h>
 #include "switch/portinfo.h"

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* The PortInfo attribute, and the port states that it drives. */
 #ifndef VHFI_SWITCH_PORTINFO_H
 #define VHFI_SWITCH_PORTINFO_H

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* One function for each attribute of subnet management. */
 #include <string.h>
 #include <vhfi/device.h>

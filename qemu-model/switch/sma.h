@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* The switch's subnet management agent. */
 #ifndef VHFI_SWITCH_SMA_H
 #define VHFI_SWITCH_SMA_H

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* The switch's initial state, and route look-up. */
 #include <string.h>
 #include "switch/state.h"

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * All that management can see or change: ports, tables and counters.  It holds
  * no pointer or descriptor, and the functions on it do no input or output.

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* A crossbar with a listening cable on each port.  docs/switch.md has more. */
 #ifndef VHFI_SWITCH_SWITCH_H
 #define VHFI_SWITCH_SWITCH_H

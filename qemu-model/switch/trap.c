@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * A trap is repeated until it is repressed, but not for ever: the SM may be
  * gone, and the next one will find PortStateChange set.

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* Trap 128, which tells the subnet manager that a link has changed. */
 #ifndef VHFI_SWITCH_TRAP_H
 #define VHFI_SWITCH_TRAP_H

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * A correct guest, and a peer that gets greetings, counts and packets wrong.
  * Each payload is stamped from the headers that it is sent with, so every byte

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * A guest that gets registers, rings, descriptors and addresses wrong.  The
  * device sends to itself.  Its writes are checked and then thrown away, so

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * What libFuzzer calls.  Its own limits go by the wall clock, so a suspended
  * process would seem to hang and would use up its time.  These count the ticks

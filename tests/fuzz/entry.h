@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* libFuzzer's interface. */
 #ifndef VHFI_FUZZ_ENTRY_H
 #define VHFI_FUZZ_ENTRY_H

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* Following the descriptors and commands that grant memory and take it back. */
 #include "core/state.h"
 #include "grants.h"

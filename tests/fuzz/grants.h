@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * The memory that a driver has let node A's device touch.  It is worked out
  * from the guest's rings and commands, and takes from the device only how far

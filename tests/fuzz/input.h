@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * A fuzzer's input, read as a list of choices.  Zeros, which also follow its
  * end, choose what is valid, so most of any input gets past the first checks.

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* Building a valid MAD of each class and attribute, and then spoiling it. */
 #include <string.h>
 #include "input.h"

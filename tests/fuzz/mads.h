@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* Management packets for a switch, as the input chooses them. */
 #ifndef VHFI_FUZZ_MADS_H
 #define VHFI_FUZZ_MADS_H

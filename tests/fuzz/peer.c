@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* Connections, greetings and shared memory, good and bad. */
 #include <fcntl.h>
 #include <sys/mman.h>

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* The far end of node A's cable, made of system calls so that it can cheat. */
 #ifndef VHFI_FUZZ_PEER_H
 #define VHFI_FUZZ_PEER_H

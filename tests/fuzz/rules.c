@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* The text of fault rules and injected packets, and what the rules then do. */
 #include "input.h"
 #include "link/fault_queue.h"

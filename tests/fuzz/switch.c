@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * Adapters that send a switch MADs and data, stall, and get their counts
  * wrong.  The rings are plain memory; the cable has a fuzzer of its own.

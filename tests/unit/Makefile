@@ -1,4 +1,4 @@
-# SPDX-License-Identifier: GPL-2.0
+# SPDX-License-Identifier: GPL-2.0-only
 #
 # Host tests of qemu-model's core, link and switch, under ASan and UBSan.
 #

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* Registers, commands, interrupts and back-pressure. */
 #include <vhfi/link.h>
 #include "rig.h"

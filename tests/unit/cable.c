@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* Pulling and plugging, and a peer that breaks the rules. */
 #include <sys/resource.h>
 #include <sys/socket.h>

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* The capture file, read back by a parser of the tests' own. */
 #include <signal.h>
 #include <sys/resource.h>

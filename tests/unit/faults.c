@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* Fault rules and injection. */
 #include "link/fault_queue.h"
 #include "link/fault.h"

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* Collects the tests that TEST() defines, and runs them. */
 #include "rig.h"
 

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* The record of drops, and their reports to the driver. */
 #include "link/record.h"
 #include "rig.h"

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* The rig's nodes, clock and driver. */
 #include <sys/mman.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * Two adapters joined by a real cable, each with fake guest memory and just
  * enough of a driver.  The tests step them, and own their clock.

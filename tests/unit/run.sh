@@ -1,5 +1,5 @@
 #!/bin/bash
-# SPDX-License-Identifier: GPL-2.0
+# SPDX-License-Identifier: GPL-2.0-only
 #
 # run.sh PROGRAM [PREFIX]: runs each test in a process of its own, since a
 # failure aborts.

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* The Ethernet that the switch carries beside InfiniBand. */
 #include <net/ethernet.h>
 #include <unistd.h>

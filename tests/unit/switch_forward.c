@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* The switch's routes, and ports that stall, die or send nonsense. */
 #include "switch/egress.h"
 #include "switch_rig.h"

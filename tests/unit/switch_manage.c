@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* The switch's directed routes, port states and trap. */
 #include "switch/trap.h"
 #include "switch_rig.h"

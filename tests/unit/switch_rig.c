@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* The switch under test, its clock, and the packets that the tests send. */
 #include "link/cable.h"
 #include "switch_rig.h"

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* A switch, with the bare far end of a cable on each port. */
 #ifndef VHFI_TESTS_SWITCH_RIG_H
 #define VHFI_TESTS_SWITCH_RIG_H

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * Sleeping and waking, with a real thread for each adapter.  A lost wake-up
  * shows as a wait that never ends.

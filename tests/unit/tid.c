@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0-only */
 /* Flows, slots and placement.  A sends, and B places. */
 #include "rig.h"
 

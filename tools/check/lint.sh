@@ -68,7 +68,7 @@ build_model() {
 	files '^qemu-model/.*\.c$' | sed -z 's/\.c$//' |
 		"${in_root[@]}" xargs -0 -P "$(nproc)" -I {} gcc -c -o "$work/model/{}.o" {}.c \
 			-D_GNU_SOURCE -Iinclude -Iqemu-model -I"$qemu/build" \
-			-I"$qemu/source"/{include,host/include/x86_64,host/include/generic} "${glib[@]}"
+			-I"$qemu/source"/{.,include,host/include/x86_64,host/include/generic} "${glib[@]}"
 }
 
 check_sparse() {

@@ -70,6 +70,7 @@ def main() -> None:
     try:
         command = subprocess.Popen(argv, preexec_fn=_prepare_command)
     except OSError as error:
+        assert error.errno
         _send(vhfi, bytes([0, error.errno]))
         return
     pidfd = os.pidfd_open(command.pid)
