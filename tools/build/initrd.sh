@@ -37,7 +37,8 @@ assemble() {
 	cd "$work"
 	mkdir -p initrd/{dev,root} overlay/usr/sbin
 	"${cc[@]}" -o initrd/init tools/guest/init.c
-	"${cc[@]}" -o overlay/usr/sbin/vhfi-agent tools/guest/{agent,command,port}.c
+	"${cc[@]}" -o overlay/usr/sbin/vhfi-agent tools/guest/{agent,command,port,refresh}.c
+	"${cc[@]}" -o overlay/usr/sbin/vhfi-root tools/guest/root.c
 	"${cc[@]}" -o overlay/usr/sbin/reboot tools/guest/power.c
 	ln overlay/usr/sbin/{reboot,poweroff}
 	for script in boot ipoib listening opensm record; do

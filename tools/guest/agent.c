@@ -7,23 +7,30 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "command.h"
+#include "refresh.h"
+#include "root.h"
 
 #define PORTS		30	/* as in tools/vhfilab/control/node.py */
 #define PIPE_SIZE_MAX	(1 << 20)
 /* The last client's hangup can be reported after the next client's data has arrived. */
 #define HANGUP_GRACE_MS	500
+#define REFRESH_SECONDS	1
 
 static struct port port;
 static struct command command = { .fd = { -1, -1, -1 } };
 static int signals;
 /* Set once FRAME_FRESH is sent or a command starts. It tells an old client of a reboot. */
 static bool announced;
+/* The last FRAME_ENTRY. */
+static struct entry *entry;
+static size_t entry_length;
 
 /* The part of the last input frame that is not yet written to the command. */
 static uint8_t input[FRAME_DATA_MAX];
@@ -38,10 +45,22 @@ static void end_session(void)
 	memset(late_output, 0, sizeof(late_output));
 }
 
+static void accept_entry(const struct frame *frame)
+{
+	if (frame->length <= sizeof(*entry) || frame->payload[frame->length - 1])
+		return;
+	entry = realloc(entry, frame->length);
+	if (!entry)
+		err(1, "entry");
+	memcpy(entry, frame->payload, frame->length);
+	entry_length = frame->length;
+}
+
 static void start_session(const struct frame *frame)
 {
 	const struct start *start = (const void *)frame->payload;
 	static uint8_t last_nonce[sizeof(start->nonce)];
+	bool enters;
 
 	if (frame->length <= sizeof(*start) || frame->payload[frame->length - 1])
 		return;
@@ -53,7 +72,8 @@ static void start_session(const struct frame *frame)
 	end_session();
 	port_discard_output(&port);
 	port_send(&port, FRAME_STARTED, start->nonce, sizeof(start->nonce));
-	command_start(&command, start, frame->length);
+	enters = entry && !memcmp(entry->nonce, start->nonce, sizeof(start->nonce));
+	command_start(&command, start, frame->length, enters ? entry : NULL, entry_length);
 }
 
 static void accept_input(const struct frame *frame)
@@ -70,6 +90,9 @@ static void accept_input(const struct frame *frame)
 static void handle_frame(const struct frame *frame)
 {
 	switch (frame->type) {
+	case FRAME_ENTRY:
+		accept_entry(frame);
+		break;
 	case FRAME_START:
 		start_session(frame);
 		break;
@@ -207,12 +230,23 @@ static pid_t start_server(unsigned int number)
 	return pid;
 }
 
+/* A command that lasts, such as a shell, must see the host's changes too. */
+static void keep_root_fresh(void)
+{
+	for (;;) {
+		sleep(REFRESH_SECONDS);
+		refresh_root();
+	}
+}
+
 int main(void)
 {
 	pid_t servers[PORTS];
 
 	if (chdir("/root"))
 		err(1, "/root");
+	if (!access(ROOT, F_OK) && !fork())
+		keep_root_fresh();
 	for (int i = 0; i < PORTS; i++)
 		servers[i] = start_server(i + 1);
 	for (;;) {

@@ -32,8 +32,19 @@ address add 10.0.0.$vhfi_node/24 dev eth0
 link set eth0 mtu 9000 up
 END
 
+# Only mappings are cached, and only while their file is in use; see refresh.c. Linux 6.1
+# does that without directio, and ignores the options that it does not know.
+options=trans=virtio,version=9p2000.L,msize=512000,cache=mmap,directio
 if [ "${vhfi_share-}" ]; then
-	mount --mkdir -t 9p -o trans=virtio,version=9p2000.L,msize=512000 share /share
+	mount --mkdir -t 9p -o "$options" share /share
+fi
+if [ "${vhfi_root-}" ]; then
+	layers=/var/lib/vhfi
+	mkdir -p $layers/host $layers/scratch $layers/work /run/vhfi/root
+	mount -t 9p -o "$options,ro,noxattr" root $layers/host
+	options=lowerdir=$layers/host,upperdir=$layers/scratch,workdir=$layers/work
+	mount -t overlay -o "$options,noatime,redirect_dir=on,index=off,xino=off" root /run/vhfi/root
+	vhfi-root
 fi
 
 ln -s /proc/self/fd /dev/fd

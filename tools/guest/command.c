@@ -12,6 +12,24 @@
 #include <unistd.h>
 
 #include "command.h"
+#include "refresh.h"
+#include "root.h"
+
+static void enter(const char *strings, size_t length)
+{
+	char *path;
+
+	refresh_mapped();
+	if (access(ROOT, F_OK))
+		return;
+	refresh_root();
+	if (chroot(ROOT) || (chdir(strings) && chdir("/")))
+		err(126, "cannot reach the host's directory");
+	for (size_t at = strlen(strings) + 1; at < length; at += strlen(strings + at) + 1)
+		putenv((char *)strings + at);
+	if (asprintf(&path, "PATH=%s:/sbin:/bin:" ROOT_LINKS, getenv("PATH")) < 0 || putenv(path))
+		err(126, "PATH");
+}
 
 static void execute(const char *arguments, size_t length)
 {
@@ -67,13 +85,17 @@ static pid_t fork_on_pipes(struct command *command)
 	return pid;
 }
 
-void command_start(struct command *command, const struct start *start, size_t length)
+void command_start(struct command *command, const struct start *start, size_t length,
+		   const struct entry *entry, size_t entry_length)
 {
 	*command = (struct command){ .terminal = start->window.rows, .fd = { -1, -1, -1 } };
 	command->pid = command->terminal ? fork_on_terminal(command, &start->window) :
 					   fork_on_pipes(command);
-	if (!command->pid)
+	if (!command->pid) {
+		if (entry)
+			enter(entry->strings, entry_length - sizeof(*entry));
 		execute(start->arguments, length - sizeof(*start));
+	}
 	if (command->pid < 0) {
 		warn("cannot start a command");
 		command->exited = true;

@@ -15,7 +15,8 @@ struct command {
 	int fd[3];	/* our non-blocking ends of its standard streams, or -1 */
 };
 
-void command_start(struct command *command, const struct start *start, size_t length);
+void command_start(struct command *command, const struct start *start, size_t length,
+		   const struct entry *entry, size_t entry_length);
 void command_resize(const struct command *command, const struct window *window);
 void command_signal(const struct command *command, int number);
 void command_reap(struct command *command);

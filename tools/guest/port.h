@@ -20,6 +20,7 @@
 
 enum frame_type {
 	/* From the host */
+	FRAME_ENTRY	= 'U',	/* struct entry, for the start that follows */
 	FRAME_START	= 'S',	/* struct start; ends the previous command */
 	FRAME_INPUT	= 'I',	/* bytes, or none for end of file */
 	FRAME_RESIZE	= 'W',	/* struct window */
@@ -42,6 +43,12 @@ struct start {
 	uint8_t nonce[8];
 	struct window window;	/* no rows: pipes in place of a terminal */
 	char arguments[];	/* each ends with a zero byte */
+};
+
+/* It marks a command as the user's, in a lab that has files of the host's. */
+struct entry {
+	uint8_t nonce[8];	/* that of the start */
+	char strings[];		/* a directory, then NAME=VALUE; each ends with a zero byte */
 };
 
 struct frame {

@@ -2,19 +2,23 @@
 """The options of `vhfi up` and `vhfi run`, and the settings that they give."""
 
 import argparse
+import os
 import re
+from pathlib import Path
 
 from ..errors import UsageError
 from ..lab.settings import (BOOT_SECONDS, DEBUG_SLOWDOWN, DEFAULT_KERNEL, DEFAULT_MEMORY_MIB,
                             DISTROS, NAMED_KERNELS, Fault, Parameter, Settings, default_distro,
                             slowdown)
 from ..lab.state import node_number
+from ..output import say
 from ..words import plain
 from .values import number_up_to, path
 
 MAX_NODES = 36  # the number of the switch's ports
 _BOOT_SECONDS_PER_NODE = 30
 _MEMORY_MIB = range(256, 256 * 1024 + 1)
+_PROVIDER = "etc/libibverbs.d/hfi1verbs.driver"
 _MAX_PARAMETERS = 16  # for each node; the kernel would truncate a longer command line
 # The kernel's command line has no safe quoting, so only these characters are allowed.
 _PARAMETER = re.compile(r"(?:([^:=]*):)?\s*([\w-]{1,40})\s*=\s*([\w.,+-]{1,40})\s*", re.ASCII)
@@ -43,6 +47,8 @@ def add_to(parser: argparse.ArgumentParser) -> None:
     add("--package", type=_packages, action="extend", default=[], metavar="NAME",
         help="add a Debian package to the guests; repeatable")
     add("--share", type=path, metavar="DIR", help="show DIR at /share in every node")
+    add("--root", type=path, metavar="DIR",
+        help="run commands in DIR of the host, usually /, read-only under a scratch layer")
     add("--fault", action="append", default=[], metavar="[NODE:]RULE",
         help="start with a fault rule on one node or on all; repeatable")
     add("--capture", type=path, metavar="FILE", help="write the lab's packets to a pcap file")
@@ -64,6 +70,9 @@ def settings(arguments: argparse.Namespace) -> Settings:
         raise UsageError("--snaplen needs --capture")
     if arguments.share and not arguments.share.is_dir():
         raise UsageError(f"--share: {str(arguments.share)!r} is not a directory")
+    if arguments.root and arguments.package:
+        raise UsageError("--package adds to the guests' disk, which --root hides; "
+                         "install the package on the host")
     if arguments.capture and (arguments.capture.is_dir() or not arguments.capture.parent.is_dir()):
         raise UsageError(f"--capture: cannot create the file {str(arguments.capture)!r}")
     nodes = arguments.nodes
@@ -77,7 +86,21 @@ def settings(arguments: argparse.Namespace) -> Settings:
         boot_timeout=arguments.boot_timeout or timeout, kernel=arguments.kernel,
         memory_mib=arguments.memory, iommu=arguments.iommu, gdb=arguments.gdb,
         parameters=strict + _parameters(arguments.param, nodes),
-        packages=sorted(set(arguments.package)), distro=arguments.distro)
+        packages=sorted(set(arguments.package)), distro=arguments.distro,
+        root=arguments.root and _root(arguments.root))
+
+
+def _root(given: Path) -> Path:
+    if not given.is_dir():
+        raise UsageError(f"--root: {str(given)!r} is not a directory")
+    # Links are not followed, since an absolute one means something else in the guest.
+    if not any(os.path.lexists(given / shell) for shell in ("bin/sh", "usr/bin/sh")):
+        raise UsageError(f"--root: {str(given)!r} has no bin/sh; for a directory that is not "
+                         "a whole system, use --share")
+    if not os.path.lexists(given / _PROVIDER):
+        say(f"{str(given / _PROVIDER)!r} is missing, so libibverbs there may find no device; "
+            "install ibverbs-providers (Debian, Ubuntu) or libibverbs (Fedora)")
+    return given.resolve()
 
 
 def _parameters(texts: list[str], nodes: int) -> list[Parameter]:

@@ -9,7 +9,7 @@ from argparse import Namespace
 from ..control import qmp, terminal
 from ..errors import LabError, Rebooted, Stopped, UsageError
 from ..explain import report as explain
-from ..lab import boot, hostrun
+from ..lab import boot, entry, hostrun
 from ..lab.products import BuildFailed
 from ..lab.state import STOP_SIGNALS, Lab, default_directory
 from ..output import say, writer
@@ -92,9 +92,9 @@ def _up(lab: Lab, given: Namespace) -> None:
 
 def _enter(lab: Lab, name: str, command: list[str] | None) -> int:
     """Run the command, or a shell. If that was meant to reboot the node, wait for it to boot."""
-    node = lab.node(name)
+    node, where = lab.node(name), entry.of(lab)
     try:
-        return terminal.execute(node, command) if command else terminal.shell(node)
+        return terminal.execute(node, command, where) if command else terminal.shell(node, where)
     except Rebooted:
         if command and os.path.basename(command[0]) != "reboot":
             raise

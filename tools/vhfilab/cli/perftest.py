@@ -9,8 +9,9 @@ from contextlib import ExitStack, closing, contextmanager
 from typing import Any, Callable, Iterator, TypeVar
 
 from ..control.node import POLL_SECONDS, Node
-from ..control.session import Result, Session, output_of
+from ..control.session import Entry, Result, Session, output_of, with_variable
 from ..errors import LabError
+from ..lab import entry
 from ..lab.state import Lab
 from ..output import say, writer
 from ..tracing.presets import PRESETS
@@ -20,6 +21,9 @@ _LISTEN_SECONDS = 120
 _FINISH_SECONDS = 30
 _GRACE_SECONDS = 3
 _TRACE_BUFFER_KIB = 8192
+# Line buffering shows each row of a long run as it is measured. A --root may have no stdbuf.
+_LINE_BUFFERED = ["sh", "-c", 'command -v stdbuf >/dev/null && exec stdbuf -oL "$@"; exec "$@"',
+                  "vhfi"]
 
 T = TypeVar("T")
 
@@ -27,8 +31,9 @@ T = TypeVar("T")
 def run(lab: Lab, argv: list[str], trace: bool) -> int:
     nodes = lab.select(None)
     server, client = nodes[0], nodes[:2][-1]
+    where = entry.of(lab)
     if not trace:
-        return _run_pair(server, client, argv)
+        return _run_pair(server, client, argv, where)
     with ExitStack() as stack:
         # If a buffer fills, keep the start of the run.
         recorders = [stack.enter_context(closing(Recorder(
@@ -36,7 +41,7 @@ def run(lab: Lab, argv: list[str], trace: bool) -> int:
             for node in dict.fromkeys([client, server])]
         for recorder in recorders:
             recorder.await_start()
-        status = _run_pair(server, client, argv)
+        status = _run_pair(server, client, argv, where)
         for recorder in recorders:
             _print_trace(recorder)
     return status
@@ -66,15 +71,16 @@ def _in_background(session: Session, relay: Callable[[Session], T]) -> Iterator[
             wait([outcome], _GRACE_SECONDS)
 
 
-def _run_pair(server_node: Node, client_node: Node, argv: list[str]) -> int:
+def _run_pair(server_node: Node, client_node: Node, argv: list[str], where: Entry | None) -> int:
     # This environment variable distinguishes our server from any other on the node.
     mark = f"VHFI_SERVER={os.urandom(8).hex()}"
-    with _in_background(Session(server_node, ["env", mark, *argv]), Session.collect) as server:
+    session = Session(server_node, with_variable(mark, argv), entry=where)
+    with _in_background(session, Session.collect) as server:
         address = _wait_for_listener(server_node, mark, server)
         if not address:
             # The server ended without listening, such as after --help or a bad option.
             return _print_server(server.result(), 1)
-        status = _run_client(client_node, [*argv, address], server)
+        status = _run_client(client_node, [*argv, address], where, server)
         wait([server], _GRACE_SECONDS if status else _FINISH_SECONDS)
         if server.done() and server.result().status:
             say(f"the server on {server_node.name} failed:")
@@ -85,9 +91,8 @@ def _run_pair(server_node: Node, client_node: Node, argv: list[str]) -> int:
         return status
 
 
-def _run_client(node: Node, argv: list[str], server: Future[Result]) -> int:
-    # Line buffering shows each row of a long run as it is measured.
-    session = Session(node, ["stdbuf", "-oL", *argv])
+def _run_client(node: Node, argv: list[str], where: Entry | None, server: Future[Result]) -> int:
+    session = Session(node, [*_LINE_BUFFERED, *argv], entry=where)
     with _in_background(session, lambda it: it.wait(None, writer(1), writer(2))) as client:
         both: list[Future[Any]] = [client, server]
         wait(both, return_when=FIRST_COMPLETED)

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """The frames exchanged with the guest agent. tools/guest/port.h describes them."""
 
-START, INPUT, RESIZE, SIGNAL = b"S", b"I", b"W", b"K"
+ENTRY, START, INPUT, RESIZE, SIGNAL = b"U", b"S", b"I", b"W", b"K"
 FRESH, STARTED, TAKEN, STDOUT, STDERR, EXIT = b"f", b"s", b"i", b"o", b"e", b"x"
 
 DATA_MAX = 65536

@@ -29,11 +29,17 @@ class Result(NamedTuple):
     stderr: bytes
 
 
+class Entry(NamedTuple):
+    """Marks a command as the user's: it sees the host's files afresh, and enters any --root."""
+    directory: str = ""  # empty without --root
+    environment: Sequence[str] = ()
+
+
 class Session:
     """Runs argv in a guest, on a terminal if `window` is given. Leaving `with` kills it."""
 
     def __init__(self, node: Node, argv: Sequence[str], timeout: float = math.inf,
-                 window: Window = (0, 0)) -> None:
+                 window: Window = (0, 0), entry: Entry | None = None) -> None:
         self._node = node
         self._overdue = f"{argv[0]} did not finish on {node.name} within {timeout:.0f} s"
         self._deadline = time.monotonic() + timeout
@@ -41,12 +47,12 @@ class Session:
         self._outbox: deque[bytes] = deque()
         self._sending = threading.Lock()
 
-        self._start = self._nonce + struct.pack("<HH", *window)
-        self._start += b"".join(os.fsencode(word) + b"\0" for word in argv)
-        if len(self._start) > frames.FRAME_MAX:
+        self._start = self._nonce + struct.pack("<HH", *window) + _strings(*argv)
+        self._entry = self._nonce + _strings(entry.directory, *entry.environment) if entry else b""
+        if len(self._start) + len(self._entry) > frames.FRAME_MAX:
             raise LabError("the command line is too long")
         self._port, self._socket = node.take_port(self._deadline)
-        self._send(frames.START, self._start)
+        self._send_start()
 
     def __enter__(self) -> "Session":
         return self
@@ -96,10 +102,15 @@ class Session:
         status = self.wait(stdin, stdout.extend, stderr.extend)
         return Result(status, bytes(stdout), bytes(stderr))
 
+    def _send_start(self) -> None:
+        if self._entry:
+            self._send(frames.ENTRY, self._entry)
+        self._send(frames.START, self._start)
+
     def _confirms_start(self, kind: bytes, payload: bytes) -> bool:
         if kind == frames.FRESH:
             # The agent has just started, so our START may have been lost in a reboot.
-            self._send(frames.START, self._start)
+            self._send_start()
         return (kind, payload) == (frames.STARTED, self._nonce)
 
     def _select(self, stdin: int | None) -> list[int]:
@@ -131,12 +142,21 @@ class Session:
                 self._sending.release()
 
 
+def _strings(*words: str) -> bytes:
+    return b"".join(os.fsencode(word) + b"\0" for word in words)
+
+
 def _read_input(fd: int) -> bytes:
     try:
         return os.read(fd, frames.DATA_MAX)
     except OSError:
         # Reading fails in a background job and under nohup. Treat that as end of file.
         return b""
+
+
+def with_variable(assignment: str, argv: Sequence[str]) -> list[str]:
+    """Return argv with NAME=VALUE in its environment. Of a --root, only sh can be relied on."""
+    return ["sh", "-c", 'export "$1"; shift; exec "$@"', "vhfi", assignment, *argv]
 
 
 def outputs_of(nodes: Sequence[Node], *argv: str, timeout: float = 60) -> list[str]:

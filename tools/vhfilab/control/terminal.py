@@ -8,12 +8,15 @@ import tty
 
 from ..output import writer
 from .node import Node
-from .session import Session, Window
+from .session import Entry, Session, Window, with_variable
+
+# The host's directory may have no bash, and a login shell would reset the user's PATH.
+_HOST_SHELL = ["sh", "-c", "command -v bash >/dev/null && exec bash; exec sh"]
 
 
-def execute(node: Node, argv: list[str]) -> int:
+def execute(node: Node, argv: list[str], entry: Entry | None) -> int:
     """Run argv in the node. The first Ctrl-C is passed on to it, and the second kills it."""
-    with Session(node, argv) as session:
+    with Session(node, argv, entry=entry) as session:
         def interrupt(number: int, _: object) -> None:
             signal.signal(signal.SIGINT, previous)
             session.signal(number)
@@ -24,12 +27,13 @@ def execute(node: Node, argv: list[str]) -> int:
         return session.wait(0, writer(1), writer(2))
 
 
-def shell(node: Node) -> int:
+def shell(node: Node, entry: Entry | None) -> int:
+    argv = _HOST_SHELL if entry and entry.directory else ["bash", "-l"]
     if not os.isatty(0):
-        return execute(node, ["bash", "-l"])
-    argv = ["env", f"TERM={os.environ.get('TERM', 'dumb')}", "bash", "-l"]
+        return execute(node, argv, entry)
+    argv = with_variable(f"TERM={os.environ.get('TERM', 'dumb')}", argv)
     settings = termios.tcgetattr(0)
-    with Session(node, argv, window=_window()) as session:
+    with Session(node, argv, window=_window(), entry=entry) as session:
         signal.signal(signal.SIGWINCH, lambda *_: session.resize(_window()))
         try:
             tty.setraw(0, termios.TCSANOW)

@@ -38,7 +38,8 @@ def command(node: Node, settings: Settings, products: Products) -> list[str]:
             "-m", f"{settings.memory_mib}M", *_kernel(node, settings, products), *_iommu(settings),
             *_disk("root", products.image, products.image_is_writable),
             *_disk("modules", products.modules),
-            *_ethernet(node, settings), *_share(settings), *_agent_ports(node),
+            *_ethernet(node, settings), *_export("share", settings.share),
+            *_export("root", settings.root, readonly=True), *_agent_ports(node),
             "-device", _options("pcie-root-port,io-reserve=0", id=_ROOT_PORT, chassis=1),
             "-device", _options("vhfi", **adapter(node, settings)), *_gdb(node, settings),
             "-chardev", _options("file", id="console", path=node.console_log),
@@ -102,6 +103,8 @@ def _kernel(node: Node, settings: Settings, products: Products) -> list[str]:
     arguments = [*_KERNEL_ARGUMENTS, f"vhfi_node={node.number}"]
     if settings.share:
         arguments.append("vhfi_share=1")
+    if settings.root:
+        arguments.append("vhfi_root=1")
     if settings.iommu:
         arguments += ["intel_iommu=on", "iommu.strict=1"]
     if settings.gdb:
@@ -142,12 +145,12 @@ def _ethernet(node: Node, settings: Settings) -> list[str]:
             "-netdev", "hubport,hubid=0,id=nic", "-device", _options(device, netdev="nic")]
 
 
-def _share(settings: Settings) -> list[str]:
-    if not settings.share:
+def _export(tag: str, directory: Path | None, readonly: bool = False) -> list[str]:
+    if not directory:
         return []
-    return ["-fsdev", _options("local", id="share", path=settings.share, security_model="none",
-                               multidevs="remap"),
-            "-device", "virtio-9p-pci,fsdev=share,mount_tag=share"]
+    return ["-fsdev", _options("local", id=tag, path=directory, security_model="none",
+                               multidevs="remap", readonly=readonly),
+            "-device", _options("virtio-9p-pci", fsdev=tag, mount_tag=tag)]
 
 
 def _listener(node: Node, name: str) -> list[str]:

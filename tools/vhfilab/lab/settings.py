@@ -57,6 +57,7 @@ class Settings(NamedTuple):
     parameters: Sequence[Parameter] = ()
     packages: Sequence[str] = ()
     distro: str = default_distro()
+    root: Path | None = None  # has no links in it
 
     @property
     def cabled(self) -> bool:
@@ -66,7 +67,8 @@ class Settings(NamedTuple):
     def kernel_options(self) -> list[str]:
         """The kernel configuration options that these settings need, beyond the usual ones."""
         needs = [(self.cpus > 1, ["SMP"]), (self.iommu, ["INTEL_IOMMU"]),
-                 (self.share, ["9P_FS", "NET_9P_VIRTIO"]), (self.sm, ["INFINIBAND_IPOIB"])]
+                 (self.share or self.root, ["9P_FS", "NET_9P_VIRTIO"]),
+                 (self.root, ["OVERLAY_FS"]), (self.sm, ["INFINIBAND_IPOIB"])]
         return [option for wanted, options in needs if wanted for option in options]
 
     def save(self, file: Path) -> None:
@@ -77,8 +79,8 @@ class Settings(NamedTuple):
         saved = json.loads(file.read_text())
         saved["faults"] = [Fault(*fault) for fault in saved["faults"]]
         saved["parameters"] = [Parameter(*parameter) for parameter in saved["parameters"]]
-        for name in "share", "capture":
-            saved[name] = saved[name] and Path(saved[name])
+        for name in "share", "capture", "root":
+            saved[name] = saved.get(name) and Path(saved[name])
         return Settings(**saved)
 
 

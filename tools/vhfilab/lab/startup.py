@@ -17,7 +17,8 @@ from .settings import Settings
 _PORT_STATE = (f'set -- {adapter.SYSFS}/ports/1/state; read -r _ state <"$1"'
                " && echo $state || echo absent")
 # Console lines in which the kernel, modprobe or the initrd says why a boot failed.
-_BOOT_ERROR = re.compile(r"(vhfi: .* invalid for parameter .*|modprobe: (ERROR|FATAL).*|^init: .*)")
+_BOOT_ERROR = re.compile(r"vhfi: .* invalid for parameter .*|modprobe: (ERROR|FATAL).*"
+                         r"|^(init|mount|vhfi-root): .*")
 
 
 def port_state(node: Node, timeout: float) -> str:
