@@ -83,15 +83,6 @@ def test_traffic_on_the_older_kernel_behind_an_iommu(custom, request):
     assert_traffic_passes(custom, request)
 
 
-def test_only_the_known_warning_is_let_pass():
-    known = ('memcpy: detected field-spanning write (size 56) of single field "&wqe->wr" at '
-             "drivers/infiniband/sw/rdmavt/qp.c:2041\nWARNING: CPU: 0\n---[ end trace 0 ]---\n")
-    assert not KERNEL_TROUBLE.search(known)
-    ours = known.replace("sw/rdmavt", "hw/vhfi")
-    for log in "BUG: x\n" + known, known + "BUG: x\n" + known, ours:
-        assert KERNEL_TROUBLE.search(log)
-
-
 @pytest.mark.slow
 def test_two_labs_side_by_side(custom, lab):
     runs = [each.popen("perftest", "--", "ib_read_bw", "-n", 5) for each in (custom, lab)]

@@ -20,14 +20,10 @@ DISTRO = "debian13"
 # This module multiplies every time limit by SLOWDOWN, to allow for a debug kernel.
 SLOWDOWN = slowdown(KERNEL)
 TIMEOUT = 120
-_TROUBLE = (r"WARNING:|BUG:|kernel BUG|Oops|Call Trace:|general protection fault|UBSAN:"
-            r"|blocked for more than|detected stall|nobody cared|DMAR: [^\n]* fault|got no answer"
-            r"|NETDEV WATCHDOG")
-# With any driver, Linux 6.1's rdmavt trips FORTIFY_SOURCE once as it copies an RDMA request.
-_RDMAVT_ALARM = (r'field-spanning write \(size \d+\) of single field "&wqe->wr" '
-                 r"at drivers/infiniband/sw/rdmavt/qp\.c.*?---\[ end trace")
-# Matches a log that has trouble outside that one report.
-KERNEL_TROUBLE = re.compile(rf"\A(?>{_RDMAVT_ALARM}|.)*?(?:{_TROUBLE})", re.DOTALL)
+KERNEL_TROUBLE = re.compile(
+    r"WARNING:|BUG:|kernel BUG|Oops|Call Trace:|general protection fault|UBSAN:"
+    r"|blocked for more than|detected stall|nobody cared|DMAR: [^\n]* fault|got no answer"
+    r"|NETDEV WATCHDOG")
 
 
 def wait_until(condition, what, timeout=60):
