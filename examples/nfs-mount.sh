@@ -26,14 +26,21 @@ mount -t nfsd nfsd /proc/fs/nfsd
 # A server with over 4 GiB of memory allows calls of 1 MiB. A guest would stop at 128 KiB.
 echo 1048576 >/proc/fs/nfsd/max_block_size
 mount --mkdir -t tmpfs nfs /srv/nfs
-mkdir -p /var/lib/nfs/v4recovery /run/rpcbind
+mount --mkdir -t rpc_pipefs sunrpc /run/rpc_pipefs
+mkdir -p /run/rpcbind
+
+# nfsdcld tells a new server that it has no former clients to wait 90 s for.
+# The server gives it only a second, so it must be watching before that starts.
+nfsdcld
+until grep -qs ^inotify /proc/"$(pidof nfsdcld)"/fdinfo/*; do
+	pidof -q nfsdcld
+	sleep 0.1
+done
 
 rpcbind
 exportfs -i -o rw,fsid=0,insecure,no_root_squash,no_subtree_check '*:/srv/nfs'
 rpc.mountd
 rpc.nfsd --rdma=20049
-# A new server has no former clients to wait for.
-echo Y >/proc/fs/nfsd/v4_end_grace
 END
 
 # Version 3 names the server's directory; version 4 starts at the export with fsid 0.
