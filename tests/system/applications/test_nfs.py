@@ -42,6 +42,11 @@ def connections(node):
     return resources(node, "qp", comm="rdma_cm")
 
 
+def registers_long_segments(server):
+    """Since Linux 7.0 the server disregards max_sgl_rd."""
+    return int(server.run("uname", "-r").stdout.split(".")[0]) < 7
+
+
 @contextmanager
 def mounted(pair, version, *more):
     server, client = pair.nodes
@@ -90,8 +95,8 @@ def test_file_crosses_by_tid_rdma_and_is_traced(pair, version):
     assert set(events) == {*on_server, *on_client}
     assert sum(int(re.search(r"totalbytes=(\d+)", text)[1])
                for text in events["svcrdma_wc_read"]) == SIZE
-    # The server registers a long segment and reads it whole. Unregistered, READs would be 20 KiB.
-    assert gained["tid_reads"] < SIZE / (64 * KIB)
+    # The server reads a registered segment whole. Unregistered, its READs are of 20 KiB.
+    assert (gained["tid_reads"] < SIZE / (64 * KIB)) == registers_long_segments(server)
     assert gained["tid_placed_bytes"] >= 0.9 * SIZE
 
 
@@ -123,12 +128,13 @@ def test_file_survives_1_percent_loss_and_a_cable_pull(pair, version, pulled):
 # Only the last READ of a chunk has a completion handler. If an earlier one fails, the server
 # sees the last one flushed. A registered chunk has only one.
 @pytest.mark.slow
-@pytest.mark.parametrize("size, event, status", [
-    (20 * KIB, "svcrdma_wc_read_err", "RETRY_EXC_ERR"),
-    (40 * KIB, "svcrdma_wc_read_flush", "WR_FLUSH_ERR"),
-    (128 * KIB, "svcrdma_wc_read_err", "RETRY_EXC_ERR")])
-def test_failed_read_is_traced_and_the_write_recovers(pair, size, event, status):
+@pytest.mark.parametrize("size", [20 * KIB, 40 * KIB, 128 * KIB])
+def test_failed_read_is_traced_and_the_write_recovers(pair, size):
     server, client = pair.nodes
+    if size <= 20 * KIB or size > 64 * KIB and registers_long_segments(server):
+        event, status = "svcrdma_wc_read_err", "RETRY_EXC_ERR"
+    else:
+        event, status = "svcrdma_wc_read_flush", "WR_FLUSH_ERR"
     expected = make_original(client, size)
     with mounted(pair, "3"), tracing(server, "rpcrdma", event) as trace:
         server.qom_set("fault-add", "drop,dir=rx,opcode=TID_READ_RESP")

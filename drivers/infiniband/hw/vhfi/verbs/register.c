@@ -18,7 +18,8 @@
 #define VHFI_MAX_CQES		0x2fffff
 /*
  * Above this many pages, the kernel's storage targets register an MR and use one READ.
- * The NFS server would otherwise post one READ for every five pages.
+ * The NFS server would otherwise post one READ for every five pages, and since Linux 7.0
+ * does so regardless.
  */
 #define VHFI_MAX_UNREGISTERED_PAGES	16
 
