@@ -44,8 +44,10 @@ rank='set -- $(ip -brief address show to 10.1.0.0/24); FI_VERBS_IFACE=$1 exec py
 
 # Messages go through libfabric's verbs provider and nothing else, so the job
 # fails rather than fall back to TCP. Only its start-up uses eth0.
+# Under Debian 13's Open MPI, libfabric's cache of MRs misses memory that free()
+# returns to the kernel, and data then lands in the old pages. So the cache is off.
 vhfi exec node1 -- mpirun --allow-run-as-root --host "$(IFS=, && echo "${nodes[*]}")" \
 	--mca pml cm --mca mtl ofi --mca mtl_ofi_provider_include 'verbs;ofi_rxm' \
-	--mca btl self --mca osc pt2pt --mca oob_tcp_if_include eth0 --mca plm_rsh_no_tree_spawn 1 \
-	-x 'FI_PROVIDER=verbs,ofi_rxm' -x FI_UNIVERSE_SIZE=${#nodes[@]} \
+	--mca btl self --mca osc '^ucx,rdma' --mca oob_tcp_if_include eth0 --mca plm_rsh_no_tree_spawn 1 \
+	-x 'FI_PROVIDER=verbs,ofi_rxm' -x FI_UNIVERSE_SIZE=${#nodes[@]} -x FI_MR_CACHE_MAX_COUNT=0 \
 	sh -c "$rank" </dev/null

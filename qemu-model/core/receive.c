@@ -58,7 +58,7 @@ static void post(VhfiAdapter *adapter, enum vhfi_recv_type type,
                  const VhfiTidOutcome *outcome, const VhfiPacket *packet,
                  uint32_t length)
 {
-    struct vhfi_recv_entry entry;
+    VHFI_UNINITIALIZED struct vhfi_recv_entry entry;
 
     entry.type = type;
     entry.flow = outcome->flow;
@@ -72,7 +72,7 @@ static void post(VhfiAdapter *adapter, enum vhfi_recv_type type,
 
 static void post_report(VhfiAdapter *adapter, const VhfiReport *report)
 {
-    struct vhfi_recv_entry entry;
+    VHFI_UNINITIALIZED struct vhfi_recv_entry entry;
 
     memset(&entry, 0, ENTRY_HEAD);
     entry.type = VHFI_RECV_DROP;

@@ -76,7 +76,7 @@ static bool take_descriptor(VhfiAdapter *adapter)
 {
     VhfiSend *send = &adapter->send;
     uint32_t waiting = adapter->regs.send_posted - (uint32_t)send->completed;
-    struct vhfi_desc desc;
+    VHFI_UNINITIALIZED struct vhfi_desc desc;
     const char *error;
 
     if (!waiting) {

@@ -8,6 +8,9 @@
 #include "core/packetizer.h"
 #include "core/tid.h"
 
+/* QEMU's build would otherwise zero this large variable for every packet. */
+#define VHFI_UNINITIALIZED __attribute__((uninitialized))
+
 /* What register accesses and the owner share. */
 typedef struct VhfiRegisters {
     _Atomic uint64_t status_addr;

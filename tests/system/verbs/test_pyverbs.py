@@ -13,11 +13,17 @@ PASSES = Path(__file__).with_name("pyverbs_passes.txt")
 # Some tests draw random QP attributes, and skip if the adapter lacks what they drew. Each test
 # starts from the same seed, so that its result depends on the adapter alone. With this seed
 # they draw only what the adapter has.
+# Python's cycle collector must not run, even at the exit: it closes a skipped test's context
+# before that context's objects, and pyverbs then uses freed memory.
 RUN_SEEDED = """
-import random, runpy, unittest
+import gc, os, random, runpy, unittest
+gc.disable()
 run = unittest.TestCase.run
 unittest.TestCase.run = lambda *args: random.seed(4) or run(*args)
-runpy.run_path("/run/tests/run_tests.py", run_name="__main__")
+try:
+    runpy.run_path("/run/tests/run_tests.py", run_name="__main__")
+except SystemExit as end:
+    os._exit(end.code)
 """
 
 pytestmark = pytest.mark.slow
@@ -30,8 +36,8 @@ def run_suite(pair):
     node.sh("rm -rf /run/tests; cp -r /usr/share/doc/rdma-core/tests /run; gunzip /run/tests/*.gz")
 
     def run_suite(*names):
-        return node.run("env", "-C", "/run/tests", "python3", "-c", RUN_SEEDED, "--dev", "vhfi_0",
-                        "-v", *names, timeout=PROGRAM_TIMEOUT).stderr
+        return node.run("env", "-C", "/run/tests", "python3", "-Wignore", "-c", RUN_SEEDED,
+                        "--dev", "vhfi_0", "-v", *names, timeout=PROGRAM_TIMEOUT).stderr
 
     return run_suite
 
