@@ -7,11 +7,9 @@
 #   podman run --rm vhfi vhfi run -- vhfi perftest -- ib_read_bw
 
 ARG BASE=python:3-slim
-FROM $BASE AS unpacked
-ADD vhfi-*-x86_64.tar.xz /unpacked/
-RUN ["python3", "-c", "import glob, os; os.rename(*glob.glob('/unpacked/*'), '/vhfi')"]
-
 FROM $BASE
-COPY --from=unpacked /vhfi /opt/vhfi
+# Python is sure to be there, and tar and xz are not.
+RUN --mount=type=bind,target=/mnt \
+	python3 -m tarfile -e /mnt/vhfi-*-x86_64.tar.xz /opt && mv /opt/vhfi-*-x86_64 /opt/vhfi
 ENV PATH=/opt/vhfi/bin:$PATH
 CMD ["vhfi", "--help"]
