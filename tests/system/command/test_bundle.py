@@ -53,7 +53,7 @@ def base(scratch):
 def on_bare_host(scratch, base, bundle):
     """Runs a command as an ordinary user, with no network, home, /var or bash.
 
-    Only /tmp is writable, and Python is not in /usr/bin.
+    Only /tmp is writable. Python is not in /usr/bin and, like conda's, has no pidfd functions.
     """
     root = scratch / "root"
     root.mkdir()
@@ -62,6 +62,8 @@ def on_bare_host(scratch, base, bundle):
     (root / "usr/bin/python3").unlink()
     (root / "usr/local/bin").mkdir(parents=True, exist_ok=True)
     (root / "usr/local/bin/python3").symlink_to("/usr/bin/python3.11")
+    (root / "etc/python3.11/sitecustomize.py").write_text(
+        "import os, signal\ndel os.pidfd_open, signal.pidfd_send_signal\n")
     for pattern in "bin/apt*", "bin/*cc", "lib/*/libglib*":
         assert not list((root / "usr").glob(pattern))
     links = [word for name in ("bin", "lib", "lib64")

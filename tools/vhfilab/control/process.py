@@ -20,6 +20,8 @@ _EXIT_SECONDS = 5
 _CONNECT_SECONDS = 30
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
+_SYS_PIDFD_SEND_SIGNAL = 424
+_SYS_PIDFD_OPEN = 434
 
 
 class Process:
@@ -78,12 +80,12 @@ class Process:
         if pid is None:
             return
         try:
-            with open(os.pidfd_open(pid)) as process:
+            with open(pidfd_open(pid)) as process:
                 for number in signal.SIGTERM, signal.SIGKILL:
                     if self.pid() != pid:
                         return
-                    signal.pidfd_send_signal(process.fileno(), number)
-                    signal.pidfd_send_signal(process.fileno(), signal.SIGCONT)
+                    pidfd_send_signal(process.fileno(), number)
+                    pidfd_send_signal(process.fileno(), signal.SIGCONT)
                     if select.select([process], [], [], _EXIT_SECONDS)[0]:
                         return
         except ProcessLookupError:
@@ -96,6 +98,22 @@ def _environment() -> dict[str, str]:
     if os.access("/var/tmp", os.W_OK):
         return dict(os.environ)
     return {**os.environ, "TMPDIR": f"{tempfile.gettempdir()}/."}
+
+
+def _syscall(*words: int) -> int:
+    """A Python that was built for old kernels too, as conda's is, lacks the pidfd functions."""
+    result: int = ctypes.CDLL(None, use_errno=True).syscall(*map(ctypes.c_long, words))
+    if result < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return result
+
+
+def pidfd_open(pid: int) -> int:
+    return _syscall(_SYS_PIDFD_OPEN, pid, 0)
+
+
+def pidfd_send_signal(pidfd: int, number: int) -> None:
+    _syscall(_SYS_PIDFD_SEND_SIGNAL, pidfd, number, 0, 0)
 
 
 def die_with_parent() -> None:

@@ -23,7 +23,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..control.node import POLL_SECONDS
-from ..control.process import become_subreaper, die_with_parent
+from ..control.process import become_subreaper, die_with_parent, pidfd_open, pidfd_send_signal
 from ..errors import Stopped
 from .products import TOOLS
 from .state import STOP_SIGNALS, Lab
@@ -73,15 +73,15 @@ def main() -> None:
         assert error.errno
         _send(vhfi, bytes([0, error.errno]))
         return
-    pidfd = os.pidfd_open(command.pid)
+    pidfd = pidfd_open(command.pid)
     # Leave vhfi's process group, to survive a SIGKILL to all of it.
     os.setpgid(0, 0)
     threading.Thread(target=_reap, args=[command.pid, vhfi], daemon=True).start()
 
     while (request := _receive(vhfi)) not in (_DETACH, _END, b""):
         with suppress(ProcessLookupError, PermissionError):
-            signal.pidfd_send_signal(pidfd, request[0])
-            signal.pidfd_send_signal(pidfd, signal.SIGCONT)
+            pidfd_send_signal(pidfd, request[0])
+            pidfd_send_signal(pidfd, signal.SIGCONT)
     if request != _DETACH:
         _end_descendants(lab if request == _END or not int(owns_lab) else None)
 
