@@ -54,7 +54,7 @@ def is_running(node, pattern):
     (["up", "--snaplen", "64"], "--capture"),
     (["up", "--fault", "node3:drop"], "node1, node2"),
     (["up", "--fault", "drop", "--fault", "node2:explode"], "explode"),
-    (["up", "--kernel", "5.10"], "6.12, 6.1, debug"),
+    (["up", "--kernel", "5.10"], "6.12, 6.1, latest, debug"),
     (["up", "--kernel", "/usr"], "not a configured kernel tree"),
     (["up", "--memory", "100M"], "from 256M to 256G"),
     (["up", "--memory", "257G"], "from 256M to 256G"),
