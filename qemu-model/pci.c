@@ -120,10 +120,19 @@ static void vhfi_reset_hold(Object *obj, ResetType type)
     VhfiState *s = VHFI(obj);
 
     trace_vhfi_reset(s->lid);
-    if (vhfi_lock(s)) {
+    if (s->in_function_reset) {
+        vhfi_adapter_reset(s->adapter);
+    } else if (vhfi_lock(s)) {
         vhfi_adapter_reset(s->adapter);
         vhfi_unlock(s);
     }
+}
+
+static bool vhfi_function_reset_requested(PCIDevice *pci)
+{
+    return pci->exp.exp_cap &&
+           pci_get_word(pci->config + pci->exp.exp_cap + PCI_EXP_DEVCTL) &
+           PCI_EXP_DEVCTL_BCR_FLR;
 }
 
 static void vhfi_write_config(PCIDevice *pci, uint32_t addr, uint32_t value,
@@ -136,8 +145,15 @@ static void vhfi_write_config(PCIDevice *pci, uint32_t addr, uint32_t value,
         !(pci_get_word(pci->config + PCI_COMMAND) & PCI_COMMAND_MASTER)) {
         vhfi_adapter_bus_master_off(s->adapter);
     }
-    if (pci->exp.exp_cap) {
+    /*
+     * Another CPU can unplug the device while we wait for the lock, so wait
+     * here.  The PCI core goes on to use the configuration space after a reset.
+     */
+    if (vhfi_function_reset_requested(pci) && vhfi_lock(s)) {
+        s->in_function_reset = true;
         pcie_cap_flr_write_config(pci, addr, value, length);
+        s->in_function_reset = false;
+        vhfi_unlock(s);
     }
 }
 

@@ -127,7 +127,9 @@ void vhfi_thread_stop(VhfiState *s)
     if (vhfi_lock(s)) {
         s->quit = true;
         vhfi_unlock(s);
-        /* The thread does no more work, so it cannot want the big lock. */
+        /* The thread needs @lock, whose holder may want the big lock. */
+        bql_unlock();
         qemu_thread_join(&s->thread);
+        bql_lock();
     }
 }

@@ -47,6 +47,8 @@ struct VhfiState {
     unsigned waiters;
     QemuCond released;
     bool quit;
+    /* Set only while one thread holds both @lock and the big lock. */
+    bool in_function_reset;
     /* The device thread has one cache for reading and one for writing. */
     VhfiDmaCache dma_caches[2];
 

@@ -10,14 +10,17 @@ from random import Random
 import pytest
 
 from harness import conformance
-from harness.lab import Lab, build
+from harness.lab import Lab, build, wait_until
 from harness.load import SEED
 from harness.threads import busy_threads
+from vhfilab.control.qmp import ADAPTER_ID
+from vhfilab.errors import LabError
 
 pytestmark = pytest.mark.slow
 
 # --distro and --kernel, and what the guest then says of them
 PLATFORMS = {("debian12", "6.12"): r"12\.\d+\n6\.12\.", ("debian13", "latest"): r"13\.\d+\n[7-9]\."}
+
 
 
 @pytest.fixture(scope="module", params=PLATFORMS, ids="-".join)
@@ -61,3 +64,13 @@ def test_every_third_conformance_row(other):
 def test_threads_on_parallel_cpus(other):
     with busy_threads(other.nodes, Random(SEED)):
         pass
+
+
+def test_unplug_while_properties_are_read(other):
+    """The guest's CPU and QEMU's main loop then both wait for the device's lock."""
+    node = other.node2
+    node.monitor("device_del", id=ADAPTER_ID)
+    with pytest.raises(LabError, match="not found|needs a running device"):
+        wait_until(lambda: not all(node.qom_get("counters") for _ in range(1000)), "the unplug")
+    node.replug()
+    other.vhfi("perftest", "--", "ib_read_bw", "-n", 5)

@@ -56,6 +56,25 @@ def test_halted_device_fails_its_qps_until_a_reset(lab, rig, halt):
 
 
 @pytest.mark.slow
+def test_reset_that_does_not_reach_the_device_replays_nothing(rig):
+    restore_parameters(rig)
+    assert_traffic_works(rig)
+    host, address = rig.node1, pci_address(rig.node1.node)
+    bit, message = HALTS["memory_space"]
+    try:
+        host.node.run("setpci", "-s", address, f"COMMAND=0:{bit}")
+        wait_until(lambda: message in host.kernel_log(), "the watchdog")
+        host.zero_counters()
+        host.put(f"{FUNCTION}/reset", 1)
+        assert host.counter("rx_headers") == 0
+    finally:
+        host.node.run("setpci", "-s", address, f"COMMAND={bit}:{bit}")
+        host.put(f"{FUNCTION}/reset", 1)
+    restart_shells(rig)
+    assert_traffic_works(rig)
+
+
+@pytest.mark.slow
 def test_removal_flushes_a_program_and_does_not_wait_for_it(rig):
     restore_parameters(rig)
     a, b = rig.mute_pair()

@@ -104,6 +104,9 @@ static bool vhfi_hw_rewind(struct vhfi_hw *hw)
 	ring->announced = 0;
 	ring->completed = 0;
 	hw->recv.consumed = 0;
+	/* A device that misses the start would leave its old counts, which look like new work. */
+	WRITE_ONCE(hw->status->send_retired, 0);
+	WRITE_ONCE(hw->status->recv_posted, 0);
 	return true;
 }
 

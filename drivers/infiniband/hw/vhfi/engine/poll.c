@@ -153,10 +153,14 @@ void vhfi_engine_suspend(struct vhfi_dev *dev)
 
 void vhfi_engine_resume(struct vhfi_dev *dev)
 {
+	int err;
+
 	do {
 		vhfi_poll_until_idle(dev);
-	} while (vhfi_start_device(dev) == -EBUSY);
-	WRITE_ONCE(dev->fatal, false);
+		err = vhfi_start_device(dev);
+	} while (err == -EBUSY);
+	if (!err)
+		WRITE_ONCE(dev->fatal, false);
 	vhfi_poll_until_idle(dev);
 }
 
