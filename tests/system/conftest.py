@@ -36,6 +36,12 @@ def built():
 
 
 @pytest.fixture(scope="session")
+def built_by_default():
+    """The same for the manual's commands, which boot this host's default guests."""
+    products.build(Settings())
+
+
+@pytest.fixture(scope="session")
 def guest_programs(tmp_path_factory):
     directory = tmp_path_factory.mktemp("share")
     for product in build("tests/guest/build.sh", DISTRO), build("tests/guest/kernel/build.sh"):

@@ -69,9 +69,11 @@ private_apt() {
 
 # bootstrap DISTRO [OPTION...]: write a new system to standard output, as a tar archive.
 bootstrap() {
-	local suite=${suites[$1]} sources
+	local suite=${suites[$1]} mirrors sources
 
-	mapfile -t sources < <(chosen_mirrors | as_sources deb "$suite")
+	mirrors=$(chosen_mirrors)
+	# The new system cannot see a local mirror, so apt must copy from it.
+	mapfile -t sources < <(as_sources deb "$suite" <<<"${mirrors//file:/copy:}")
 	mmdebstrap --architectures=amd64 --format=tar --aptopt='Acquire::Retries "3"' \
 		--keyring="$keyring" \
 		--dpkgopt='path-exclude=/usr/share/doc/*' \

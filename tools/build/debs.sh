@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 #
-# debs.sh DISTRO NAME...: what the guests' disk lacks in order to have these Debian
+# debs.sh [DISTRO] NAME...: what the guests' disk lacks in order to have these Debian
 # packages. The product is a directory with debs/, where the command then keeps
 # a disk that has them installed.
 
@@ -10,14 +10,19 @@
 # shellcheck source=tools/build/archive.sh
 . "$scripts/archive.sh"
 
-distro=$1
-shift
+distro=debian12
+if [[ ${suites[$1]-} ]]; then
+	distro=$1
+	shift
+fi
 image=$("$scripts/image.sh" "$distro")
-product=$cache/extras/$(key "$image" "$@")
+# Each version of a bundle has its image at the same path.
+product=$cache/extras/$(key "$image" "$(<"$top/VERSION")" "$@")
 
 read_lists() {
 	private_apt "$work/apt" deb "$distro"
 	"${in_root[@]}" debugfs -R 'cat /var/lib/dpkg/status' "$image" >"$work/apt/status"
+	[[ -s $work/apt/status ]]
 }
 
 # Pattern-Only stops apt from treating a name as a regular expression.

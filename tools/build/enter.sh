@@ -8,5 +8,10 @@
 . "$(dirname "$0")/lib.sh"
 
 (($# >= 2)) || die "usage: enter.sh debian12|debian13 COMMAND..."
-use_root "$1" "$(pwd -P)"
+here=$(pwd -P)
+case $here/ in
+/usr/local/* | /usr/src/*) ;;
+// | /usr/* | /etc/*) die "the root has a '$here' of its own; run this in another directory" ;;
+esac
+use_root "$1" "$here"
 exec "${in_root[@]}" -- "${@:2}"

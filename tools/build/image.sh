@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 #
-# image.sh DISTRO: the guests' root disk, stock Debian with the RDMA tools. It holds no kernel
+# image.sh [DISTRO]: the guests' root disk, stock Debian with the RDMA tools. It holds no kernel
 # and nothing of ours, so that changing either leaves it valid. Guests run no
 # service manager, so none of its servers starts by itself.
 
@@ -10,8 +10,8 @@
 # shellcheck source=tools/build/archive.sh
 . "$scripts/archive.sh"
 
-[[ $# == 1 && ${suites[${1:-none}]-} ]] || die "usage: image.sh debian12|debian13"
-distro=$1
+distro=${1:-debian12}
+[[ ${suites[$distro]-} ]] || die "usage: image.sh [debian12|debian13]"
 packages=(rdma-core ibverbs-utils ibverbs-providers perftest infiniband-diags
 	iproute2 iputils-ping pciutils kmod trace-cmd procps mount util-linux
 	bash less strace linux-perf e2fsprogs xxhash netbase

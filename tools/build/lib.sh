@@ -208,7 +208,8 @@ kernel_tree() {
 use_root() {
 	local root dir
 
-	root=$("$scripts/root.sh" "$1")
+	# Callers that test a status have switched errexit off.
+	root=$("$scripts/root.sh" "$1") || exit
 	in_root=(bwrap --die-with-parent --ro-bind "$root/usr" /usr --ro-bind "$root/etc" /etc
 		--symlink usr/bin /bin --symlink usr/sbin /sbin --symlink usr/lib /lib
 		--symlink usr/lib64 /lib64 --dev /dev --proc /proc

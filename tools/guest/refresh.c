@@ -47,6 +47,17 @@ static bool is_from_host(const char *path)
 		!is_below(path, ROOT "/sys") && !is_below(path, ROOT "/run"));
 }
 
+/* The node's own copy of a file has another inode, and the host cannot change it. */
+static bool is_in_scratch_layer(const char *path)
+{
+	char upper[PATH_MAX];
+
+	if (!is_below(path, ROOT))
+		return false;
+	snprintf(upper, sizeof(upper), ROOT_SCRATCH "%s", path + strlen(ROOT));
+	return !access(upper, F_OK);
+}
+
 static void add_mappings(struct mapped **list, pid_t pid)
 {
 	char line[PATH_MAX + 128];
@@ -131,6 +142,8 @@ static void cover_with_copy(const struct mapped *file)
 	int fd;
 
 	snprintf(path, sizeof(path), "%s/%s", file->directory, file->name);
+	if (is_in_scratch_layer(path))
+		return;
 	fd = make_room_for_copies() ?: mkstemp(copy);
 	if (fd < 0 || copy_contents(fd, path) || fchmod(fd, access(path, X_OK) ? 0644 : 0755) ||
 	    close(fd) || mount(copy, path, NULL, MS_BIND, NULL) ||

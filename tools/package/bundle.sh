@@ -27,6 +27,7 @@ add_guest() {
 	cp --sparse=always "$kernel"/{vmlinux,modules.ext4} "$programs/kernel-$default_series"
 	cp "$module/parameters" "$programs/module-$default_series"
 	cp "$initrd" "$programs/initrd-$default_series"
+	cp "$memcpy" "$programs/memcpy"
 }
 
 # shellcheck disable=SC2016  # dpkg-query expands these
@@ -60,6 +61,7 @@ kernel=$("$scripts/kernel.sh" "$default_series")
 image=$("$scripts/image.sh" "$distro")
 module=$("$scripts/module.sh" "$default_series")
 initrd=$("$scripts/initrd.sh" "$default_series")
+memcpy=$("$scripts/memcpy.sh")
 
 lock bundle
 work=$(scratch bundle)

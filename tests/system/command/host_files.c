@@ -7,6 +7,7 @@
  *   read FILE    describe the file, as read() gives it
  *   map FILE     the same, through a mapping
  *   write FILE   fill the file with 'w' through a shared mapping
+ *   hold FILE    the same, and describe it again once the input ends
  */
 #include <err.h>
 #include <fcntl.h>
@@ -34,7 +35,8 @@ static void describe(const char *data, size_t size)
 
 static void use_file(const char *how, const char *path)
 {
-	int writes = !strcmp(how, "write"), fd = open(path, writes ? O_RDWR : O_RDONLY);
+	int holds = !strcmp(how, "hold"), writes = holds || !strcmp(how, "write");
+	int fd = open(path, writes ? O_RDWR : O_RDONLY);
 	static char copy[8 << 20];
 	size_t size = 0;
 	ssize_t got;
@@ -56,6 +58,11 @@ static void use_file(const char *how, const char *path)
 	if (writes)
 		memset(map, 'w', size);
 	describe(map, size);
+	if (holds) {
+		fflush(stdout);
+		getchar();
+		describe(map, size);
+	}
 }
 
 int main(int argc, char **argv)

@@ -10,7 +10,7 @@ from harness.lab import TOP
 
 
 @pytest.mark.slow
-def test_commands_work_as_printed(spare_lab):
+def test_commands_work_as_printed(built_by_default, spare_lab):
     page = (TOP / "README.md").read_text()
     steps = [step for step in manual.steps(page) if step.command != "make test"]
     manual.run(steps, TOP, spare_lab.environment)

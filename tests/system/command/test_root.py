@@ -161,6 +161,17 @@ def test_shared_mapping_can_be_written(whole, files):
 
 
 @pytest.mark.slow
+def test_later_command_shares_a_mapping_that_is_still_held(whole, files):
+    files.write(b"a", SMALL)
+    program, data = f"{files.in_guest}/program", f"{files.in_guest}/data"
+    holder = whole.node1.popen(program, "hold", data)
+    assert holder.stdout.readline() == f"{ord('w')}*{SMALL} \n"
+    sh(whole, f"""/usr/bin/python3 -Sc 'import mmap, os, sys
+mmap.mmap(os.open(sys.argv[1], os.O_RDWR), 0)[0] = 1' {data}""")
+    assert holder.communicate()[0] == f"1*1 {ord('w')}*{SMALL - 1} \n"
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("renamed", [False, True], ids=["in place", "renamed"])
 def test_next_command_sees_what_the_host_wrote(whole, files, renamed):
     for filling, size in (b"a", SMALL), (b"b", SMALL), (b"c", LARGE), (b"d", SMALL):

@@ -18,7 +18,7 @@ def shapes(diagram):
 
 
 @pytest.mark.slow
-def test_tutorial_finds_one_packet_four_ways(spare_lab, tmp_path):
+def test_tutorial_finds_one_packet_four_ways(built_by_default, spare_lab, tmp_path):
     (tmp_path / "tools").symlink_to(TOP / "tools")
     steps = manual.steps((DOCS / "tutorial.md").read_text())
     manual.follow(steps, tmp_path, spare_lab.environment)
