@@ -28,6 +28,8 @@ static struct command command = { .fd = { -1, -1, -1 } };
 static int signals;
 /* Set once FRAME_FRESH is sent or a command starts. It tells an old client of a reboot. */
 static bool announced;
+/* A client's data can arrive long before its connection is reported. That is no hangup. */
+static bool connected_since_start;
 /* The last FRAME_ENTRY. */
 static struct entry *entry;
 static size_t entry_length;
@@ -69,6 +71,7 @@ static void start_session(const struct frame *frame)
 		return;
 	memcpy(last_nonce, start->nonce, sizeof(last_nonce));
 	announced = true;
+	connected_since_start = false;
 	end_session();
 	port_discard_output(&port);
 	port_send(&port, FRAME_STARTED, start->nonce, sizeof(start->nonce));
@@ -162,8 +165,9 @@ static void report_exit(void)
 static void wait_for_client(void)
 {
 	struct pollfd signalled = { signals, POLLIN, 0 };
+	bool hung_up = command.pid && connected_since_start;
 
-	if (!poll(&signalled, 1, command.pid ? HANGUP_GRACE_MS : -1) && !port_connected(&port))
+	if (!poll(&signalled, 1, hung_up ? HANGUP_GRACE_MS : -1) && !port_connected(&port))
 		end_session();
 }
 
@@ -208,6 +212,7 @@ static void serve(unsigned int number)
 			wait_for_client();
 			continue;
 		}
+		connected_since_start = true;
 		if (!announced)
 			port_send(&port, FRAME_FRESH, NULL, 0);
 		announced = true;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <err.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
 #include <poll.h>
@@ -7,6 +8,8 @@
 #include <unistd.h>
 
 #include "port.h"
+
+#define RETRY_US	50000
 
 /* ESCAPE and then n stands for the byte BEGIN + n. */
 enum { BEGIN = 0xf5, END, ESCAPE };
@@ -16,11 +19,12 @@ void port_open(struct port *port, unsigned int number)
 	char pattern[32];
 	glob_t found;
 
-	/* Ports appear some time after their driver has loaded. */
+	/* Ports appear some time after their driver has loaded, and can be opened later still. */
 	snprintf(pattern, sizeof(pattern), "/dev/vport*p%u", number);
 	while (glob(pattern, 0, NULL, &found))
-		usleep(50000);
-	port->fd = open(found.gl_pathv[0], O_RDWR | O_CLOEXEC);
+		usleep(RETRY_US);
+	while ((port->fd = open(found.gl_pathv[0], O_RDWR | O_CLOEXEC)) < 0 && errno == ENXIO)
+		usleep(RETRY_US);
 
 	/* Without a client, poll() returns POLLHUP at once. So wait for one with SIGIO. */
 	if (port->fd < 0 || fcntl(port->fd, F_SETOWN, getpid()) ||

@@ -80,3 +80,19 @@ def test_up_removes_the_previous_labs_logs_and_no_others(spare_lab):
     spare_lab.vhfi("run", "--nodes", 1, "--", "true", timeout=None)
     assert {path.name for path in spare_lab.directory.iterdir()} == {
         "node1.console.log", "node1.qemu.log", "node2.mine.log"}
+
+
+@pytest.mark.slow
+def test_command_runs_though_the_guest_is_slow_to_notice_its_client(lab):
+    """A port's data comes by interrupt, but news of the connection waits for a kernel worker."""
+    node = lab.node1
+    schedule_agents = 'for pid in $(pgrep vhfi-agent); do chrt "$0" -p "$1" "$pid"; done'
+    node.run("sh", "-ec", schedule_agents, "--fifo", 2)
+    try:
+        hog = node.popen("chrt", "--fifo", 1, "sh", "-c", "echo busy; while :; do :; done")
+        assert hog.stdout.readline() == "busy\n"
+        for _ in range(4):
+            assert node.sh("sleep 0.7; echo done", timeout=30).stdout == "done\n"
+    finally:
+        lab.end_processes()
+        node.run("sh", "-ec", schedule_agents, "--other", 0)
