@@ -15,7 +15,7 @@ TMPDIR=$(mktemp -d)
 export TMPDIR
 trap 'rm -rf "$TMPDIR"' EXIT
 
-for test in $("$program" -l | grep "^$prefix"); do
+for test in $("$program" -l | sed -n 's/^# //p' | grep "^$prefix"); do
 	if output=$(timeout 120 "$program" -p "$test" 2>&1); then
 		passed=$((passed + 1))
 	else
