@@ -238,7 +238,7 @@ def test_perftest_over_soft_roce(lab):
         for node in lab.nodes:
             node.sh("rdma link add rxe0 type rxe netdev eth0")
         before = counters(lab.node2)
-        report = lab.vhfi("perftest", "--", "ib_read_bw", "-d", "rxe0", "-n", "5").stdout
+        report = lab.vhfi("perftest", "--", "ib_read_bw", "-d", "rxe0", "-n", "5", "-F").stdout
         assert re.search(r"^ 65536 +5 ", report, re.M)
         assert not growth(lab.node2, before)["rx_bytes"]
     finally:
@@ -248,7 +248,7 @@ def test_perftest_over_soft_roce(lab):
 
 @pytest.mark.slow
 def test_perftest_prints_both_traces(lab):
-    output = lab.vhfi("perftest", "--trace", "--", "ib_read_bw", "-n", "5").stdout
+    output = lab.vhfi("perftest", "--trace", "--", "ib_read_bw", "-n", "5", "-F").stdout
     assert re.search(r"^ 65536 +5 ", output, re.M)
     assert len(re.findall(r"^node2: .* vhfi_rc_completion:", output, re.M)) == 5
     assert re.search(r"^node1: .* vhfi_tid_read_", output, re.M)
@@ -350,7 +350,7 @@ def test_run_passes_status_and_cleans_up(spare_lab):
 @pytest.mark.slow
 def test_full_disk_stops_the_capture_and_not_the_lab(spare_lab):
     spare_lab.vhfi("up", "--nodes", "1", "--capture", "/dev/full")
-    assert "BW average" in spare_lab.vhfi("perftest", "--", "ib_read_bw", "-n", "5").stdout
+    assert "BW average" in spare_lab.vhfi("perftest", "--", "ib_read_bw", "-n", "5", "-F").stdout
     assert "No space left" in spare_lab.vhfi("status").stderr
     assert "No space left" in spare_lab.vhfi("down").stderr
 

@@ -85,7 +85,7 @@ def test_traffic_on_the_older_kernel_behind_an_iommu(custom, request):
 
 @pytest.mark.slow
 def test_two_labs_side_by_side(custom, lab):
-    runs = [each.popen("perftest", "--", "ib_read_bw", "-n", 5) for each in (custom, lab)]
+    runs = [each.popen("perftest", "--", "ib_read_bw", "-n", 5, "-F") for each in (custom, lab)]
     for run in runs:
         assert re.search(r"^ 65536 +5 ", finish(run), re.M)
     assert lab.node1.run("hello", check=False).returncode == 127

@@ -51,7 +51,7 @@ def test_cpus_have_a_thread_each(other):
 
 
 def test_perftest_reads_by_tid_rdma_and_is_traced(other):
-    output = other.vhfi("perftest", "--trace", "--", "ib_read_bw", "-n", 5).stdout
+    output = other.vhfi("perftest", "--trace", "--", "ib_read_bw", "-n", 5, "-F").stdout
     assert re.search(r"^ 65536 +5 ", output, re.M)
     assert len(re.findall(r"^node2: .* vhfi_tid_read_finish: ", output, re.M)) == 5
 
@@ -73,4 +73,4 @@ def test_unplug_while_properties_are_read(other):
     with pytest.raises(LabError, match="not found|needs a running device"):
         wait_until(lambda: not all(node.qom_get("counters") for _ in range(1000)), "the unplug")
     node.replug()
-    other.vhfi("perftest", "--", "ib_read_bw", "-n", 5)
+    other.vhfi("perftest", "--", "ib_read_bw", "-n", 5, "-F")

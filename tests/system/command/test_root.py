@@ -215,7 +215,7 @@ def test_rdma_program_moves_checked_data_in_a_bare_root(bare):
 def test_commands_need_no_tools_in_the_root(bare):
     assert bare.vhfi("status").stdout.count("ACTIVE") == 2
     assert json.loads(bare.vhfi("explain", "--json").stdout) is not None
-    assert " 65536 " in bare.vhfi("perftest", "--", "ib_read_bw", "-n", 5).stdout
+    assert " 65536 " in bare.vhfi("perftest", "--", "ib_read_bw", "-n", 5, "-F").stdout
     assert bare.vhfi("shell", "node1", input="echo $PWD").stdout == "/\n"
 
 
