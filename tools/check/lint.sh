@@ -43,10 +43,11 @@ check_kernel_style() {
 	return "$status"
 }
 
+# QEMU prefers "or later" to our licence, and its checkpatch says so of every file.
 check_qemu_style() {
 	files "$qemu_c.*\.[ch]$" |
 		in_parallel 8 perl "$("$scripts/qemu-base.sh")/source/scripts/checkpatch.pl" \
-			--no-tree --terse --no-summary --quiet --file
+			--no-tree --terse --no-summary --quiet --file | sed '/Saw acceptable license/d'
 }
 
 # build_driver [VARIABLE=VALUE...]: the checks share one copy, so it is compiled once.
