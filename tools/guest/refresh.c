@@ -50,7 +50,7 @@ static bool is_from_host(const char *path)
 /* The node's own copy of a file has another inode, and the host cannot change it. */
 static bool is_in_scratch_layer(const char *path)
 {
-	char upper[PATH_MAX];
+	char upper[sizeof(ROOT_SCRATCH) + PATH_MAX];
 
 	if (!is_below(path, ROOT))
 		return false;

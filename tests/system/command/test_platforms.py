@@ -22,7 +22,6 @@ pytestmark = pytest.mark.slow
 PLATFORMS = {("debian12", "6.12"): r"12\.\d+\n6\.12\.", ("debian13", "latest"): r"13\.\d+\n[7-9]\."}
 
 
-
 @pytest.fixture(scope="module", params=PLATFORMS, ids="-".join)
 def platform(request):
     return request.param
