@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Posts, completions, and QPs that sleep for send space or for TID resources. */
+/* Posts, completions, windows and invalidations, and QPs that sleep for a resource. */
 #undef TRACE_SYSTEM
 #define TRACE_SYSTEM vhfi_tx
 
@@ -114,6 +114,68 @@ DECLARE_EVENT_CLASS(vhfi_wc_err_class,
 
 DEFINE_VHFI_WC_EVENTS(vhfi_wc_send);
 DEFINE_VHFI_WC_EVENTS(vhfi_wc_recv);
+
+TRACE_EVENT(vhfi_ring_doorbell,
+	TP_PROTO(struct rvt_qp *qp),
+	TP_ARGS(qp),
+	TP_STRUCT__entry(
+		VHFI_QP_FIELDS(qp)
+		__field(u32, cq_id)
+	),
+	TP_fast_assign(
+		VHFI_QP_ASSIGN(qp);
+		__entry->cq_id = qp->ibqp.send_cq->res.id;
+	),
+	TP_printk(VHFI_QP_FORMAT "cq.id=%u", VHFI_QP_VALUES, __entry->cq_id)
+);
+
+TRACE_EVENT(vhfi_mw_bind,
+	TP_PROTO(struct rvt_qp *qp, const struct vhfi_mw *mw),
+	TP_ARGS(qp, mw),
+	TP_STRUCT__entry(
+		VHFI_QP_FIELDS(qp)
+		__field(u32, rkey)
+		__field(u8, mw_type)
+		__field(u64, vaddr)
+		__field(u64, mw_length)
+		__field(u32, mw_access)
+	),
+	TP_fast_assign(
+		VHFI_QP_ASSIGN(qp);
+		__entry->rkey = mw->rkey;
+		__entry->mw_type = mw->ibmw.type;
+		__entry->vaddr = mw->iova;
+		__entry->mw_length = mw->length;
+		__entry->mw_access = mw->access;
+	),
+	TP_printk(VHFI_QP_FORMAT "rkey 0x%x mw_type %u vaddr 0x%llx mw_length %llu mw_access 0x%x",
+		  VHFI_QP_VALUES, __entry->rkey, __entry->mw_type, __entry->vaddr,
+		  __entry->mw_length, __entry->mw_access)
+);
+
+DECLARE_EVENT_CLASS(vhfi_inv_class,
+	TP_PROTO(struct rvt_qp *qp, u32 rkey),
+	TP_ARGS(qp, rkey),
+	TP_STRUCT__entry(
+		VHFI_QP_FIELDS(qp)
+		__field(u32, rkey)
+	),
+	TP_fast_assign(
+		VHFI_QP_ASSIGN(qp);
+		__entry->rkey = rkey;
+	),
+	TP_printk(VHFI_QP_FORMAT "rkey 0x%x", VHFI_QP_VALUES, __entry->rkey)
+);
+
+DEFINE_EVENT(vhfi_inv_class, vhfi_local_inv,
+	TP_PROTO(struct rvt_qp *qp, u32 rkey),
+	TP_ARGS(qp, rkey)
+);
+
+DEFINE_EVENT(vhfi_inv_class, vhfi_remote_inv,
+	TP_PROTO(struct rvt_qp *qp, u32 rkey),
+	TP_ARGS(qp, rkey)
+);
 
 DECLARE_EVENT_CLASS(vhfi_qp_wait_class,
 	TP_PROTO(struct rvt_qp *qp, u32 flags),

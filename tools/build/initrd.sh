@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 #
 # initrd.sh [KERNEL]: the initrd, with everything of vhfi's in a guest: init, and an archive
-# with the agent, the boot script and vhfi.ko that is unpacked over the root.
+# with the agent, the boot script, vhfi.ko and the provider that is unpacked over the root.
 
 # shellcheck source=tools/build/lib.sh
 . "$(dirname "$0")/lib.sh"
@@ -10,10 +10,11 @@
 inputs=(tools/guest tools/build/initrd.sh)
 kernel=$("$scripts/kernel.sh" "${1-}")
 module=$("$scripts/module.sh" "${1-}")
+provider=$("$scripts/provider.sh")
 
 # product DIR: the initrd's name, for the sources in DIR.
 product() {
-	echo "$cache/initrd/$(key "$kernel" "$module" "$(digest "$1" "${inputs[@]}")").cpio"
+	echo "$cache/initrd/$(key "$kernel" "$module" "$provider" "$(digest "$1" "${inputs[@]}")").cpio"
 }
 
 # depmod runs here because it would take the guest seconds.
@@ -45,6 +46,7 @@ assemble() {
 		install "tools/guest/$script.sh" "overlay/usr/sbin/vhfi-$script"
 	done
 	add_module
+	"${in_root[@]}" install -Ds -m644 -t overlay/usr/lib/x86_64-linux-gnu/libibverbs "$provider"/*.so
 	tar -cf initrd/overlay.tar --owner=0 --group=0 -C overlay usr
 	cp -r "$kernel/early" initrd/modules
 	(cd initrd && find . | "${in_root[@]}" cpio -o -H newc -R 0:0) >initrd.cpio

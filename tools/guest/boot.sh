@@ -26,6 +26,11 @@ echo "node$vhfi_node" >/etc/hostname
 	done
 } >/etc/hosts
 
+# libibverbs loads a file's providers last to first, and the first that takes an adapter keeps it.
+if [ "${vhfi_provider-}" = vhfi ]; then
+	printf 'driver %s\n' hfi1verbs vhfi >/etc/libibverbs.d/hfi1verbs.driver
+fi
+
 ip -batch - <<END
 link set lo up
 address add 10.0.0.$vhfi_node/24 dev eth0

@@ -12,7 +12,7 @@
 . "$top/tools/package/layout.sh"
 
 # qemu-model is here as the source of the two programs that come built.
-contents=(VERSION LICENSE README.md docs examples qemu-model tools "${module_inputs[@]}")
+contents=(VERSION LICENSE README.md docs examples provider qemu-model tools "${module_inputs[@]}")
 # The build root's packages that are linked into those programs, or that the firmware is from.
 borrowed=(libc6-dev libgcc-14-dev libglib2.0-dev libpcre2-dev libsysprof-capture-4-dev zlib1g-dev
 	seabios qemu-system-data)

@@ -84,15 +84,23 @@ void take_staged(struct ibv_send_wr *wr, struct ibv_sge *sges)
 	wr->sg_list = memcpy(sges, staged_sges[0], sizeof(staged_sges[0]));
 }
 
-/* post QP: posts what is staged, as one list. */
+/*
+ * post QP: posts what is staged, as one list.  Scenarios count on the driver having the requests
+ * afterwards.  The query makes it take those that wait in the ring of a busy QP.
+ */
 int do_post(void)
 {
+	struct ibv_qp *qp = object(number(), KIND_QP);
+	struct ibv_qp_init_attr init;
 	struct ibv_send_wr *bad;
+	struct ibv_qp_attr attr;
+	int error;
 
 	if (!num_staged)
 		die("nothing is staged");
 	num_staged = 0;
-	return ibv_post_send(object(number(), KIND_QP), staged, &bad);
+	error = ibv_post_send(qp, staged, &bad);
+	return ibv_query_qp(qp, &attr, IBV_QP_SQ_PSN, &init) ?: error;
 }
 
 /* receive QP|SRQ ID SGES */

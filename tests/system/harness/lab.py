@@ -17,6 +17,7 @@ TOP = Path(__file__).resolve().parents[3]
 VHFI = TOP / "tools" / "vhfi"
 KERNEL = os.environ.get("VHFI_TEST_KERNEL") or DEFAULT_KERNEL
 DISTRO = "debian13"
+PROVIDER = os.environ.get("VHFI_TEST_PROVIDER") or "vhfi"
 # This module multiplies every time limit by SLOWDOWN, to allow for a debug kernel.
 SLOWDOWN = slowdown(KERNEL)
 TIMEOUT = 120
@@ -45,7 +46,7 @@ def _command_line(args):
     """Add the kernel and the system first, so that a test's own options override them."""
     words = [str(word) for word in args]
     if words[:1] in (["up"], ["run"]):
-        words[1:1] = ["--kernel", KERNEL, "--distro", DISTRO]
+        words[1:1] = ["--kernel", KERNEL, "--distro", DISTRO, *["--provider=stock"] * (PROVIDER == "stock")]
     elif words[:1] == ["bench"]:
         words[1:1] = ["--distro", DISTRO]
     return [VHFI, *words]

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""vhfi with and without TID RDMA, and Soft-RoCE, in the same guests."""
+"""vhfi with and without TID RDMA or its own provider, and Soft-RoCE, in the same guests."""
 
 import json
 import random
@@ -30,8 +30,9 @@ class Vhfi:
     # These speeds are guesses. They only choose the length of the first run.
     messages_per_second = 15000
 
-    def __init__(self, name: str, tid: bool) -> None:
+    def __init__(self, name: str, tid: bool, launcher: tuple[str, ...] = ()) -> None:
         self.name = name
+        self.launcher = launcher  # goes before each command
         self.mib_per_second = 1500 if tid else 400
         self._tid = tid
 
@@ -58,6 +59,7 @@ class Vhfi:
 class SoftRoce:
     name = "Soft-RoCE"
     device = "rxe0"
+    launcher: tuple[str, ...] = ()
     server = "node1"
     messages_per_second = 4000
     mib_per_second = 25
@@ -89,6 +91,7 @@ Contender = Vhfi | SoftRoce
 
 TID_ON = Vhfi("vhfi", tid=True)
 TID_OFF = Vhfi("vhfi, TID off", tid=False)
+STOCK_PROVIDER = Vhfi("vhfi, stock provider", tid=True, launcher=("env", "VHFI_PROVIDER=stock"))
 SOFT_ROCE = SoftRoce()
 ALL: list[Contender] = [TID_ON, TID_OFF, SOFT_ROCE]
 

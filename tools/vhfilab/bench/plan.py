@@ -23,10 +23,11 @@ class Plan(NamedTuple):
     idle_seconds: float
     growth_seconds: int
     distro: str = default_distro()
+    provider: str | None = None
 
     @property
     def settings(self) -> Settings:
-        return Settings(distro=self.distro)
+        return Settings(distro=self.distro, provider=self.provider)
 
 
 ORDINARY = Plan(rounds=3, slow_rounds=1, seconds=1, candidates=4,

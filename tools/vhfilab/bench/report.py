@@ -81,6 +81,7 @@ def as_json(host: Host, plan: Plan, rows: dict[str, Row]) -> str:
         "date": datetime.now(timezone.utc).isoformat(timespec="seconds"),
         "host": host._asdict(),
         "method": {**plan._asdict(), "order": "interleaved", "statistic": "median",
+                   "provider": "vhfi" if plan.settings.has_own_provider else "stock",
                    "path_mtu": MTU, "loss_percent": LOSS_PERCENT},
         "rows": [{"name": name, "title": row.title, "figures": list(map(_fields, row.figures))}
                  for name, row in rows.items()],

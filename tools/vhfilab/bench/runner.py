@@ -55,7 +55,8 @@ class Runner:
         return self._run_once(iterations)
 
     def _run_once(self, iterations: int) -> tuple[float, Outcome]:
-        command = self.test.command(self.contender.device, self.options, iterations)
+        command = [*self.contender.launcher,
+                   *self.test.command(self.contender.device, self.options, iterations)]
         self.figure.details["command"] = " ".join(command)
         placed, before = tid_bytes(self._lab), self._packets()
         report = self.test.run(self._lab, command)

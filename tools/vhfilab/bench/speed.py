@@ -11,7 +11,7 @@ from ..lab import products
 from ..lab.hostrun import temporary_lab
 from ..lab.state import Lab
 from . import contenders
-from .contenders import LOSS_PERCENT, SOFT_ROCE, TID_ON, Contender
+from .contenders import LOSS_PERCENT, SOFT_ROCE, STOCK_PROVIDER, TID_ON, Contender
 from .figures import Figure, Row, Trial, compare, interleave
 from .host import host_output
 from .plan import MIB, MTU, Plan, size_name
@@ -105,6 +105,8 @@ class Speed:
             bulk = test.size >= MTU
             # Turning TID RDMA off changes nothing for SENDs and short messages.
             compared = contenders.ALL if bulk and "send" not in test.tool else [TID_ON, SOFT_ROCE]
+            if not bulk and self._plan.settings.has_own_provider:
+                compared = [TID_ON, STOCK_PROVIDER, SOFT_ROCE]
             trials = [self._runner(contender, test).trial() for contender in compared]
             copy = [self._memcpy(test.size, MEMCPY)] if bulk else []
             self._comparisons[test] = interleave(trials + copy, self._plan.rounds)

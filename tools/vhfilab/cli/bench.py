@@ -11,7 +11,7 @@ from ..bench.figures import Row
 from ..bench.plan import ORDINARY, SHORT, Plan
 from ..errors import LabError
 from ..output import writer
-from .boot_options import add_distro
+from .boot_options import add_system, check_provider
 from .values import number_up_to, path
 
 _MAX_ROUNDS = 100
@@ -25,14 +25,15 @@ def add_options(parser: ArgumentParser) -> None:
     add("--rounds", type=number_up_to(_MAX_ROUNDS), metavar="N",
         help=f"runs for each figure (default {ORDINARY.rounds}, "
              f"and {ORDINARY.slow_rounds} of the slowest)")
-    add_distro(parser)
+    add_system(parser)
     add("--json", action="store_true", help="print JSON in place of the table")
     add("--output", type=path, metavar="DIR",
         help="also write bench.txt, bench.json and bandwidth.svg there")
 
 
 def run(given: Namespace) -> int:
-    plan = (SHORT if given.short else ORDINARY)._replace(distro=given.distro)
+    plan = (SHORT if given.short else ORDINARY)._replace(distro=given.distro, provider=given.provider)
+    check_provider(plan.settings)
     if given.rounds:
         plan = plan._replace(rounds=given.rounds, slow_rounds=given.rounds)
     names = given.only or (suite.SHORT_NAMES if given.short else suite.ORDINARY_NAMES)

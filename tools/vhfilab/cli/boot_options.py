@@ -8,8 +8,8 @@ from pathlib import Path
 
 from ..errors import UsageError
 from ..lab.settings import (BOOT_SECONDS, DEBUG_SLOWDOWN, DEFAULT_KERNEL, DEFAULT_MEMORY_MIB,
-                            DISTROS, NAMED_KERNELS, Fault, Parameter, Settings, default_distro,
-                            slowdown)
+                            DISTROS, NAMED_KERNELS, PROVIDERS, Fault, Parameter, Settings,
+                            default_distro, slowdown)
 from ..lab.state import node_number
 from ..output import say
 from ..words import plain
@@ -34,7 +34,7 @@ def add_to(parser: argparse.ArgumentParser) -> None:
         help="CPUs of each node (default 1)")
     add("--memory", type=_memory, default=DEFAULT_MEMORY_MIB, metavar="SIZE",
         help=f"memory of each node, such as 512M or 6G (default {DEFAULT_MEMORY_MIB}M)")
-    add_distro(parser)
+    add_system(parser)
     add("--kernel", type=_kernel, default=DEFAULT_KERNEL, metavar="|".join([*NAMED_KERNELS, "DIR"]),
         help=f"one of Debian's (default {DEFAULT_KERNEL}), one with KASAN and lockdep, "
              "or the one built in the tree DIR")
@@ -59,10 +59,20 @@ def add_to(parser: argparse.ArgumentParser) -> None:
              f"and at least {BOOT_SECONDS}; {DEBUG_SLOWDOWN} times that for debug or DIR)")
 
 
-def add_distro(parser: argparse.ArgumentParser) -> None:
+def add_system(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--distro", type=plain, choices=DISTROS, default=default_distro(),
                         help="the guests' system (default debian12 on a Debian 12 host, and "
                              "debian13 on any other and in a bundle)")
+    parser.add_argument("--provider", type=plain, choices=PROVIDERS,
+                        help="the libibverbs provider (default vhfi in debian13, and stock, "
+                             "which is hfi1's, in debian12 and with --root)")
+
+
+def check_provider(settings: Settings) -> Settings:
+    if settings.provider == "vhfi" and not settings.has_own_provider:
+        raise UsageError("--provider vhfi is built for Debian 13's libibverbs, so it "
+                         + ("cannot go with --root" if settings.root else "needs --distro debian13"))
+    return settings
 
 
 def settings(arguments: argparse.Namespace) -> Settings:
@@ -79,7 +89,7 @@ def settings(arguments: argparse.Namespace) -> Settings:
     timeout = max(BOOT_SECONDS, _BOOT_SECONDS_PER_NODE * nodes) * slowdown(arguments.kernel)
     # This comes first, so that --param can exempt a node.
     strict = [Parameter(None, "strict", "1")] if arguments.strict else []
-    return Settings(
+    return check_provider(Settings(
         nodes=nodes, switch=arguments.switch or nodes > 2, sm=arguments.sm, cpus=arguments.cpus,
         share=arguments.share, faults=[_fault(text, nodes) for text in arguments.fault],
         capture=arguments.capture, snaplen=arguments.snaplen,
@@ -87,7 +97,7 @@ def settings(arguments: argparse.Namespace) -> Settings:
         memory_mib=arguments.memory, iommu=arguments.iommu, gdb=arguments.gdb,
         parameters=strict + _parameters(arguments.param, nodes),
         packages=sorted(set(arguments.package)), distro=arguments.distro,
-        root=arguments.root and _root(arguments.root))
+        root=arguments.root and _root(arguments.root), provider=arguments.provider))
 
 
 def _root(given: Path) -> Path:

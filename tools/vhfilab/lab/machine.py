@@ -105,6 +105,8 @@ def _kernel(node: Node, settings: Settings, products: Products) -> list[str]:
         arguments.append("vhfi_share=1")
     if settings.root:
         arguments.append("vhfi_root=1")
+    if settings.has_own_provider:
+        arguments.append("vhfi_provider=vhfi")
     if settings.iommu:
         arguments += ["intel_iommu=on", "iommu.strict=1"]
     if settings.gdb:

@@ -11,6 +11,7 @@ DEFAULT_KERNEL = "6.12"
 STOCK_KERNELS = (DEFAULT_KERNEL, "6.1", "latest")
 NAMED_KERNELS = (*STOCK_KERNELS, "debug")
 DISTROS = ("debian12", "debian13")
+PROVIDERS = ("vhfi", "stock")
 DEFAULT_MEMORY_MIB = 1024
 BOOT_SECONDS = 120
 # Time limits are multiplied by this for a kernel that may have debugging checks on.
@@ -58,6 +59,12 @@ class Settings(NamedTuple):
     packages: Sequence[str] = ()
     distro: str = default_distro()
     root: Path | None = None  # has no links in it
+    provider: str | None = None  # None for the default
+
+    @property
+    def has_own_provider(self) -> bool:
+        """vhfi's provider is built for Debian 13's libibverbs, and is the default with that."""
+        return self.provider != "stock" and self.distro == "debian13" and not self.root
 
     @property
     def cabled(self) -> bool:

@@ -32,7 +32,11 @@
 	X(too_many_reads, drop_invalid)						\
 	X(tid_request, drop_invalid)						\
 	X(invalidate, drop_access)	/* not a key that can be invalidated */	\
-	X(key_in_use, drop_sequence)	/* the device still reads that MR */
+	X(key_in_use, drop_sequence)	/* the device still reads that MR */ \
+	X(mw_key, drop_access)		/* the window is not bound with it */	\
+	X(mw_owner, drop_access)	/* the window is another PD's or QP's */ \
+	X(mw_range, drop_access)						\
+	X(mw_access, drop_access)
 
 /* X(name): each is the device's counter drop_<name>. */
 #define VHFI_DEVICE_DROP_CAUSES(X)						\
@@ -51,7 +55,12 @@
 	X(registration)			/* a REG_MR names no MR of the PD */	\
 	X(device_fatal)								\
 	X(sq_unsignaled)		/* a full send queue, none signalled */	\
-	X(sq_unpolled)			/* a full send queue, none polled */
+	X(sq_unpolled)			/* a full send queue, none polled */	\
+	X(bad_entry)			/* in the provider's send ring */	\
+	X(bind_window)			/* no window of the PD has that key */	\
+	X(bind_in_use)			/* a type 2 window is still bound */	\
+	X(bind_flags)			/* or a length that the type forbids */	\
+	X(bind_mr)			/* the MR does not allow the window */
 
 #define VHFI_CAUSES(X) \
 	VHFI_FAILURE_CAUSES(X) VHFI_DROP_CAUSES(X) VHFI_DEVICE_DROP_CAUSES(X)
@@ -61,5 +70,22 @@ enum vhfi_cause {
 	VHFI_CAUSES(VHFI_CAUSE_ENUM)
 	VHFI_NUM_CAUSES
 };
+
+static inline bool vhfi_is_rkey_cause(enum vhfi_cause cause)
+{
+	switch (cause) {
+	case VHFI_CAUSE_rkey:
+	case VHFI_CAUSE_rkey_pd:
+	case VHFI_CAUSE_range:
+	case VHFI_CAUSE_mr_access:
+	case VHFI_CAUSE_mw_key:
+	case VHFI_CAUSE_mw_owner:
+	case VHFI_CAUSE_mw_range:
+	case VHFI_CAUSE_mw_access:
+		return true;
+	default:
+		return false;
+	}
+}
 
 #endif /* VHFI_CAUSE_H */

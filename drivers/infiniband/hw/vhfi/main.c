@@ -45,6 +45,7 @@ static struct vhfi_dev *vhfi_alloc_device(struct pci_dev *pdev)
 	/* A storage driver may wait for an event while memory is short. */
 	dev->events = alloc_workqueue(KBUILD_MODNAME, WQ_MEM_RECLAIM | WQ_HIGHPRI | WQ_PERCPU, 0);
 	vhfi_watchdog_init(dev);
+	xa_init_flags(&dev->windows, XA_FLAGS_LOCK_IRQ);
 	if (dev->unit < 0 || !dev->counters || !dev->record || !dev->events ||
 	    vhfi_tx_space_init(&dev->tx_space) || vhfi_tid_resources_init(&dev->tid))
 		return NULL;

@@ -8,10 +8,11 @@
  *	a QP's r_lock, s_hlock and s_lock (see qp/types.h)
  *	a TID pool's lock, tid.write_slots_lock, or a receive queue's c_lock
  *	a CQ's own lock, then rdmavt's
- *	ready.lock, tx_space.lock, port.rvp.lock, and the locks in dev/
+ *	busy_rings.lock
+ *	ready.lock, tx_space.lock, port.rvp.lock, the lock of windows, and the locks in dev/
  *
- * A LOCAL_INV tries poll_lock out of order, and never waits for it.  Event handlers are called
- * with no lock held: from the "events" workqueue, or by rdmavt at the end of a verb.
+ * An invalidation tries poll_lock out of order, and never waits for it.  Event handlers are
+ * called with no lock held: from the "events" workqueue, or by rdmavt at the end of a verb.
  */
 #ifndef VHFI_H
 #define VHFI_H
@@ -28,8 +29,9 @@ struct vhfi_dev {
 	struct vhfi_hw hw;
 	struct vhfi_port port;
 	int irq;
-	spinlock_t poll_lock;		/* held for a whole poll; protects the next five */
+	spinlock_t poll_lock;		/* held for a whole poll; protects the next six */
 	int poll_cpu;			/* negative between polls */
+	struct rvt_qp *locked_qp;	/* see vhfi_poll_lock_qp() */
 	bool receiving;			/* ACKs may be owed that are not posted yet */
 	struct list_head deferred_acks;	/* QPs, linked by rspwait */
 	DECLARE_HASHTABLE(members, 8);	/* of multicast groups, by MGID */
@@ -38,7 +40,9 @@ struct vhfi_dev {
 	struct delayed_work watchdog;
 	bool fatal;			/* the device has halted or gone */
 	struct vhfi_ready_list ready;
+	struct vhfi_busy_rings busy_rings;
 	struct vhfi_tx_space tx_space;
+	struct xarray windows;		/* by their keys' index; its lock protects their fields */
 	struct vhfi_tid_resources tid;
 	/* rdmavt's own verbs, which the wrappers in verbs/ call */
 	typeof_member(struct ib_device, ops) rvt;

@@ -180,6 +180,12 @@ struct vhfi_page_list *vhfi_page_list_of(struct vhfi_memory *memory, struct ib_m
 	return list;
 }
 
+/* Whether the MR's pages were pinned and mapped for writing. */
+bool vhfi_page_list_is_writable(const struct vhfi_page_list *list)
+{
+	return list->direction == DMA_BIDIRECTIONAL;
+}
+
 void vhfi_page_list_destroy(struct vhfi_memory *memory, struct vhfi_page_list *list)
 {
 	spin_lock(&memory->lock);
@@ -188,17 +194,15 @@ void vhfi_page_list_destroy(struct vhfi_memory *memory, struct vhfi_page_list *l
 	vhfi_page_list_free(memory->dev, list);
 }
 
-/* The list lives for as long as the caller's reference to @mr. */
+/* Under RCU.  The list lives for as long as the caller's reference to @mr. */
 static struct vhfi_page_list *vhfi_page_list_find(struct vhfi_memory *memory,
 						  const struct rvt_mregion *mr)
 {
 	struct vhfi_page_list *list;
 
-	rcu_read_lock();
 	hash_for_each_possible_rcu(memory->page_lists, list, node, mr->lkey)
 		if (list->mr == mr && list->lkey == mr->lkey)
 			break;
-	rcu_read_unlock();
 	return list;
 }
 
@@ -320,7 +324,7 @@ static int vhfi_map_kernel_extents(struct vhfi_memory *memory, struct vhfi_mappi
 }
 
 /**
- * vhfi_map - make a span of memory ready for the device
+ * vhfi_map - make a span of memory ready for the device, under RCU
  * @memory: the device's page lists
  * @map: receives the extents, and in its length the bytes that they cover
  * @span: what to map; the caller holds its MRs until vhfi_unmap()

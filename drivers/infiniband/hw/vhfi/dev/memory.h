@@ -12,6 +12,7 @@ int vhfi_memory_check_coherent(struct device *dev);
 int vhfi_page_list_create(struct vhfi_memory *memory, struct ib_mr *ibmr,
 			  struct rvt_mregion *mr);
 struct vhfi_page_list *vhfi_page_list_of(struct vhfi_memory *memory, struct ib_mr *ibmr);
+bool vhfi_page_list_is_writable(const struct vhfi_page_list *list);
 void vhfi_page_list_destroy(struct vhfi_memory *memory, struct vhfi_page_list *list);
 
 int vhfi_map(struct vhfi_memory *memory, struct vhfi_mapping *map,

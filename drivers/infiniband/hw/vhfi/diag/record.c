@@ -176,6 +176,10 @@ static void vhfi_record_request(struct vhfi_record_entry *entry, struct rvt_qp *
 		request->vaddr = wqe->atomic_wr.remote_addr;
 		request->rkey = wqe->atomic_wr.rkey;
 		break;
+	case IB_WC_BIND_MW:
+		request->vaddr = vhfi_wqe_bind(wqe)->addr;
+		request->rkey = vhfi_wqe_bind(wqe)->rkey;
+		break;
 	case IB_WC_LOCAL_INV:
 		request->rkey = wqe->wr.ex.invalidate_rkey;
 		break;
@@ -185,10 +189,9 @@ static void vhfi_record_request(struct vhfi_record_entry *entry, struct rvt_qp *
 	}
 }
 
-static bool vhfi_is_key_cause(enum vhfi_cause cause)
+static bool vhfi_is_lkey_cause(enum vhfi_cause cause)
 {
-	return cause == VHFI_CAUSE_rkey || cause == VHFI_CAUSE_rkey_pd ||
-	       cause == VHFI_CAUSE_range || cause == VHFI_CAUSE_mr_access;
+	return cause == VHFI_CAUSE_lkey || cause == VHFI_CAUSE_bind_mr;
 }
 
 void vhfi_record_packet(struct vhfi_dev *dev, struct rvt_qp *qp,
@@ -206,7 +209,7 @@ void vhfi_record_packet(struct vhfi_dev *dev, struct rvt_qp *qp,
 
 	if (qp)
 		vhfi_record_qp(&entry, qp);
-	if (qp && (vhfi_is_key_cause(cause) || cause == VHFI_CAUSE_lkey))
+	if (qp && (vhfi_is_rkey_cause(cause) || cause == VHFI_CAUSE_lkey))
 		entry.access = vhfi_qp(qp)->refused_access;
 	vhfi_record_add(dev, VHFI_RECORD_DROP, &entry);
 }
@@ -243,7 +246,7 @@ void vhfi_record_error(struct rvt_qp *qp, const struct rvt_swqe *wqe, enum ib_wc
 	vhfi_record_qp(&entry, qp);
 	if (wqe)
 		vhfi_record_request(&entry, qp, wqe);
-	if (cause == VHFI_CAUSE_lkey)
+	if (vhfi_is_lkey_cause(cause))
 		entry.access = vhfi_qp(qp)->refused_access;
 	vhfi_record_add(vhfi_qp_dev(qp), VHFI_RECORD_ERROR, &entry);
 }
@@ -305,11 +308,11 @@ static void vhfi_show_access(struct seq_file *seq, const struct vhfi_refused_acc
 	const struct vhfi_access *access = &refused->access;
 
 	if (local)
-		seq_printf(seq, " sge_problem %s sge_addr 0x%llx sge_length %u lkey 0x%x",
+		seq_printf(seq, " sge_problem %s sge_addr 0x%llx sge_length %llu lkey 0x%x",
 			   vhfi_cause_names[refused->cause], access->vaddr, access->length,
 			   access->key);
 	else
-		seq_printf(seq, " vaddr 0x%llx length %u rkey 0x%x",
+		seq_printf(seq, " vaddr 0x%llx length %llu rkey 0x%x",
 			   access->vaddr, access->length, access->key);
 	seq_printf(seq, " wanted_access 0x%x mr_iova 0x%llx mr_length %llu mr_access 0x%x",
 		   access->wanted, refused->mr_iova, refused->mr_length, refused->mr_access);
@@ -339,7 +342,7 @@ static void vhfi_show_entry(struct seq_file *seq, enum vhfi_record_kind kind,
 			   vhfi_cause_names[entry->reason], vhfi_status_names[entry->status],
 			   entry->status);
 	if (entry->access.cause)
-		vhfi_show_access(seq, &entry->access, entry->reason == VHFI_CAUSE_lkey);
+		vhfi_show_access(seq, &entry->access, vhfi_is_lkey_cause(entry->reason));
 
 	seq_printf(seq, " count %u first_age_us %llu last_age_us %llu", entry->count,
 		   (now - entry->first_ns) / NSEC_PER_USEC, (now - entry->last_ns) / NSEC_PER_USEC);

@@ -38,6 +38,7 @@
 	X(tid_gaps)							\
 	X(tid_flow_waits)						\
 	X(tid_slot_waits)						\
+	X(doorbells)		/* system calls by vhfi's provider */	\
 	/* cause.h says what each of the rest counts. */		\
 	X(drop_header) X(drop_opcode) X(drop_port_state) X(drop_no_qp)	\
 	X(drop_qp_state) X(drop_slid) X(drop_grh) X(drop_pkey)		\

@@ -5,6 +5,21 @@
 
 #include "vhfi.h"
 
+/*
+ * Makes @qp, or none if that is NULL, the QP whose locks the poll holds.  Packets and descriptors
+ * mostly come in runs of one QP, and locks are dear to an emulated CPU.
+ */
+static inline void vhfi_poll_lock_qp(struct vhfi_dev *dev, struct rvt_qp *qp)
+{
+	if (dev->locked_qp == qp)
+		return;
+	if (dev->locked_qp)
+		vhfi_qp_unlock(dev->locked_qp);
+	dev->locked_qp = qp;
+	if (qp)
+		vhfi_qp_lock(qp);
+}
+
 /* poll.c */
 int vhfi_engine_start(struct vhfi_dev *dev);
 void vhfi_engine_stop(struct vhfi_dev *dev);
@@ -35,7 +50,7 @@ struct vhfi_member *vhfi_next_member(struct vhfi_dev *dev, const u8 *mgid,
 /* receive.c */
 void vhfi_receive(struct vhfi_dev *dev, const struct vhfi_recv_entry *entry, bool first);
 
-/* progress.c; callers of the first two hold the QP's locks. */
+/* progress.c; callers of the first two hold the RCU lock and the QP's locks. */
 void vhfi_qp_progress(struct rvt_qp *qp, bool has_turn);
 void vhfi_qp_tx_complete(struct rvt_qp *qp, const struct vhfi_tx *tx);
 void vhfi_qp_run(struct rvt_qp *qp);

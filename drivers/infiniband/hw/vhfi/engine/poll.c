@@ -8,11 +8,12 @@
  */
 #include <linux/interrupt.h>
 
+#include "compat.h"
 #include "dev/hw.h"
 #include "engine.h"
 #include "port/port.h"
-#include "qp/qp.h"
 #include "rc/rc.h"
+#include "wq/wq.h"
 
 #define VHFI_RECV_BUDGET	64
 #define VHFI_READY_BUDGET	128
@@ -36,20 +37,23 @@ static bool vhfi_progress_ready(struct vhfi_dev *dev)
 
 static void vhfi_complete_descriptors(struct vhfi_dev *dev)
 {
+	struct vhfi_tx *done = NULL;
 	struct vhfi_hw_desc *work;
 
 	while ((work = vhfi_hw_next_completed(&dev->hw))) {
 		struct vhfi_tx *tx = container_of(work, struct vhfi_tx, work);
-		struct rvt_qp *qp = tx->requester;
 
 		vhfi_tx_release_memory(dev, tx);
-		if (qp) {
-			vhfi_qp_lock(qp);
-			vhfi_qp_tx_complete(qp, tx);
-			vhfi_qp_unlock(qp);
+		if (tx->requester) {
+			vhfi_poll_lock_qp(dev, tx->requester);
+			vhfi_qp_tx_complete(tx->requester, tx);
 		}
-		vhfi_tx_put(dev, tx);
+		tx->next = done;
+		done = tx;
 	}
+	vhfi_poll_lock_qp(dev, NULL);
+	if (done)
+		vhfi_tx_put(dev, done);
 }
 
 static void vhfi_wake_senders(struct vhfi_dev *dev)
@@ -75,6 +79,7 @@ static void vhfi_receive_batch(struct vhfi_dev *dev, u32 count)
 	smp_wmb();
 	for (i = 0; i < count; i++)
 		vhfi_receive(dev, vhfi_hw_recv_next(&dev->hw), i == 0);
+	vhfi_poll_lock_qp(dev, NULL);
 
 	list_for_each_entry_safe(qp, next, &dev->deferred_acks, rspwait) {
 		list_del_init(&qp->rspwait);
@@ -178,6 +183,8 @@ static void vhfi_poll_backlog(struct vhfi_dev *dev)
 /* Completes the requests that wait only for the device to send them.  May sleep. */
 void vhfi_poll_sends(struct vhfi_dev *dev)
 {
+	if (vhfi_busy_rings_schedule(&dev->busy_rings))
+		vhfi_poll_backlog(dev);
 	vhfi_hw_await_sends(&dev->hw);
 	vhfi_poll_backlog(dev);
 }
@@ -200,6 +207,7 @@ int vhfi_engine_start(struct vhfi_dev *dev)
 	dev->poll_cpu = -1;
 	INIT_LIST_HEAD(&dev->deferred_acks);
 	vhfi_ready_list_init(&dev->ready);
+	vhfi_busy_rings_init(&dev->busy_rings);
 	dev->irq = pci_irq_vector(dev->hw.pdev, 0);
 
 	err = vhfi_start_device(dev);
@@ -220,6 +228,7 @@ int vhfi_engine_start(struct vhfi_dev *dev)
  */
 void vhfi_engine_stop(struct vhfi_dev *dev)
 {
+	timer_delete_sync(&dev->busy_rings.timer);
 	free_irq(dev->irq, dev);
 	vhfi_hw_stop(&dev->hw);
 }

@@ -38,6 +38,9 @@ void vhfi_qp_tx_complete(struct rvt_qp *qp, const struct vhfi_tx *tx)
 	vhfi_complete_acked(qp);
 	if (qp->s_flags & (RVT_S_WAIT_DMA | RVT_S_WAIT_PSN))
 		vhfi_qp_schedule(qp);
+	/* For UC and UD this takes the place of a response. */
+	else if (qp->ibqp.qp_type != IB_QPT_RC)
+		vhfi_user_ring_watch(qp);
 }
 
 /* Returns whether it sent anything. */
@@ -51,6 +54,13 @@ static bool vhfi_send_request(struct rvt_qp *qp)
 	default:
 		return vhfi_ud_send(qp);
 	}
+}
+
+static void vhfi_send_requests(struct rvt_qp *qp)
+{
+	while (vhfi_qp_may(qp, RVT_PROCESS_SEND_OK) && !vhfi_qp(qp)->wq.failure)
+		if (!vhfi_send_request(qp))
+			break;
 }
 
 /*
@@ -75,9 +85,9 @@ void vhfi_qp_progress(struct rvt_qp *qp, bool has_turn)
 		vhfi_rc_grant(qp);
 
 	priv->has_turn = has_turn;
-	while (vhfi_qp_may(qp, RVT_PROCESS_SEND_OK) && !priv->wq.failure)
-		if (!vhfi_send_request(qp))
-			break;
+	vhfi_send_requests(qp);
+	if (vhfi_user_ring_fetch(qp))
+		vhfi_send_requests(qp);
 	priv->has_turn = false;
 
 	if (reliable)
@@ -85,6 +95,7 @@ void vhfi_qp_progress(struct rvt_qp *qp, bool has_turn)
 	vhfi_complete_sends(qp);
 	if (qp->state == IB_QPS_ERR)
 		vhfi_flush_receives(qp);
+	vhfi_user_ring_watch(qp);
 }
 
 /* As vhfi_qp_progress(), outside a poll and with no lock held. */
@@ -93,9 +104,11 @@ void vhfi_qp_run(struct rvt_qp *qp)
 	unsigned long flags;
 
 	local_irq_save(flags);
+	rcu_read_lock();
 	vhfi_qp_lock(qp);
 	vhfi_qp_progress(qp, false);
 	vhfi_qp_unlock(qp);
+	rcu_read_unlock();
 	vhfi_doorbell(vhfi_qp_dev(qp));
 	local_irq_restore(flags);
 }

@@ -151,7 +151,7 @@ static void vhfi_dispatch(struct rvt_qp *qp, const struct vhfi_packet *packet)
 {
 	enum vhfi_cause cause;
 
-	vhfi_qp_lock(qp);
+	vhfi_poll_lock_qp(vhfi_qp_dev(qp), qp);
 	cause = vhfi_check_qp(qp, packet);
 	if (cause)
 		vhfi_qp_drop(qp, packet, cause);
@@ -159,7 +159,6 @@ static void vhfi_dispatch(struct rvt_qp *qp, const struct vhfi_packet *packet)
 		vhfi_ud_receive(qp, packet);
 	else
 		vhfi_receive_connected(qp, packet);
-	vhfi_qp_unlock(qp);
 }
 
 static struct rvt_qp *vhfi_lookup(struct vhfi_dev *dev, u32 qpn)
@@ -219,13 +218,12 @@ static void vhfi_receive_tid_report(struct vhfi_dev *dev, const struct vhfi_recv
 	vhfi_count(dev, tid_headers);
 	if (!qp)
 		return;
-	vhfi_qp_lock(qp);
+	vhfi_poll_lock_qp(vhfi_qp_dev(qp), qp);
 	if (qp->ibqp.qp_type == IB_QPT_RC)
 		vhfi_rc_tid_report(qp, entry);
-	vhfi_qp_unlock(qp);
 }
 
-/* Under RCU, with interrupts off.  @first is the first entry of its batch. */
+/* In a poll, which unlocks the last QP afterwards.  @first is the first entry of its batch. */
 void vhfi_receive(struct vhfi_dev *dev, const struct vhfi_recv_entry *entry, bool first)
 {
 	struct vhfi_packet packet = { .first_in_batch = first };

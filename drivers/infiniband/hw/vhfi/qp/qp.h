@@ -25,14 +25,25 @@ void vhfi_ready_list_begin(struct vhfi_ready_list *ready);
 struct rvt_qp *vhfi_ready_list_next(struct vhfi_ready_list *ready);
 void vhfi_doorbell(struct vhfi_dev *dev);
 
-/* keys.c; the last three need no lock. */
+/* keys.c; those that take a QP need the RCU lock too, and the others need no lock. */
 enum vhfi_cause vhfi_check_rkey(struct rvt_qp *qp, struct rvt_sge *sge, u64 vaddr, u32 length,
 				u32 rkey, int wanted);
 bool vhfi_check_lkey(struct rvt_qp *qp, struct ib_pd *pd, struct rvt_sge *sge,
 		     struct ib_sge posted, int wanted);
+enum vhfi_cause vhfi_bind_key(struct rvt_qp *qp, const struct vhfi_wqe_bind *bind, bool commit);
+bool vhfi_invalidate_key(struct rvt_qp *qp, u32 key, bool by_peer);
 void vhfi_sge_put(struct rvt_sge *sge);
-bool vhfi_key_is_valid(const struct rvt_mregion *mr, u32 key);
 bool vhfi_register_key(struct ib_pd *pd, u32 key, u64 iova, int access);
-bool vhfi_invalidate_key(struct ib_pd *pd, u32 key);
+int vhfi_withdraw_key(struct ib_pd *pd, u32 key);
+
+/* window.c; the last three take the device, and need interrupts on and no lock. */
+enum vhfi_cause vhfi_mw_translate(struct rvt_qp *qp, const struct vhfi_access *access,
+				  struct rvt_mregion **mr, u64 *mr_addr);
+enum vhfi_cause vhfi_mw_bind(struct rvt_qp *qp, const struct vhfi_wqe_bind *bind,
+			     struct rvt_mregion *mr, bool commit);
+bool vhfi_mw_invalidate(struct rvt_qp *qp, u32 key, bool by_peer);
+int vhfi_mw_add(struct vhfi_dev *dev, struct vhfi_mw *mw);
+void vhfi_mw_remove(struct vhfi_dev *dev, struct vhfi_mw *mw);
+int vhfi_mw_forbid(struct vhfi_dev *dev, struct rvt_mregion *mr);
 
 #endif /* VHFI_QP_H */

@@ -16,20 +16,21 @@
 #define VHFI_TX_CHARGE_LIMIT	SZ_1M
 /* TID payload drains faster, as the receiver's CPU never touches it. */
 #define VHFI_TX_TID_DISCOUNT	4
+/* The number of descriptors is limit enough for payloads of this size, so they are not charged. */
+#define VHFI_TX_SMALL		256
 
 int vhfi_tx_space_init(struct vhfi_tx_space *space)
 {
 	unsigned int i;
 
 	spin_lock_init(&space->lock);
-	INIT_LIST_HEAD(&space->free);
-	INIT_LIST_HEAD(&space->watched);
 	INIT_LIST_HEAD(&space->waiters);
 	space->txs = kvcalloc(VHFI_SEND_ENTRIES, sizeof(*space->txs), GFP_KERNEL);
 	if (!space->txs)
 		return -ENOMEM;
-	for (i = 0; i < VHFI_SEND_ENTRIES; i++)
-		list_add_tail(&space->txs[i].link, &space->free);
+	space->free = space->txs;
+	for (i = 1; i < VHFI_SEND_ENTRIES; i++)
+		space->txs[i - 1].next = &space->txs[i];
 	return 0;
 }
 
@@ -40,13 +41,13 @@ void vhfi_tx_space_free(struct vhfi_tx_space *space)
 
 static bool vhfi_tx_has_room(struct vhfi_tx_space *space)
 {
-	return !list_empty(&space->free) && space->charged < VHFI_TX_CHARGE_LIMIT;
+	return space->free && space->charged < VHFI_TX_CHARGE_LIMIT;
 }
 
 static bool vhfi_tx_admit(struct vhfi_tx_space *space, struct vhfi_qp *priv, bool has_payload)
 {
 	if (!has_payload)
-		return !list_empty(&space->free);
+		return space->free;
 	if (!vhfi_tx_has_room(space) || !(priv->has_turn || list_empty(&space->waiters)))
 		return false;
 	priv->has_turn = false;
@@ -62,8 +63,8 @@ struct vhfi_tx *vhfi_tx_get(struct rvt_qp *qp, bool has_payload)
 
 	spin_lock(&space->lock);
 	if (vhfi_tx_admit(space, priv, has_payload)) {
-		tx = list_first_entry(&space->free, struct vhfi_tx, link);
-		list_del_init(&tx->link);
+		tx = space->free;
+		space->free = tx->next;
 	} else if (list_empty(&priv->tx_wait)) {
 		list_add_tail(&priv->tx_wait, &space->waiters);
 		vhfi_count(priv->dev, send_waits);
@@ -72,6 +73,7 @@ struct vhfi_tx *vhfi_tx_get(struct rvt_qp *qp, bool has_payload)
 	spin_unlock(&space->lock);
 
 	if (tx) {
+		tx->next = NULL;
 		tx->requester = NULL;
 		tx->ack_requested = false;
 		tx->charge = 0;
@@ -102,7 +104,7 @@ void vhfi_tx_post(struct rvt_qp *qp, struct vhfi_tx *tx)
 {
 	struct vhfi_dev *dev = vhfi_qp_dev(qp);
 
-	if (tx->map.length)
+	if (tx->map.length > VHFI_TX_SMALL)
 		vhfi_tx_charge(&dev->tx_space, tx);
 	if (trace_vhfi_output_ibhdr_enabled())
 		vhfi_trace_output(qp, tx);
@@ -125,14 +127,20 @@ void vhfi_tx_release_memory(struct vhfi_dev *dev, struct vhfi_tx *tx)
 	tx->mr = NULL;
 }
 
-/* The caller must have called vhfi_tx_release_memory(), if it mapped any. */
+/* Frees @tx and those linked to it, after vhfi_tx_release_memory() for any that mapped some. */
 void vhfi_tx_put(struct vhfi_dev *dev, struct vhfi_tx *tx)
 {
 	struct vhfi_tx_space *space = &dev->tx_space;
+	struct vhfi_tx *next;
 
 	spin_lock(&space->lock);
-	space->charged -= tx->charge;
-	list_move(&tx->link, &space->free);
+	for (; tx; tx = next) {
+		next = tx->next;
+		space->charged -= tx->charge;
+		hlist_del_init(&tx->watched);
+		tx->next = space->free;
+		space->free = tx;
+	}
 	spin_unlock(&space->lock);
 }
 
@@ -144,19 +152,19 @@ void vhfi_tx_watch_key(struct vhfi_dev *dev, struct vhfi_tx *tx, u32 rkey)
 {
 	spin_lock(&dev->tx_space.lock);
 	tx->rkey = rkey;
-	list_add(&tx->link, &dev->tx_space.watched);
+	hlist_add_head(&tx->watched, &dev->tx_space.watched);
 	spin_unlock(&dev->tx_space.lock);
 }
 
-/* Whether the device may still read memory for a response under @rkey. */
+/* Whether the device may still read memory for a response under any tag of @rkey. */
 bool vhfi_tx_key_in_use(struct vhfi_dev *dev, u32 rkey)
 {
 	struct vhfi_tx *tx;
 	bool found = false;
 
 	spin_lock(&dev->tx_space.lock);
-	list_for_each_entry(tx, &dev->tx_space.watched, link)
-		found |= tx->rkey == rkey;
+	hlist_for_each_entry(tx, &dev->tx_space.watched, watched)
+		found |= vhfi_keys_related(tx->rkey, rkey);
 	spin_unlock(&dev->tx_space.lock);
 	return found;
 }

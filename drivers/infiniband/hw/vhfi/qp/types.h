@@ -14,7 +14,8 @@
  *	s_acked	the oldest that is not acknowledged (UC and UD: not sent)
  *	s_cur	the one that holds s_psn, the next PSN to send
  *	s_tail	the first that has never started
- *	s_head	where the next post goes; it moves under s_hlock alone
+ *	s_head	where the next post goes; it moves under s_hlock alone, or under
+ *		s_lock in a QP that has a user ring
  *
  * The place within a request follows from s_psn, so a restart has only s_cur
  * and s_psn to set.
@@ -61,19 +62,22 @@
 #define VHFI_IOW_SEND_SPACE	0x2
 
 /*
- * In an MR's access_flags, once its registration is complete.  rdmavt puts an MR in the key
- * table before it has filled it in.
+ * In an MR's access_flags while its key is valid.  rdmavt puts an MR in the key table before it
+ * has filled it in.
  */
 #define VHFI_MR_REGISTERED	BIT(30)
 
+/* A fast registration or a bind chooses this part of its key. */
+#define VHFI_KEY_TAG		0xff
+
 /* An access through an L_Key or an R_Key. */
 struct vhfi_access {
-	u64 vaddr;
-	u32 length, key;
+	u64 vaddr, length;
+	u32 key;
 	int wanted;
 };
 
-/* The last access that failed its key check, and the key's MR if it has one. */
+/* The last access that failed its key check, and the key's MR or window if it has one. */
 struct vhfi_refused_access {
 	struct vhfi_access access;
 	enum vhfi_cause cause;
@@ -81,9 +85,26 @@ struct vhfi_refused_access {
 	u64 mr_iova, mr_length;
 };
 
+/* A memory window.  The lock of the device's windows protects all but the first two. */
+struct vhfi_mw {
+	struct ib_mw ibmw;	/* the core needs it first */
+	/* An MR that is never registered.  It keeps the window's place in rdmavt's key table. */
+	struct ib_mr *placeholder;
+	u32 rkey;
+	/* NULL unless the window is bound.  An MR cannot go while a window is bound to it. */
+	struct rvt_mregion *mr;
+	/* The window's start as peers name it and as its MR does. */
+	u64 iova, mr_addr;
+	u64 length;
+	int access;
+	/* The QP that bound it, which is the only one that a type 2 window serves. */
+	u32 qpn;
+};
+
 /* One descriptor, and what to do when the device has completed it. */
 struct vhfi_tx {
-	struct list_head link;
+	struct vhfi_tx *next;		/* while it is free */
+	struct hlist_node watched;
 	/* A response's source, held until the device has read it. */
 	struct rvt_mregion *mr;
 	u32 rkey;
@@ -104,8 +125,8 @@ struct vhfi_tx {
 struct vhfi_tx_space {
 	struct vhfi_tx *txs;
 	spinlock_t lock;	/* protects the other fields */
-	struct list_head free;
-	struct list_head watched;	/* responses whose key can be invalidated */
+	struct vhfi_tx *free;
+	struct hlist_head watched;	/* responses whose key can be invalidated */
 	struct list_head waiters;
 	u32 charged;
 	u32 charged_since_irq;
@@ -133,6 +154,8 @@ struct vhfi_qp {
 	/* max_inline bytes for each send WQE */
 	void *inline_data;
 	u32 max_inline;
+	/* NULL unless the QP is one of vhfi's provider. */
+	struct vhfi_user_ring *ring;
 	/* Distinguishes this QP in the record from earlier ones that had the same number. */
 	u32 connection;
 	/* During a modify: the GID that rdmavt holds for the primary path, and the path's state. */
@@ -173,6 +196,18 @@ static inline void vhfi_qp_unlock(struct rvt_qp *qp)
 {
 	spin_unlock(&qp->s_lock);
 	spin_unlock(&qp->r_lock);
+}
+
+/* Whether the keys belong to one MR or window. */
+static inline bool vhfi_keys_related(u32 a, u32 b)
+{
+	return !((a ^ b) & ~VHFI_KEY_TAG);
+}
+
+static inline bool vhfi_range_within(u64 start, u64 length, u64 outer_start, u64 outer_length)
+{
+	return start >= outer_start && length <= outer_length &&
+	       start - outer_start <= outer_length - length;
 }
 
 static inline bool vhfi_pd_is_user(struct ib_pd *pd)

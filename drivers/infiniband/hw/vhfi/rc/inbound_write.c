@@ -69,12 +69,15 @@ static void vhfi_abort_writes(struct rvt_qp *qp, u8 syndrome, enum vhfi_cause ca
 /* Fails the open WRITEs if one of their keys has been invalidated. */
 void vhfi_rc_check_write_keys(struct rvt_qp *qp)
 {
-	if (vhfi_tid_write_keys_ok(qp))
+	enum vhfi_cause cause;
+
+	if (!vhfi_tid_write_check_keys(qp))
 		return;
 	/* The key may have been invalidated because all of its data had arrived. */
 	vhfi_rc_poll_writes(qp);
-	if (!vhfi_tid_write_keys_ok(qp))
-		vhfi_abort_writes(qp, VHFI_SYN_REMOTE_ACCESS, VHFI_CAUSE_rkey);
+	cause = vhfi_tid_write_check_keys(qp);
+	if (cause)
+		vhfi_abort_writes(qp, VHFI_SYN_REMOTE_ACCESS, cause);
 }
 
 static unsigned long vhfi_grant_lifetime(struct rvt_qp *qp)
@@ -150,12 +153,20 @@ static void vhfi_send_no_slot_nak(struct rvt_qp *qp)
 void vhfi_rc_grant(struct rvt_qp *qp)
 {
 	struct vhfi_qp *priv = qp->priv;
+	bool revoked = vhfi_tid_writes_open(&priv->tid) && READ_ONCE(priv->tid.inbound.revoked);
 
+	/* A revoked flow's register is blank, so only its reports tell which WRITEs are whole. */
+	if (revoked && (vhfi_hw_recv_pending(&priv->dev->hw) || READ_ONCE(priv->dev->receiving))) {
+		vhfi_qp_schedule(qp);
+		return;
+	}
 	vhfi_rc_check_write_keys(qp);
 	if (!vhfi_tid_writes_open(&priv->tid)) {
 		priv->rc.grant_timing = false;
 		return;
 	}
+	if (revoked)
+		vhfi_tid_write_reopen(qp);
 
 	switch (vhfi_tid_write_grant(qp)) {
 	case VHFI_GRANT_OPEN:

@@ -20,13 +20,9 @@ static bool vhfi_at_read_limit(struct rvt_qp *qp)
 static u8 vhfi_fatal_syndrome(struct rvt_qp *qp, const struct vhfi_packet *packet,
 			      enum vhfi_cause cause)
 {
-	switch (cause) {
-	case VHFI_CAUSE_rkey:
-	case VHFI_CAUSE_rkey_pd:
-	case VHFI_CAUSE_range:
-	case VHFI_CAUSE_mr_access:
-	case VHFI_CAUSE_invalidate:
+	if (vhfi_is_rkey_cause(cause) || cause == VHFI_CAUSE_invalidate)
 		return VHFI_SYN_REMOTE_ACCESS;
+	switch (cause) {
 	case VHFI_CAUSE_lkey:
 		return VHFI_SYN_REMOTE_OPERATION;
 	case VHFI_CAUSE_too_many_reads:
@@ -110,8 +106,10 @@ static void vhfi_queue_response(struct rvt_qp *qp, u8 index)
 {
 	vhfi_qp(qp)->rc.responses[index].queued = 0;
 	vhfi_qp(qp)->rc.pending_responses |= BIT(index);
+	/* With an earlier response pending, the QP is scheduled or waits for send space. */
+	if (!(qp->s_flags & RVT_S_RESP_PENDING))
+		vhfi_qp_schedule(qp);
 	qp->s_flags |= RVT_S_RESP_PENDING;
-	vhfi_qp_schedule(qp);
 }
 
 /* Accepts a request that has a response, and returns the index of its entry. */
@@ -144,8 +142,6 @@ static enum vhfi_cause vhfi_check_read(struct rvt_qp *qp, const struct vhfi_pack
 				       struct vhfi_read *read, bool *ends_message)
 {
 	const struct vhfi_reth *reth = packet->extended;
-	struct rvt_sge source;
-	enum vhfi_cause cause;
 
 	*ends_message = true;
 	if (packet->opcode == VHFI_OP_TID_READ_REQ) {
@@ -159,10 +155,8 @@ static enum vhfi_cause vhfi_check_read(struct rvt_qp *qp, const struct vhfi_pack
 	read->vaddr = vhfi_from_be64(reth->vaddr);
 	read->rkey = be32_to_cpu(reth->rkey);
 	read->length = be32_to_cpu(reth->length);
-	cause = vhfi_check_rkey(qp, &source, read->vaddr, read->length, read->rkey,
-				IB_ACCESS_REMOTE_READ);
-	vhfi_sge_put(&source);
-	return cause;
+	return vhfi_check_rkey(qp, NULL, read->vaddr, read->length, read->rkey,
+			       IB_ACCESS_REMOTE_READ);
 }
 
 static enum vhfi_cause vhfi_on_read(struct rvt_qp *qp, const struct vhfi_packet *packet)

@@ -29,7 +29,7 @@
 #include "vhfi.h"
 
 /* write_slots.c */
-void vhfi_tid_revoke_invalid_keys(struct vhfi_dev *dev);
+void vhfi_tid_revoke_key(struct vhfi_dev *dev, u32 rkey);
 
 /* setup.c */
 int vhfi_tid_resources_init(struct vhfi_tid_resources *resources);
@@ -74,13 +74,14 @@ void vhfi_tid_write_send_complete(struct rvt_qp *qp, const struct vhfi_tx *tx);
 /* write_responder.c */
 enum vhfi_cause vhfi_tid_write_accept(struct rvt_qp *qp, const struct vhfi_packet *packet,
 				      u32 *psns);
-bool vhfi_tid_write_keys_ok(struct rvt_qp *qp);
+enum vhfi_cause vhfi_tid_write_check_keys(struct rvt_qp *qp);
 bool vhfi_tid_write_poll(struct rvt_qp *qp);
 bool vhfi_tid_write_is_ending(struct rvt_qp *qp);
 bool vhfi_tid_write_report(struct rvt_qp *qp, const struct vhfi_recv_entry *report);
 bool vhfi_tid_write_repeat(struct rvt_qp *qp, u32 psn);
 enum vhfi_grant_outcome vhfi_tid_write_grant(struct rvt_qp *qp);
 void vhfi_tid_write_build_ack(struct rvt_qp *qp, struct vhfi_tx *tx, u32 psn);
+void vhfi_tid_write_reopen(struct rvt_qp *qp);
 void vhfi_tid_write_stop(struct rvt_qp *qp);
 
 #endif /* VHFI_TID_H */

@@ -125,16 +125,24 @@ struct vhfi_outbound_writes {
 	u16 descs[2 * VHFI_MAX_TID_WRITES];
 };
 
+/* An open WRITE's target, as its request named it. */
+struct vhfi_write_target {
+	u64 vaddr;
+	u32 rkey;
+};
+
 struct vhfi_inbound_writes {
 	struct vhfi_flow flow;
 	u8 oldest;
 	u8 count;
-	u32 rkeys[VHFI_MAX_TID_WRITES];
+	struct vhfi_write_target targets[VHFI_MAX_TID_WRITES];
 	/* The last PSN that is in memory, and the first that has no segment yet. */
 	u32 placed_psn;
 	u32 next_psn;
 	/* The next grant tells the requester of a loss. */
 	bool after_gap;
+	/* An invalidation has stopped the flow.  It sets this without the QP's locks. */
+	bool revoked;
 };
 
 enum vhfi_grant_outcome {
@@ -150,10 +158,9 @@ struct vhfi_tid_qp {
 	struct vhfi_inbound_writes inbound;
 };
 
-/* A slot that a peer may write to.  @qp holds a reference to @mr meanwhile. */
+/* A slot that a peer may write to. */
 struct vhfi_write_slot {
 	struct rvt_qp *qp;
-	struct rvt_mregion *mr;
 	u32 rkey;
 	u8 flow;
 };

@@ -18,9 +18,9 @@ static struct rvt_ack_entry *vhfi_write_at(struct rvt_qp *qp, unsigned int i)
 				(vhfi_inbound_writes(qp)->oldest + i) % VHFI_MAX_TID_WRITES];
 }
 
-static u32 *vhfi_rkey_at(struct vhfi_inbound_writes *in, unsigned int i)
+static struct vhfi_write_target *vhfi_target_at(struct vhfi_inbound_writes *in, unsigned int i)
 {
-	return &in->rkeys[(in->oldest + i) % VHFI_MAX_TID_WRITES];
+	return &in->targets[(in->oldest + i) % VHFI_MAX_TID_WRITES];
 }
 
 static void vhfi_close_oldest(struct rvt_qp *qp)
@@ -39,6 +39,7 @@ enum vhfi_cause vhfi_tid_write_accept(struct rvt_qp *qp, const struct vhfi_packe
 	const struct vhfi_tid_write_req *request = packet->extended;
 	struct vhfi_inbound_writes *in = vhfi_inbound_writes(qp);
 	struct rvt_ack_entry *write = vhfi_write_at(qp, in->count);
+	u64 vaddr = vhfi_from_be64(request->reth.vaddr);
 	u32 length = be32_to_cpu(request->reth.length);
 	u32 rkey = be32_to_cpu(request->reth.rkey);
 	enum vhfi_cause cause;
@@ -46,15 +47,14 @@ enum vhfi_cause vhfi_tid_write_accept(struct rvt_qp *qp, const struct vhfi_packe
 	if (packet->grh || packet->length || !length || length > VHFI_MAX_MESSAGE ||
 	    !vhfi_opfn_own_segment(qp) || in->count == VHFI_MAX_TID_WRITES)
 		return VHFI_CAUSE_tid_request;
-	cause = vhfi_check_rkey(qp, &write->rdma_sge, vhfi_from_be64(request->reth.vaddr), length,
-				rkey, IB_ACCESS_REMOTE_WRITE);
+	cause = vhfi_check_rkey(qp, &write->rdma_sge, vaddr, length, rkey, IB_ACCESS_REMOTE_WRITE);
 	if (cause)
 		return cause;
 
 	*psns = vhfi_packets(qp, length);
 	write->psn = packet->psn;
 	write->lpsn = vhfi_psn_add(packet->psn, *psns - 1);
-	*vhfi_rkey_at(in, in->count) = rkey;
+	*vhfi_target_at(in, in->count) = (struct vhfi_write_target) { vaddr, rkey };
 	if (!in->count++) {
 		in->placed_psn = vhfi_psn_add(packet->psn, -1);
 		in->next_psn = packet->psn;
@@ -63,16 +63,25 @@ enum vhfi_cause vhfi_tid_write_accept(struct rvt_qp *qp, const struct vhfi_packe
 	return VHFI_CAUSE_none;
 }
 
-/* False if the key of an open WRITE has been invalidated, or is being deregistered. */
-bool vhfi_tid_write_keys_ok(struct rvt_qp *qp)
+/* Returns zero if each open WRITE's key still leads to the memory that it did, or else why not. */
+enum vhfi_cause vhfi_tid_write_check_keys(struct rvt_qp *qp)
 {
 	struct vhfi_inbound_writes *in = vhfi_inbound_writes(qp);
+	enum vhfi_cause cause = VHFI_CAUSE_none;
 	unsigned int i;
 
-	for (i = 0; i < in->count; i++)
-		if (!vhfi_key_is_valid(vhfi_write_at(qp, i)->rdma_sge.mr, *vhfi_rkey_at(in, i)))
-			return false;
-	return true;
+	for (i = 0; i < in->count && !cause; i++) {
+		const struct vhfi_write_target *target = vhfi_target_at(in, i);
+		const struct rvt_sge *held = &vhfi_write_at(qp, i)->rdma_sge;
+		struct rvt_sge now;
+
+		cause = vhfi_check_rkey(qp, &now, target->vaddr, held->sge_length, target->rkey,
+					IB_ACCESS_REMOTE_WRITE);
+		if (!cause && (now.mr != held->mr || now.vaddr != held->vaddr))
+			cause = VHFI_CAUSE_rkey;
+		vhfi_sge_put(&now);
+	}
+	return cause;
 }
 
 static void vhfi_close_finished(struct rvt_qp *qp)
@@ -152,7 +161,7 @@ static bool vhfi_send_grant(struct rvt_qp *qp, struct vhfi_segment *segment)
 	if (!segment->programmed && !vhfi_segment_program(qp, &in->flow, segment))
 		return false;
 	/* Another CPU may have invalidated a key too early to revoke this slot. */
-	if (!vhfi_tid_write_keys_ok(qp)) {
+	if (vhfi_tid_write_check_keys(qp)) {
 		vhfi_qp_schedule(qp);
 		return false;
 	}
@@ -205,8 +214,7 @@ static struct vhfi_segment *vhfi_add_segment(struct rvt_qp *qp, struct vhfi_inbo
 
 	vhfi_write_slot_add(&vhfi_qp_dev(qp)->tid, segment->slot, (struct vhfi_write_slot) {
 		.qp = qp,
-		.mr = write->rdma_sge.mr,
-		.rkey = *vhfi_rkey_at(in, i - 1),
+		.rkey = vhfi_target_at(in, i - 1)->rkey,
 		.flow = in->flow.index,
 	});
 	segment->grant_due = true;
@@ -242,6 +250,17 @@ void vhfi_tid_write_build_ack(struct rvt_qp *qp, struct vhfi_tx *tx, u32 psn)
 		.aeth = rvt_compute_aeth(qp),
 		.verbs_qp = cpu_to_be32(qp->remote_qpn),
 	};
+}
+
+/* Lets the open WRITEs go on in a new flow, from the first PSN that is not known to be placed. */
+void vhfi_tid_write_reopen(struct rvt_qp *qp)
+{
+	struct vhfi_inbound_writes *in = vhfi_inbound_writes(qp);
+
+	in->after_gap = in->flow.count;
+	vhfi_flow_stop(qp, &in->flow);
+	in->next_psn = vhfi_psn_add(in->placed_psn, 1);
+	WRITE_ONCE(in->revoked, false);
 }
 
 /* On return no WRITE is open, and the device writes to none of their memory. */

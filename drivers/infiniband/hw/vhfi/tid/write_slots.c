@@ -4,7 +4,8 @@
  *
  * The device does not check keys, and any QP can invalidate one.  That QP cannot take
  * another QP's locks, so it looks the slots up here and revokes their flows.  Each owner
- * is then scheduled, finds that its key is invalid, and fails the WRITE.
+ * is then scheduled.  It fails its WRITEs if one of them has lost its key, and otherwise
+ * grants them again.
  */
 #include "internal.h"
 
@@ -25,8 +26,8 @@ void vhfi_write_slot_remove(struct vhfi_tid_resources *resources, u16 slot)
 	spin_unlock(&resources->write_slots_lock);
 }
 
-/* On return no peer can write under a key that has been invalidated. */
-void vhfi_tid_revoke_invalid_keys(struct vhfi_dev *dev)
+/* On return no peer can write to a slot that was granted under any tag of @rkey. */
+void vhfi_tid_revoke_key(struct vhfi_dev *dev, u32 rkey)
 {
 	struct vhfi_tid_resources *resources = &dev->tid;
 	unsigned int slot;
@@ -35,9 +36,10 @@ void vhfi_tid_revoke_invalid_keys(struct vhfi_dev *dev)
 	for_each_set_bit(slot, resources->writable, VHFI_SLOTS) {
 		const struct vhfi_write_slot *entry = &resources->write_slots[slot];
 
-		if (vhfi_key_is_valid(entry->mr, entry->rkey))
+		if (!vhfi_keys_related(entry->rkey, rkey))
 			continue;
 		vhfi_hw_revoke_flow(&dev->hw, entry->flow);
+		WRITE_ONCE(vhfi_qp(entry->qp)->tid.inbound.revoked, true);
 		vhfi_qp_schedule(entry->qp);
 		__clear_bit(slot, resources->writable);
 	}

@@ -30,13 +30,18 @@ static int vhfi_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr
 			  struct vhfi_create_cq_data *data)
 {
 	struct vhfi_cq *cq = vhfi_cq(ibcq);
+	struct ib_cq_init_attr plain = *attr;
 
+	/* Only a program's CQ has timestamps, and rdmavt refuses every flag. */
+	cq->timestamps = ibcq->uobject && (attr->flags & IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION);
+	if (cq->timestamps)
+		plain.flags &= ~IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION;
 	spin_lock_init(&cq->lock);
 	mutex_init(&cq->resize_lock);
 	INIT_WORK(&cq->event_work, vhfi_deliver_cq_error);
 	cq->event_handler = ibcq->event_handler;
 	ibcq->event_handler = vhfi_cq_overflowed;
-	return vhfi_from_ibdev(ibcq->device)->rvt.create_cq(ibcq, attr, data);
+	return vhfi_from_ibdev(ibcq->device)->rvt.create_cq(ibcq, &plain, data);
 }
 
 static int vhfi_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)

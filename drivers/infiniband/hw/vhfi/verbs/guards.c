@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Wrappers for the verbs that rdmavt gets wrong. */
+#include "engine/engine.h"
 #include "verbs.h"
 
 static int vhfi_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
 			  struct ib_udata *udata)
 {
+	struct vhfi_dev *dev = vhfi_from_ibdev(ibqp->device);
+	struct rvt_qp *qp = ibqp_to_rvtqp(ibqp);
 	u64 offset = 0;
 	int err;
 
@@ -15,11 +18,24 @@ static int vhfi_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
 	if (udata && udata->outlen >= sizeof(offset) &&
 	    ib_copy_to_udata(udata, &offset, sizeof(offset)))
 		return -EFAULT;
-	err = vhfi_from_ibdev(ibqp->device)->rvt.create_qp(ibqp, attr, udata);
+	err = dev->rvt.create_qp(ibqp, attr, udata);
+	if (err)
+		return err;
 	/* rdmavt has no inline data, and reports a capacity of zero here and in a query. */
-	if (!err)
-		attr->cap.max_inline_data = vhfi_qp(ibqp_to_rvtqp(ibqp))->max_inline;
+	attr->cap.max_inline_data = vhfi_qp(qp)->max_inline;
+
+	if (udata && udata->outlen >= sizeof(struct vhfi_create_qp_resp))
+		err = vhfi_create_user_ring(qp, udata);
+	if (err)
+		dev->rvt.destroy_qp(ibqp, udata);
 	return err;
+}
+
+/* A modify or a query comes after the requests that the program has posted. */
+static void vhfi_take_posted(struct rvt_qp *qp)
+{
+	if (vhfi_qp(qp)->ring)
+		vhfi_qp_run(qp);
 }
 
 /* A reset drops the QP's locks, and a second modify could then hash the QP twice. */
@@ -30,6 +46,7 @@ static int vhfi_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	int err;
 
 	mutex_lock(&priv->mutex);
+	vhfi_take_posted(priv->qp);
 	err = priv->dev->rvt.modify_qp(ibqp, attr, mask, udata);
 	mutex_unlock(&priv->mutex);
 	return err;
@@ -38,9 +55,12 @@ static int vhfi_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 static int vhfi_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 			 struct ib_qp_init_attr *init_attr)
 {
-	int err = vhfi_from_ibdev(ibqp->device)->rvt.query_qp(ibqp, attr, mask, init_attr);
+	struct vhfi_qp *priv = vhfi_qp(ibqp_to_rvtqp(ibqp));
+	int err;
 
-	attr->cap.max_inline_data = vhfi_qp(ibqp_to_rvtqp(ibqp))->max_inline;
+	vhfi_take_posted(priv->qp);
+	err = priv->dev->rvt.query_qp(ibqp, attr, mask, init_attr);
+	attr->cap.max_inline_data = priv->max_inline;
 	init_attr->cap = attr->cap;
 	return err;
 }
@@ -52,8 +72,11 @@ static int vhfi_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 static int vhfi_mmap(struct ib_ucontext *context, struct vm_area_struct *vma)
 {
 	const struct vm_operations_struct *core_ops = vma->vm_ops;
-	int err = vhfi_from_ibdev(context->device)->rvt.mmap(context, vma);
+	int err;
 
+	if (vma->vm_pgoff >= VHFI_FIRST_RING_PAGE)
+		return vhfi_mmap_user_ring(context, vma);
+	err = vhfi_from_ibdev(context->device)->rvt.mmap(context, vma);
 	if (err)
 		return err;
 	vma->vm_ops->close(vma);

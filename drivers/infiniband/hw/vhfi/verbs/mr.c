@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What the driver adds to rdmavt's memory regions and keys. */
+/* What the driver adds to rdmavt's memory regions, and the allocation of windows. */
 #include "compat.h"
 #include "dev/memory.h"
 #include "engine/engine.h"
@@ -7,12 +7,18 @@
 #include "tid/tid.h"
 #include "verbs.h"
 
+/* The caller owns @ibmr, so nobody can deregister it meanwhile. */
+static struct rvt_mregion *vhfi_region_of(struct vhfi_dev *dev, struct ib_mr *ibmr)
+{
+	struct rvt_lkey_table *keys = &dev->rdi.lkey_table;
+
+	return rcu_dereference_protected(keys->table[ibmr->lkey >> keys->shift], true);
+}
+
 static struct ib_mr *vhfi_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
 				      int access, struct ib_dmah *dmah, struct ib_udata *udata)
 {
 	struct vhfi_dev *dev = vhfi_from_ibdev(pd->device);
-	struct rvt_lkey_table *keys = &dev->rdi.lkey_table;
-	struct rvt_mregion *mr;
 	struct ib_mr *ibmr;
 	int err;
 
@@ -24,9 +30,7 @@ static struct ib_mr *vhfi_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u
 	if (IS_ERR(ibmr))
 		return ibmr;
 
-	/* Nobody can deregister an MR that has not been returned yet. */
-	mr = rcu_dereference_protected(keys->table[ibmr->lkey >> keys->shift], true);
-	err = vhfi_page_list_create(&dev->hw.memory, ibmr, mr);
+	err = vhfi_page_list_create(&dev->hw.memory, ibmr, vhfi_region_of(dev, ibmr));
 	if (err) {
 		dev->rvt.dereg_mr(ibmr, udata);
 		return ERR_PTR(err);
@@ -35,24 +39,42 @@ static struct ib_mr *vhfi_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u
 	return ibmr;
 }
 
-/*
- * rdmavt puts every QP that holds the MR in the error state, and tells nobody.  First let go
- * of it wherever that can be done properly.
- */
-static void vhfi_release_mr(struct vhfi_dev *dev, struct ib_mr *ibmr)
+/* Before a key goes: completes the transfers whose data the program may have seen arrive. */
+static void vhfi_finish_transfers(struct vhfi_dev *dev)
 {
 	/* An unsignalled request holds its MRs until a poll sees that it has been sent. */
 	vhfi_poll_sends(dev);
-	if (!vhfi_pool_in_use(&dev->tid.flows))
-		return;
+	if (vhfi_pool_in_use(&dev->tid.flows))
+		vhfi_poll_reports(dev);
+}
 
-	/* TID WRITEs whose data has all arrived succeed, and the others get a NAK. */
-	vhfi_poll_reports(dev);
-	vhfi_invalidate_key(ibmr->pd, ibmr->lkey);
-	local_irq_disable();
-	vhfi_tid_revoke_invalid_keys(dev);
-	local_irq_enable();
-	vhfi_poll_reports(dev);
+/* After a key has gone: its TID WRITEs get a NAK, and no peer's request reaches memory by it. */
+static void vhfi_stop_transfers(struct vhfi_dev *dev, u32 key)
+{
+	bool in_use;
+
+	do {
+		local_irq_disable();
+		vhfi_tid_revoke_key(dev, key);
+		in_use = vhfi_tx_key_in_use(dev, key);
+		local_irq_enable();
+		vhfi_poll_sends(dev);
+	} while (in_use);
+}
+
+/*
+ * rdmavt puts every QP that holds a deregistered MR in the error state, and tells nobody.  So
+ * this first lets go of it wherever that can be done properly.
+ */
+static int vhfi_release_mr(struct vhfi_dev *dev, struct ib_mr *ibmr)
+{
+	int err;
+
+	vhfi_finish_transfers(dev);
+	err = vhfi_withdraw_key(ibmr->pd, ibmr->lkey);
+	if (!err)
+		vhfi_stop_transfers(dev, ibmr->lkey);
+	return err;
 }
 
 static int vhfi_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
@@ -61,12 +83,85 @@ static int vhfi_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 	struct vhfi_page_list *list = vhfi_page_list_of(&dev->hw.memory, ibmr);
 	int err;
 
-	vhfi_release_mr(dev, ibmr);
 	/* rdmavt waits for the last reference to the MR, which is dropped after the last DMA. */
-	err = dev->rvt.dereg_mr(ibmr, udata);
+	err = vhfi_release_mr(dev, ibmr) ?: dev->rvt.dereg_mr(ibmr, udata);
 	if (!err && list)
 		vhfi_page_list_destroy(&dev->hw.memory, list);
 	return err;
+}
+
+/*
+ * An MR keeps its key if its pages can stay as they are pinned and mapped.  Otherwise this returns
+ * a new MR, and the core deregisters the old one.
+ */
+struct ib_mr *vhfi_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 length, u64 iova,
+				 int access, struct ib_pd *pd, struct ib_udata *udata)
+{
+	struct vhfi_dev *dev = vhfi_from_ibdev(ibmr->device);
+	struct vhfi_page_list *list = vhfi_page_list_of(&dev->hw.memory, ibmr);
+	struct rvt_mregion *mr = vhfi_region_of(dev, ibmr);
+	struct ib_mr *fresh = NULL;
+	int old_access, err;
+
+	/* A deregistration that has failed leaves an MR without a key. */
+	if (!list || !mr || mr->lkey != ibmr->lkey)
+		return ERR_PTR(-EINVAL);
+	old_access = mr->access_flags & ~VHFI_MR_REGISTERED;
+	if (!(flags & IB_MR_REREG_ACCESS))
+		access = old_access;
+	if (!(flags & IB_MR_REREG_TRANS)) {
+		start = mr->user_base;
+		length = mr->length;
+		iova = old_access & IB_ZERO_BASED ? start : mr->iova;
+	}
+
+	if ((flags & IB_MR_REREG_TRANS) || ((access ^ old_access) & IB_ZERO_BASED) ||
+	    (ib_access_writable(access) && !vhfi_page_list_is_writable(list))) {
+		fresh = vhfi_reg_user_mr(pd, start, length, iova, access, NULL, udata);
+		if (IS_ERR(fresh))
+			return fresh;
+		fresh->device = pd->device;
+		fresh->pd = pd;
+		fresh->iova = iova;
+		fresh->length = length;
+	}
+	err = vhfi_release_mr(dev, ibmr);
+	if (err && fresh)
+		vhfi_dereg_mr(fresh, udata);
+	if (err || fresh)
+		return err ? ERR_PTR(err) : fresh;
+
+	WRITE_ONCE(mr->pd, pd);
+	vhfi_register_key(pd, ibmr->lkey, mr->iova, access);
+	return NULL;
+}
+
+int vhfi_alloc_mw(struct ib_mw *ibmw, struct ib_udata *udata)
+{
+	struct vhfi_mw *mw = container_of(ibmw, struct vhfi_mw, ibmw);
+	struct vhfi_dev *dev = vhfi_from_ibdev(ibmw->device);
+	int err;
+
+	mw->placeholder = dev->rvt.alloc_mr(ibmw->pd, IB_MR_TYPE_MEM_REG, 0);
+	if (IS_ERR(mw->placeholder))
+		return PTR_ERR(mw->placeholder);
+	mw->rkey = mw->placeholder->rkey;
+	ibmw->rkey = mw->rkey;
+	err = vhfi_mw_add(dev, mw);
+	if (err)
+		dev->rvt.dereg_mr(mw->placeholder, NULL);
+	return err;
+}
+
+int vhfi_dealloc_mw(struct ib_mw *ibmw)
+{
+	struct vhfi_mw *mw = container_of(ibmw, struct vhfi_mw, ibmw);
+	struct vhfi_dev *dev = vhfi_from_ibdev(ibmw->device);
+
+	vhfi_finish_transfers(dev);
+	vhfi_mw_remove(dev, mw);
+	vhfi_stop_transfers(dev, ibmw->rkey);
+	return dev->rvt.dereg_mr(mw->placeholder, NULL);
 }
 
 void vhfi_mr_wrap_verbs(struct ib_device *ibdev)

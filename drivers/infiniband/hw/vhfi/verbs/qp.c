@@ -59,6 +59,7 @@ static int vhfi_qp_priv_init(struct rvt_dev_info *rdi, struct rvt_qp *qp,
 
 static void vhfi_qp_priv_free(struct rvt_dev_info *rdi, struct rvt_qp *qp)
 {
+	vhfi_destroy_user_ring(qp);
 	vfree(vhfi_qp(qp)->inline_data);
 	kfree(qp->priv);
 	/* rdmavt may free its QP table once the last QP is gone; see vhfi_lookup(). */
@@ -74,6 +75,7 @@ static void vhfi_qp_stop(struct rvt_qp *qp)
 	/* Stop TID RDMA first: a slot that is handed to this QP would schedule it again. */
 	vhfi_tid_stop(qp);
 	vhfi_tx_stop_waiting(qp);
+	vhfi_user_ring_stop(qp);
 	vhfi_qp_unschedule(qp);
 	vhfi_doorbell(vhfi_qp_dev(qp));
 }
@@ -81,6 +83,8 @@ static void vhfi_qp_stop(struct rvt_qp *qp)
 static void vhfi_qp_notify_error(struct rvt_qp *qp)
 {
 	vhfi_qp_stop(qp);
+	vhfi_user_ring_show_state(qp);
+	vhfi_user_ring_watch(qp);
 	vhfi_blame_deregistration(qp);
 	vhfi_flush_receives(qp);
 }
@@ -198,6 +202,8 @@ static void vhfi_qp_modify(struct rvt_qp *qp, struct ib_qp_attr *attr, int mask,
 	else if ((mask & IB_QP_EN_SQD_ASYNC_NOTIFY) && attr->en_sqd_async_notify)
 		priv->flags |= VHFI_PS_NOTIFY_DRAINED;
 	qp->s_draining = qp->state == IB_QPS_SQD && qp->s_last != qp->s_tail;
+
+	vhfi_user_ring_show_state(qp);
 
 	/* In SQD the queue may be drained already.  Back in RTS, requests may be waiting. */
 	if (qp->state == IB_QPS_SQD || qp->s_last != qp->s_head)

@@ -36,6 +36,7 @@ static const enum ib_wc_opcode vhfi_wc_opcodes[RVT_OPERATION_MAX] = {
 	[IB_WR_ATOMIC_FETCH_AND_ADD] = IB_WC_FETCH_ADD,
 	[IB_WR_REG_MR] = IB_WC_REG_MR,
 	[IB_WR_LOCAL_INV] = IB_WC_LOCAL_INV,
+	[IB_WR_BIND_MW] = IB_WC_BIND_MW,
 };
 
 static const struct rvt_driver_params vhfi_params = {
@@ -109,10 +110,17 @@ static ssize_t hw_rev_show(struct device *device, struct device_attribute *attr,
 }
 static DEVICE_ATTR_RO(hw_rev);
 
+static ssize_t provider_abi_show(struct device *device, struct device_attribute *attr, char *buf)
+{
+	return sysfs_emit(buf, "%u\n", VHFI_ABI_VERSION);
+}
+static DEVICE_ATTR_RO(provider_abi);
+
 static struct attribute *vhfi_device_attrs[] = {
 	&dev_attr_board_id.attr,
 	&dev_attr_hca_type.attr,
 	&dev_attr_hw_rev.attr,
+	&dev_attr_provider_abi.attr,
 	NULL
 };
 
@@ -182,8 +190,10 @@ static const struct ib_device_ops vhfi_device_ops = {
 	.driver_id = RDMA_DRIVER_HFI1,
 
 	.alloc_hw_port_stats = vhfi_alloc_hw_port_stats,
+	.alloc_mw = vhfi_alloc_mw,
 	.alloc_ucontext = vhfi_alloc_ucontext,
 	.attach_mcast = vhfi_attach_mcast,
+	.dealloc_mw = vhfi_dealloc_mw,
 	.dealloc_ucontext = vhfi_dealloc_ucontext,
 	.detach_mcast = vhfi_detach_mcast,
 	.device_group = &vhfi_device_group,
@@ -191,11 +201,15 @@ static const struct ib_device_ops vhfi_device_ops = {
 	.enable_driver = vhfi_wrap_verbs,
 	.get_dev_fw_str = vhfi_get_fw_str,
 	.get_hw_stats = vhfi_get_hw_stats,
+	.mmap_free = vhfi_free_user_ring,
 	.modify_device = vhfi_modify_device,
 	.port_groups = vhfi_port_groups,
 	.post_recv = vhfi_post_recv,
 	.post_send = vhfi_post_send,
 	.process_mad = vhfi_process_mad,
+	.rereg_user_mr = vhfi_rereg_user_mr,
+
+	INIT_RDMA_OBJ_SIZE(ib_mw, vhfi_mw, ibmw),
 };
 
 static struct pci_dev *vhfi_get_pci_dev(struct rvt_dev_info *rdi)
@@ -240,6 +254,7 @@ int vhfi_verbs_register(struct vhfi_dev *dev)
 	ibdev->node_guid = dev->port.guid;
 	ibdev->phys_port_cnt = 1;
 	ibdev->dev.parent = &dev->hw.pdev->dev;
+	ibdev->driver_def = vhfi_uapi_defs;
 	ib_set_device_ops(ibdev, &vhfi_device_ops);
 
 	rdi->dparms = vhfi_params;

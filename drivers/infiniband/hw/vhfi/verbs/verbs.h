@@ -3,10 +3,15 @@
 #ifndef VHFI_VERBS_H
 #define VHFI_VERBS_H
 
+#include <rdma/uverbs_ioctl.h>
+
 #include "vhfi.h"
 
 /* An SGE's place in its MR is a 16-bit block number, and an MR may start within a page. */
 #define VHFI_MAX_MR_SIZE	(((u64)U16_MAX + 1) * RVT_SEGSZ * PAGE_SIZE - PAGE_SIZE)
+
+/* The mmap() offsets of user rings start above rdmavt's, which have 32 bits. */
+#define VHFI_FIRST_RING_PAGE	(BIT_ULL(32) >> PAGE_SHIFT)
 
 int vhfi_verbs_register(struct vhfi_dev *dev);
 void vhfi_verbs_unregister(struct vhfi_dev *dev);
@@ -16,6 +21,18 @@ int vhfi_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 		   const struct ib_send_wr **bad_wr);
 int vhfi_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 		   const struct ib_recv_wr **bad_wr);
+
+extern const struct uapi_definition vhfi_uapi_defs[];
+
+int vhfi_create_user_ring(struct rvt_qp *qp, struct ib_udata *udata);
+void vhfi_destroy_user_ring(struct rvt_qp *qp);
+int vhfi_mmap_user_ring(struct ib_ucontext *context, struct vm_area_struct *vma);
+void vhfi_free_user_ring(struct rdma_user_mmap_entry *entry);
+
+int vhfi_alloc_mw(struct ib_mw *ibmw, struct ib_udata *udata);
+int vhfi_dealloc_mw(struct ib_mw *ibmw);
+struct ib_mr *vhfi_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 length, u64 iova,
+				 int access, struct ib_pd *pd, struct ib_udata *udata);
 
 void vhfi_mr_wrap_verbs(struct ib_device *ibdev);
 void vhfi_cq_wrap_verbs(struct ib_device *ibdev);

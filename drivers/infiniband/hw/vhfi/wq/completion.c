@@ -52,6 +52,19 @@ static void vhfi_overflow(struct rvt_qp *qp)
 	vhfi_qp_fatal(qp, IB_WC_LOC_QP_OP_ERR, VHFI_CAUSE_cq_overflow);
 }
 
+/* The caller holds the CQ's lock, so timestamps rise in the order of the entries. */
+static bool vhfi_cq_enter(struct vhfi_cq *cq, struct ib_wc *wc, bool solicited)
+{
+	if (cq->timestamps) {
+		u64 now = ktime_get_real_ns() & VHFI_TIMESTAMP_MASK;
+
+		wc->vendor_err = lower_32_bits(now);
+		wc->pkey_index = upper_32_bits(now);
+	}
+	cq->entered++;
+	return rvt_cq_enter(&cq->rvt, wc, solicited);
+}
+
 /* Completes the receive that is in use.  Check the QP's state afterwards. */
 void vhfi_complete_recv(struct rvt_qp *qp, struct ib_wc *wc, bool solicited,
 			enum vhfi_cause cause)
@@ -74,11 +87,27 @@ void vhfi_complete_recv(struct rvt_qp *qp, struct ib_wc *wc, bool solicited,
 	wc->port_num = VHFI_PORT_NUM;
 
 	spin_lock(&cq->lock);
-	cq->entered++;
-	entered = rvt_cq_enter(&cq->rvt, wc, solicited);
+	entered = vhfi_cq_enter(cq, wc, solicited);
 	spin_unlock(&cq->lock);
 	if (!entered)
 		vhfi_overflow(qp);
+}
+
+/* Advances s_last.  A WQE that is signalled by now has its completion's number in ssn. */
+static void vhfi_free_oldest(struct rvt_qp *qp, const struct rvt_swqe *wqe)
+{
+	struct vhfi_user_ring *ring = vhfi_qp(qp)->ring;
+	u32 next = rvt_qp_swqe_incr(qp, qp->s_last);
+
+	if (ring) {
+		struct vhfi_wqe *entry = vhfi_wqe_at(ring->sq, ring->wqe_size, qp->s_last);
+
+		WRITE_ONCE(entry->has_completion, wqe->wr.send_flags & IB_SEND_SIGNALED);
+		WRITE_ONCE(entry->completion, wqe->ssn);
+		RDMA_WRITE_UAPI_ATOMIC(ring->sq->tail, next);
+	}
+	/* The post reads s_last without our locks. */
+	smp_store_release(&qp->s_last, next);
 }
 
 /* Frees the request's entry before its completion can be seen, for a program that posts again. */
@@ -86,7 +115,6 @@ static void vhfi_complete_oldest(struct rvt_qp *qp, enum ib_wc_status status)
 {
 	struct rvt_swqe *wqe = rvt_get_swqe_ptr(qp, qp->s_last);
 	struct vhfi_completion_id id = vhfi_wqe_id(wqe);
-	u32 next = rvt_qp_swqe_incr(qp, qp->s_last);
 	struct ib_cq *ibcq = qp->ibqp.send_cq;
 	struct vhfi_cq *cq = vhfi_cq(ibcq);
 	struct ib_wc wc;
@@ -100,8 +128,7 @@ static void vhfi_complete_oldest(struct rvt_qp *qp, enum ib_wc_status status)
 		trace_vhfi_wc_send_err(qp, ibcq, id.cid, status, vhfi_qp(qp)->wq.failure_cause);
 	rvt_put_qp_swqe(qp, wqe);
 	if (status == IB_WC_SUCCESS && !vhfi_wqe_is_signaled(qp, wqe)) {
-		/* The post reads s_last without our locks. */
-		smp_store_release(&qp->s_last, next);
+		vhfi_free_oldest(qp, wqe);
 		return;
 	}
 
@@ -113,12 +140,10 @@ static void vhfi_complete_oldest(struct rvt_qp *qp, enum ib_wc_status status)
 		.qp = &qp->ibqp,
 	};
 	spin_lock(&cq->lock);
-	/* From here on ssn is the completion's number in its CQ, for vhfi_free_polled(). */
 	wqe->wr.send_flags |= IB_SEND_SIGNALED;
-	wqe->ssn = ++cq->entered;
-	/* The post reads s_last without our locks. */
-	smp_store_release(&qp->s_last, next);
-	entered = rvt_cq_enter(&cq->rvt, &wc, false);
+	wqe->ssn = cq->entered + 1;
+	vhfi_free_oldest(qp, wqe);
+	entered = vhfi_cq_enter(cq, &wc, false);
 	spin_unlock(&cq->lock);
 	if (!entered)
 		vhfi_overflow(qp);

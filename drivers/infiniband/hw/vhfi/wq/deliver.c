@@ -2,6 +2,7 @@
 /* Placing the packets of a SEND or WRITE, for RC and UC alike. */
 #include "diag/diag.h"
 #include "tid/tid.h"
+#include "trace_tx.h"
 #include "wq.h"
 
 #define VHFI_FIRST	BIT(0)
@@ -65,16 +66,18 @@ static void vhfi_complete_message(struct rvt_qp *qp, const struct vhfi_packet *p
 	vhfi_complete_recv(qp, &wc, packet->bth->flags & VHFI_BTH_SOLICITED, VHFI_CAUSE_none);
 }
 
-/* Only a fast registration can be invalidated, and only the kernel can make one. */
 static enum vhfi_cause vhfi_remote_invalidate(struct rvt_qp *qp, const struct vhfi_packet *packet)
 {
 	u32 rkey = be32_to_cpu(vhfi_packet_last_word(packet));
 	struct vhfi_dev *dev = vhfi_qp_dev(qp);
 
-	if (vhfi_pd_is_user(qp->ibqp.pd) || !vhfi_invalidate_key(qp->ibqp.pd, rkey))
+	if (!vhfi_invalidate_key(qp, rkey, true))
 		return VHFI_CAUSE_invalidate;
-	vhfi_tid_revoke_invalid_keys(dev);
-	return vhfi_tx_key_in_use(dev, rkey) ? VHFI_CAUSE_key_in_use : VHFI_CAUSE_none;
+	vhfi_tid_revoke_key(dev, rkey);
+	if (vhfi_tx_key_in_use(dev, rkey))
+		return VHFI_CAUSE_key_in_use;
+	trace_vhfi_remote_inv(qp, rkey);
+	return VHFI_CAUSE_none;
 }
 
 static enum vhfi_cause vhfi_deliver_send(struct rvt_qp *qp, const struct vhfi_packet *packet,

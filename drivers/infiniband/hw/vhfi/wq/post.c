@@ -16,7 +16,8 @@ static bool strict;
 module_param(strict, bool, 0644);
 MODULE_PARM_DESC(strict, "Refuse what hardware would refuse, and do not only warn (default: off)");
 
-#define VHFI_SEND_FLAGS	(IB_SEND_FENCE | IB_SEND_SIGNALED | IB_SEND_SOLICITED | IB_SEND_INLINE)
+static_assert(VHFI_SEND_FLAGS ==
+	      (IB_SEND_FENCE | IB_SEND_SIGNALED | IB_SEND_SOLICITED | IB_SEND_INLINE));
 
 #define VHFI_RC		BIT(IB_QPT_RC)
 #define VHFI_CONNECTED	(BIT(IB_QPT_RC) | BIT(IB_QPT_UC))
@@ -45,20 +46,49 @@ static const struct vhfi_verb {
 	[IB_WR_ATOMIC_FETCH_AND_ADD] = { VHFI_RC, VHFI_VERB_ATOMIC, sizeof(struct ib_atomic_wr) },
 	[IB_WR_REG_MR] = { VHFI_CONNECTED, VHFI_VERB_LOCAL, sizeof(struct ib_reg_wr) },
 	[IB_WR_LOCAL_INV] = { VHFI_CONNECTED, VHFI_VERB_LOCAL, sizeof(struct ib_send_wr) },
+	[IB_WR_BIND_MW] = { VHFI_CONNECTED, VHFI_VERB_LOCAL, sizeof(struct vhfi_bind_wr) },
 };
 
-/* Returns the number of bytes that the request moves, or a negative errno. */
-static s64 vhfi_check_request(struct rvt_qp *qp, const struct ib_send_wr *wr)
+static bool vhfi_type_has(struct rvt_qp *qp, u32 opcode)
 {
-	bool datagram = qp->allowed_ops == IB_OPCODE_UD;
+	return opcode < ARRAY_SIZE(vhfi_verbs) &&
+	       (vhfi_verbs[opcode].qp_types & BIT(qp->ibqp.qp_type));
+}
+
+static bool vhfi_may_post(struct rvt_qp *qp, u32 opcode)
+{
+	return vhfi_type_has(qp, opcode) && vhfi_qp_may(qp, RVT_POST_SEND_OK) &&
+	       (qp->s_max_rd_atomic || (vhfi_verbs[opcode].kind != VHFI_VERB_READ &&
+					vhfi_verbs[opcode].kind != VHFI_VERB_ATOMIC));
+}
+
+/* Returns a bit for each opcode of programs that the QP can take @now, or else at any time. */
+u32 vhfi_opcodes(struct rvt_qp *qp, bool now)
+{
+	u32 opcode, mask = 0;
+
+	for (opcode = 0; opcode < BITS_PER_TYPE(mask); opcode++)
+		if (now ? vhfi_may_post(qp, opcode) : vhfi_type_has(qp, opcode))
+			mask |= BIT(opcode);
+	return mask;
+}
+
+u32 vhfi_max_length(struct rvt_qp *qp)
+{
+	return qp->allowed_ops == IB_OPCODE_UD ? VHFI_MAX_MTU : VHFI_MAX_MESSAGE;
+}
+
+/*
+ * Returns the number of bytes that the request moves, or a negative errno.  @length counts
+ * inline bytes that no SGE names.
+ */
+s64 vhfi_check_request(struct rvt_qp *qp, const struct ib_send_wr *wr, u64 length)
+{
 	enum vhfi_verb_kind kind;
-	u64 length = 0;
 	int i;
 
-	if (wr->opcode >= ARRAY_SIZE(vhfi_verbs) ||
-	    !(vhfi_verbs[wr->opcode].qp_types & BIT(qp->ibqp.qp_type)) ||
-	    (wr->send_flags & ~VHFI_SEND_FLAGS) || (u32)wr->num_sge > qp->s_max_sge ||
-	    (datagram && ud_wr(wr)->ah->pd != qp->ibqp.pd))
+	if (!vhfi_may_post(qp, wr->opcode) || (wr->send_flags & ~VHFI_SEND_FLAGS) ||
+	    (u32)wr->num_sge > qp->s_max_sge)
 		return -EINVAL;
 	kind = vhfi_verbs[wr->opcode].kind;
 	for (i = 0; i < wr->num_sge && kind != VHFI_VERB_LOCAL; i++)
@@ -67,9 +97,7 @@ static s64 vhfi_check_request(struct rvt_qp *qp, const struct ib_send_wr *wr)
 	if ((wr->send_flags & IB_SEND_INLINE) &&
 	    (kind != VHFI_VERB_MESSAGE || length > vhfi_qp(qp)->max_inline))
 		return -EINVAL;
-	if (length > (datagram ? VHFI_MAX_MTU : VHFI_MAX_MESSAGE))
-		return -EINVAL;
-	if ((kind == VHFI_VERB_READ || kind == VHFI_VERB_ATOMIC) && !qp->s_max_rd_atomic)
+	if (length > vhfi_max_length(qp))
 		return -EINVAL;
 	if (kind == VHFI_VERB_ATOMIC)
 		return length < sizeof(u64) ? -EINVAL : (s64)sizeof(u64);
@@ -80,7 +108,7 @@ static s64 vhfi_check_request(struct rvt_qp *qp, const struct ib_send_wr *wr)
  * Returns the inline space of the WQE at s_head, which is free even in a full queue.  It lies
  * within one page, and the device is given it by this linear address.
  */
-static void *vhfi_inline_space(struct rvt_qp *qp)
+void *vhfi_inline_space(struct rvt_qp *qp)
 {
 	void *space = vhfi_qp(qp)->inline_data + qp->s_head * vhfi_qp(qp)->max_inline;
 
@@ -118,7 +146,7 @@ static int vhfi_copy_inline(struct rvt_qp *qp, const struct ib_send_wr *wr, unsi
 static enum vhfi_cause vhfi_free_polled(struct rvt_qp *qp)
 {
 	struct vhfi_wq *wq = &vhfi_qp(qp)->wq;
-	/* Pairs with the barrier in vhfi_complete_oldest(). */
+	/* Pairs with the barrier in vhfi_free_oldest(). */
 	u32 last = smp_load_acquire(&qp->s_last);
 	u32 polled = vhfi_cq_polled(qp->ibqp.send_cq);
 	u32 i;
@@ -135,6 +163,15 @@ static enum vhfi_cause vhfi_free_polled(struct rvt_qp *qp)
 	return VHFI_CAUSE_sq_unsignaled;
 }
 
+/* For a post that hardware would refuse.  Returns its result. */
+int vhfi_report_overrun(struct rvt_qp *qp, enum vhfi_cause cause)
+{
+	bool refuse = READ_ONCE(strict);
+
+	vhfi_record_overrun(qp, cause, refuse);
+	return refuse ? -ENOMEM : 0;
+}
+
 /*
  * An entry can be used again as soon as its request has completed.  A program on hardware
  * learns that only by polling its completion or a later one, so that is what strict requires.
@@ -144,9 +181,9 @@ static int vhfi_check_room(struct rvt_qp *qp)
 	u32 next = rvt_qp_swqe_incr(qp, qp->s_head);
 	struct vhfi_wq *wq = &vhfi_qp(qp)->wq;
 	enum vhfi_cause cause;
-	bool refuse;
+	int err;
 
-	/* Pairs with the barrier in vhfi_complete_oldest(). */
+	/* Pairs with the barrier in vhfi_free_oldest(). */
 	if (next == smp_load_acquire(&qp->s_last))
 		return -ENOMEM;
 	if (next != wq->s_freed || wq->overrun)
@@ -155,11 +192,10 @@ static int vhfi_check_room(struct rvt_qp *qp)
 	if (next != wq->s_freed)
 		return 0;
 
-	refuse = READ_ONCE(strict);
-	vhfi_record_overrun(qp, cause, refuse);
+	err = vhfi_report_overrun(qp, cause);
 	/* The entries that s_freed relies on are overwritten from here on. */
-	wq->overrun = !refuse;
-	return refuse ? -ENOMEM : 0;
+	wq->overrun = !err;
+	return err;
 }
 
 /* The SGEs wait in the WQE's own list until vhfi_check_sges() turns them into rdmavt's form. */
@@ -191,21 +227,20 @@ static void vhfi_assign_psns(struct rvt_qp *qp, struct rvt_swqe *wqe)
 	wqe->lpsn = vhfi_psn_add(qp->s_next_psn, -1);
 }
 
-static void vhfi_add_request(struct rvt_qp *qp, const struct ib_send_wr *wr, u32 length)
+/* The caller has put any inline data and address in the WQE at s_head. */
+void vhfi_add_request(struct rvt_qp *qp, const struct ib_send_wr *wr, u32 length)
 {
 	union vhfi_wqe_priv priv = { .id = vhfi_new_id(qp, trace_vhfi_wc_send_enabled()) };
 	struct rvt_swqe *wqe = rvt_get_swqe_ptr(qp, qp->s_head);
 
-	if (qp->allowed_ops == IB_OPCODE_UD) {
+	if (qp->allowed_ops == IB_OPCODE_UD)
 		wqe->ud_wr.wr = *ud_wr(wr);
-		rdma_copy_ah_attr(wqe->ud_wr.attr, &rvt_get_swqe_ah(wqe)->attr);
-	} else if (wr->opcode == IB_WR_REG_MR) {
+	else if (wr->opcode == IB_WR_REG_MR)
 		*vhfi_reg_wr(wqe) = (struct vhfi_reg_wr) {
 			*wr, reg_wr(wr)->mr->iova, reg_wr(wr)->key, reg_wr(wr)->access
 		};
-	} else {
+	else
 		memcpy(&wqe->atomic_wr, wr, vhfi_verbs[wr->opcode].size);
-	}
 	/* For rdmavt, num_sge counts the MR references that the WQE holds. */
 	wqe->wr.num_sge = 0;
 	wqe->wr.sg_list = NULL;
@@ -228,17 +263,24 @@ static void vhfi_add_request(struct rvt_qp *qp, const struct ib_send_wr *wr, u32
 static int vhfi_post_one(struct rvt_qp *qp, const struct ib_send_wr *wr, unsigned long *flags)
 	__must_hold(&qp->s_hlock)
 {
-	s64 length = vhfi_check_request(qp, wr);
+	struct ib_ah *ah = qp->allowed_ops == IB_OPCODE_UD ? ud_wr(wr)->ah : NULL;
+	s64 length = vhfi_check_request(qp, wr, 0);
 	int err;
 
-	if (length < 0 || !vhfi_qp_may(qp, RVT_POST_SEND_OK))
+	/* A QP that has a user ring takes requests only from there, and so does a bind. */
+	if (length < 0 || vhfi_qp(qp)->ring || wr->opcode == IB_WR_BIND_MW ||
+	    (ah && ah->pd != qp->ibqp.pd))
 		return -EINVAL;
 	err = vhfi_check_room(qp);
 	if (!err && length && (wr->send_flags & IB_SEND_INLINE))
 		err = vhfi_copy_inline(qp, wr, flags);
-	if (!err)
-		vhfi_add_request(qp, wr, length);
-	return err;
+	if (err)
+		return err;
+	if (ah)
+		rdma_copy_ah_attr(rvt_get_swqe_ptr(qp, qp->s_head)->ud_wr.attr,
+				  &ibah_to_rvtah(ah)->attr);
+	vhfi_add_request(qp, wr, length);
+	return 0;
 }
 
 /* Adds requests to the send queue, up to the first that is refused. */

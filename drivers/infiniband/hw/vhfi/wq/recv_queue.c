@@ -146,13 +146,13 @@ void vhfi_flush_receives(struct rvt_qp *qp)
 				  priv->wq.recv_failure_cause);
 	if (qp->ibqp.srq)
 		return;
-	/* Pairs with the barrier in vhfi_post_recv(). */
+	/* Pairs with the barriers in vhfi_post_recv() and in the provider's post. */
 	smp_mb();
 	while (budget-- && !vhfi_take_receive(qp, true))
 		vhfi_fail_receive(qp, IB_WC_WR_FLUSH_ERR, VHFI_CAUSE_none);
 
-	/* Nothing tells the driver of a program's later posts, so it has to look. */
-	if (qp->ip)
+	/* The stock provider does not tell the driver of later posts, so it has to look. */
+	if (qp->ip && !priv->ring)
 		mod_timer(&priv->progress_timer,
 			  jiffies + msecs_to_jiffies(VHFI_FLUSH_INTERVAL_MS) +
 			  atomic_read(&priv->dev->num_qps) / VHFI_FLUSH_QPS_PER_JIFFY);

@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Moving through the send queue.  qp/types.h describes its cursors. */
 #include "tid/tid.h"
+#include "trace_tx.h"
 #include "wq.h"
-
-/* In a WQE's send_flags.  rdmavt has the two bits below it. */
-#define VHFI_SEND_BAD_LKEY	(IB_SEND_RESERVED_START << 2)
 
 /* Advances s_cur past a request that has been sent in full. */
 static void vhfi_request_sent(struct rvt_qp *qp)
@@ -71,17 +69,14 @@ static bool vhfi_copy_under_way(struct vhfi_dev *dev)
 	return false;
 }
 
-/* Returns true once no peer's request, on any QP, can reach memory through the key. */
-static bool vhfi_local_invalidate(struct rvt_qp *qp, u32 rkey,
-				  void (*before_revoke)(struct rvt_qp *qp))
+/* For a key that is no longer valid.  Returns true once no request, on any QP, still uses it. */
+static bool vhfi_await_key(struct rvt_qp *qp, u32 rkey, void (*before_revoke)(struct rvt_qp *qp))
 {
 	struct vhfi_dev *dev = vhfi_qp_dev(qp);
 
-	if (!vhfi_invalidate_key(qp->ibqp.pd, rkey))
-		return vhfi_fail_in_order(qp, IB_WC_MW_BIND_ERR, VHFI_CAUSE_invalidate);
 	if (before_revoke)
 		before_revoke(qp);
-	vhfi_tid_revoke_invalid_keys(dev);
+	vhfi_tid_revoke_key(dev, rkey);
 	/* These waits are rare, so the QP simply tries again. */
 	if (vhfi_tx_key_in_use(dev, rkey))
 		mod_timer(&vhfi_qp(qp)->progress_timer, jiffies + 1);
@@ -90,6 +85,29 @@ static bool vhfi_local_invalidate(struct rvt_qp *qp, u32 rkey,
 	else
 		return true;
 	return false;
+}
+
+static bool vhfi_local_invalidate(struct rvt_qp *qp, u32 rkey,
+				  void (*before_revoke)(struct rvt_qp *qp))
+{
+	if (!vhfi_invalidate_key(qp, rkey, false))
+		return vhfi_fail_in_order(qp, IB_WC_MW_BIND_ERR, VHFI_CAUSE_invalidate);
+	if (!vhfi_await_key(qp, rkey, before_revoke))
+		return false;
+	trace_vhfi_local_inv(qp, rkey);
+	return true;
+}
+
+/* The window's old binding ends first, as it would by an invalidation. */
+static bool vhfi_bind(struct rvt_qp *qp, const struct vhfi_wqe_bind *bind,
+		      void (*before_revoke)(struct rvt_qp *qp))
+{
+	enum vhfi_cause cause = vhfi_bind_key(qp, bind, false);
+
+	if (!cause && !vhfi_await_key(qp, bind->rkey, before_revoke))
+		return false;
+	cause = cause ?: vhfi_bind_key(qp, bind, true);
+	return !cause || vhfi_fail_in_order(qp, IB_WC_MW_BIND_ERR, cause);
 }
 
 /* Does the local work of the request at s_tail.  Returns false if it must wait, or has failed. */
@@ -106,6 +124,8 @@ static bool vhfi_begin_request(struct rvt_qp *qp, struct rvt_swqe *wqe,
 		return false;
 	}
 
+	if (wqe->wr.send_flags & VHFI_SEND_BAD_ENTRY)
+		return vhfi_fail_in_order(qp, IB_WC_LOC_QP_OP_ERR, VHFI_CAUSE_bad_entry);
 	if (!vhfi_wqe_is_local(wqe)) {
 		if (wqe->wr.sg_list)
 			vhfi_check_sges(qp, wqe);
@@ -116,6 +136,8 @@ static bool vhfi_begin_request(struct rvt_qp *qp, struct rvt_swqe *wqe,
 		return false;
 	if (wqe->wr.opcode == IB_WR_LOCAL_INV)
 		return vhfi_local_invalidate(qp, wqe->wr.ex.invalidate_rkey, before_revoke);
+	if (wqe->wr.opcode == IB_WR_BIND_MW)
+		return vhfi_bind(qp, vhfi_wqe_bind(wqe), before_revoke);
 	return vhfi_register_key(qp->ibqp.pd, reg->key, reg->iova, reg->access) ||
 	       vhfi_fail_in_order(qp, IB_WC_MW_BIND_ERR, VHFI_CAUSE_registration);
 }
@@ -160,7 +182,9 @@ void vhfi_post_request(struct rvt_qp *qp, struct vhfi_tx *tx, u32 psns)
 		/* UC and UD get no ACK, so the request is done once the device has sent it. */
 		if (qp->ibqp.qp_type != IB_QPT_RC) {
 			qp->s_acked = qp->s_cur;
-			if (vhfi_wqe_is_signaled(qp, wqe))
+			/* A user ring's next entries wait for that interrupt too. */
+			if (vhfi_wqe_is_signaled(qp, wqe) ||
+			    (vhfi_qp(qp)->ring && qp->s_cur == qp->s_head))
 				tx->work.flags |= VHFI_DESC_IRQ;
 		}
 	}

@@ -4,11 +4,16 @@
 #define VHFI_WQ_TYPES_H
 
 #include <rdma/rdmavt_qp.h>
+#include <vhfi/abi.h>
 #include <vhfi/psn.h>
 
 #include "cause.h"
 
 #define VHFI_MAX_INLINE		1024
+
+/* In a WQE's send_flags, for a request that is to fail.  rdmavt has the two bits below them. */
+#define VHFI_SEND_BAD_LKEY	(IB_SEND_RESERVED_START << 2)
+#define VHFI_SEND_BAD_ENTRY	(IB_SEND_RESERVED_START << 3)
 
 /* Links the trace events of one work request. */
 struct vhfi_completion_id {
@@ -52,10 +57,31 @@ struct vhfi_wq {
 	struct vhfi_inbound inbound;
 };
 
+/* The send ring that a QP shares with vhfi's provider.  Its entry i becomes send WQE i. */
+struct vhfi_user_ring {
+	struct rdma_user_mmap_entry mmap_entry;
+	struct rvt_qp *qp;
+	struct vhfi_user_sq *sq;
+	u32 wqe_size;
+	/* Changes under both the QP's locks and that of the list. */
+	struct list_head busy;
+	/* A private copy of one entry's SGEs, under the QP's locks. */
+	struct ib_sge sges[];
+};
+
+/* The rings whose providers ring no doorbell. */
+struct vhfi_busy_rings {
+	spinlock_t lock;	/* protects the next two */
+	struct list_head rings;
+	unsigned int count;
+	struct timer_list timer;
+};
+
 struct vhfi_cq {
 	struct rvt_cq rvt;	/* rdmavt needs it first */
 	spinlock_t lock;	/* keeps entered in step with the ring */
 	u32 entered;		/* completions so far */
+	bool timestamps;
 	/* The owner's handler.  rdmavt has ours, and calls that under a QP's locks. */
 	void (*event_handler)(struct ib_event *event, void *context);
 	struct work_struct event_work;
@@ -81,6 +107,19 @@ static_assert(sizeof(struct vhfi_reg_wr) <= sizeof(struct ib_reg_wr));
 static inline struct vhfi_reg_wr *vhfi_reg_wr(struct rvt_swqe *wqe)
 {
 	return container_of(&wqe->wr, struct vhfi_reg_wr, wr);
+}
+
+/* A BIND_MW in the send queue.  It names the window and the MR by their keys. */
+struct vhfi_bind_wr {
+	struct ib_send_wr wr;
+	struct vhfi_wqe_bind bind;
+};
+
+static_assert(sizeof(struct vhfi_bind_wr) <= sizeof(struct ib_atomic_wr));
+
+static inline const struct vhfi_wqe_bind *vhfi_wqe_bind(const struct rvt_swqe *wqe)
+{
+	return &container_of(&wqe->wr, const struct vhfi_bind_wr, wr)->bind;
 }
 
 /* How many of the request's bytes come before @psn. */
@@ -111,7 +150,8 @@ static inline bool vhfi_wqe_is_signaled(struct rvt_qp *qp, const struct rvt_swqe
 
 static inline bool vhfi_wqe_is_local(const struct rvt_swqe *wqe)
 {
-	return wqe->wr.opcode == IB_WR_REG_MR || wqe->wr.opcode == IB_WR_LOCAL_INV;
+	return wqe->wr.opcode == IB_WR_REG_MR || wqe->wr.opcode == IB_WR_LOCAL_INV ||
+	       wqe->wr.opcode == IB_WR_BIND_MW;
 }
 
 #endif /* VHFI_WQ_TYPES_H */

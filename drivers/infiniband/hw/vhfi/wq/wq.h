@@ -5,11 +5,25 @@
 
 #include "qp/qp.h"
 
-/* post.c; callers hold no lock. */
+/* post.c; callers of the first two hold no lock. */
 int vhfi_post_sends(struct rvt_qp *qp, const struct ib_send_wr *wr,
 		    const struct ib_send_wr **bad_wr);
 int vhfi_post_receives(struct rvt_qp *qp, const struct ib_recv_wr *wr,
 		       const struct ib_recv_wr **bad_wr);
+u32 vhfi_opcodes(struct rvt_qp *qp, bool now);
+u32 vhfi_max_length(struct rvt_qp *qp);
+s64 vhfi_check_request(struct rvt_qp *qp, const struct ib_send_wr *wr, u64 length);
+void *vhfi_inline_space(struct rvt_qp *qp);
+int vhfi_report_overrun(struct rvt_qp *qp, enum vhfi_cause cause);
+void vhfi_add_request(struct rvt_qp *qp, const struct ib_send_wr *wr, u32 length);
+
+/* user_ring.c; the last two need no QP's locks, and the others do nothing without a ring. */
+bool vhfi_user_ring_fetch(struct rvt_qp *qp);
+void vhfi_user_ring_watch(struct rvt_qp *qp);
+void vhfi_user_ring_stop(struct rvt_qp *qp);
+void vhfi_user_ring_show_state(struct rvt_qp *qp);
+void vhfi_busy_rings_init(struct vhfi_busy_rings *busy);
+bool vhfi_busy_rings_schedule(struct vhfi_busy_rings *busy);
 
 /* send_queue.c */
 struct rvt_swqe *vhfi_next_request(struct rvt_qp *qp, void (*before_revoke)(struct rvt_qp *qp));
