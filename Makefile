@@ -4,9 +4,9 @@ PREFIX ?= /usr/local
 export PREFIX DESTDIR
 
 # What make test-release runs; see docs/testing.md.
-PARTS = ci release debug linux-6.1 linux-latest long-fuzz soak
+PARTS = ci release debug stock linux-6.1 linux-latest long-fuzz soak
 
-.PHONY: all demo module install uninstall deb bundle test test-slow test-all test-release \
+.PHONY: all demo module provider install uninstall deb bundle test test-slow test-all test-release \
 	test-debug fuzz coverage bench lint help
 
 all:
@@ -20,6 +20,10 @@ demo:
 module:
 	@module=$$(tools/build/module.sh "$$KDIR") && \
 		install -Dm644 "$$module/vhfi.ko" build/vhfi.ko && echo build/vhfi.ko
+
+provider:
+	@built=$$(tools/build/provider.sh) && \
+		install -Dm644 -t build "$$built"/*.so && echo build/libvhfi-rdmav*.so
 
 install:
 	@tools/package/install.sh
@@ -64,9 +68,10 @@ help:
 	@echo 'make                    build QEMU, the switch, the guest and the driver into the cache'
 	@echo 'make demo               boot two guests, run ib_read_bw and trace one READ'
 	@echo 'make module [KDIR=DIR]  build build/vhfi.ko, for the guests or for a kernel tree'
+	@echo 'make provider           build the libibverbs provider for Debian 13 into build/'
 	@echo 'make install            install into PREFIX (/usr/local), below DESTDIR if that is set'
 	@echo 'make uninstall          remove what make install put there'
-	@echo 'make deb                build the Debian packages vhfi and vhfi-dkms into build/'
+	@echo 'make deb                build the Debian packages vhfi, vhfi-dkms and vhfi-provider into build/'
 	@echo 'make bundle             build an archive in build/ that boots a lab on any x86-64 Linux'
 	@echo 'make test               run the unit tests and the quick system tests'
 	@echo 'make test-slow          run the other tests that CI runs'

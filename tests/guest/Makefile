@@ -7,9 +7,11 @@ $(error set O to the directory for the products)
 endif
 
 CFLAGS ?= -O2 -g
-override CFLAGS += -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Werror
+override CFLAGS += -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Werror -I../../include
 
-all: $(O)/verbs_shell $(O)/cm_send $(O)/walk $(O)/conformance $(O)/threads
+all: $(O)/verbs_shell $(O)/cm_send $(O)/walk $(O)/conformance $(O)/threads $(O)/send_ring
+
+$(O)/send_ring: ../../include/vhfi/abi.h
 
 $(O)/verbs_shell: $(wildcard verbs_shell/*.[ch]) Makefile
 	mkdir -p $(O)

@@ -9,10 +9,11 @@
 
 distro=$1
 directory=tests/guest
-product=$cache/test-programs/$(key "$distro" "$(digest "$top" "$directory")")
+inputs=("$directory" include/vhfi/abi.h)
+product=$cache/test-programs/$(key "$distro" "$(digest "$top" "${inputs[@]}")")
 
 compile() {
-	snapshot "$work" "$directory"
+	snapshot "$work" "${inputs[@]}"
 	"${in_root[@]}" make -j "$(nproc)" -C "$work/$directory" O="$work/out"
 }
 

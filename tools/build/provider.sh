@@ -18,7 +18,6 @@ compile() {
 	rm -r "$work/out/private"
 }
 
-finish_if_prebuilt provider
 finish_if_built "$(product "$top")"
 rdma_core=$("$scripts/rdma-core.sh")
 lock provider

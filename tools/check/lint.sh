@@ -10,12 +10,12 @@
 # shellcheck source=tools/build/model.sh
 . "$scripts/model.sh"
 
-checks=(kernel_style qemu_style sparse layers kernels qemus host_c flake8 mypy shellcheck luacheck)
+checks=(kernel_style qemu_style sparse layers kernels qemus host_c provider flake8 mypy shellcheck luacheck)
 # Files are found by their kind, so that a new directory cannot escape the checks.
 kernel_c='^(drivers|include|trace)/'
 qemu_c='^(qemu-model|tests/(unit|fuzz))/'
-# These compile only within the kernel or QEMU.
-embedded_c="$kernel_c|^tests/guest/kernel/|^qemu-model/[^/]*$"
+# These compile only within the kernel, QEMU or rdma-core.
+embedded_c="$kernel_c|^tests/guest/kernel/|^qemu-model/[^/]*$|^provider/"
 
 # files PATTERN [EXCEPTION]: the checkout's files whose paths match.
 files() {
@@ -116,6 +116,11 @@ check_host_c() {
 	files '\.c$' "$embedded_c" | in_parallel 1 gcc -O2 -S -o /dev/null -Wall -Wextra -Werror \
 		-D_GNU_SOURCE= -Iinclude -Iqemu-model -Itests/guest -Itests/unit "${glib[@]}"
 }
+
+check_provider() (
+	rdma_core=$("$scripts/rdma-core.sh") && use_root debian13 "$top" || exit
+	"${in_root[@]}" make -s -C provider RDMA_CORE="$rdma_core" O="$work/provider" CFLAGS='-O2 -Werror'
+)
 
 check_flake8() {
 	files '\.py$|^tools/vhfi$' | "${in_root[@]}" xargs -0 flake8

@@ -9,7 +9,7 @@
 # shellcheck source=tools/check/tally.sh
 . "$top/tools/check/tally.sh"
 
-parts=(unit quick slow fuzz ci release debug linux-6.1 linux-latest long-fuzz soak)
+parts=(unit quick slow fuzz ci release debug stock linux-6.1 linux-latest long-fuzz soak)
 long_fuzz_seconds=600
 
 unit_tests() (
@@ -36,6 +36,10 @@ run_part() {
 			system_tests release --ignore tests/system/robustness/test_soak.py
 		;;
 	debug) tools/check/debug.sh ;;
+	stock)
+		VHFI_TEST_PROVIDER=stock system_tests 'not release and not provider' -k 'not soft_roce' \
+			tests/system/{applications,rc,tid,verbs,device/test_faults.py}
+		;;
 	linux-6.1) VHFI_TEST_KERNEL=6.1 system_tests 'not release' ;;
 	linux-latest) VHFI_TEST_KERNEL=latest system_tests 'not release' ;;
 	long-fuzz) tests/fuzz/run.sh $long_fuzz_seconds ;;

@@ -26,7 +26,7 @@ echo "node$vhfi_node" >/etc/hostname
 	done
 } >/etc/hosts
 
-# libibverbs loads a file's providers last to first, and the first that takes an adapter keeps it.
+# provider/hfi1verbs.driver says why this chooses vhfi's provider.
 if [ "${vhfi_provider-}" = vhfi ]; then
 	printf 'driver %s\n' hfi1verbs vhfi >/etc/libibverbs.d/hfi1verbs.driver
 fi

@@ -18,6 +18,7 @@ build() {
 # Build these first, to show their progress and to keep dpkg's compiler flags out of the cache.
 "$scripts/qemu.sh" >/dev/null
 "$scripts/switch.sh" >/dev/null
+"$scripts/provider.sh" >/dev/null
 
 lock deb
 work=$(scratch deb)
@@ -26,8 +27,8 @@ shopt -s extglob
 snapshot "$work/vhfi" ./!(build|tests)
 step deb "building the packages" build
 mkdir -p build
-rm -f build/vhfi{,-dkms}_*.deb
+rm -f build/vhfi{,-dkms,-provider}_*.deb
 mv "$work"/*.deb build
 rm -rf "$work"
 say "the packages are ready; install one with 'sudo apt install PATH'"
-printf '%s\n' "$top"/build/vhfi{,-dkms}_*.deb
+printf '%s\n' "$top"/build/vhfi{,-dkms,-provider}_*.deb

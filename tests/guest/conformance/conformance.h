@@ -80,6 +80,8 @@ struct end {
 	struct ibv_qp_init_attr init;
 	struct ibv_qp_attr attr;
 	bool wants_srq;
+	/* Unless this is zero the QP is an extended one, with these send_ops_flags. */
+	uint64_t send_ops;
 	struct ibv_pd *pd;
 	struct ibv_qp *qp;
 	struct ibv_ah *ah;
@@ -125,8 +127,9 @@ struct row {
 /* Each ends with an empty row. */
 extern const struct row cq_rows[], datagram_rows[], device_rows[], event_rows[], inline_rows[],
 	local_error_rows[], migration_rows[], modify_rows[], mr_rows[], multicast_rows[],
-	optional_rows[], overrun_rows[], post_rows[], qp_rows[], remote_error_rows[], reset_rows[],
-	retry_rows[], srq_rows[], state_rows[], transfer_rows[];
+	optional_rows[], overrun_rows[], poll_ex_rows[], post_rows[], qp_rows[],
+	remote_error_rows[], rereg_rows[], reset_rows[], retry_rows[], srq_rows[], state_rows[],
+	transfer_rows[], window_rows[], wr_rows[];
 
 struct adapter {
 	struct ibv_context *context;
@@ -148,6 +151,7 @@ static inline bool is_infiniband(void)
 /* main.c */
 [[gnu::format(printf, 1, 2)]] _Noreturn void fail(const char *format, ...);
 _Noreturn void pass_as_refused(void);
+void refused_if(bool refused);
 void check_at(const char *function, int line, const char *text, bool ok);
 void check_equal_at(const char *function, int line, const char *text, int64_t got, int64_t wanted);
 
@@ -164,6 +168,7 @@ struct ibv_cq *new_cq(int entries, struct ibv_comp_channel *channel);
 struct ibv_srq *new_srq(struct ibv_pd *pd, uint32_t entries);
 void fill_buffer(struct end *e);
 struct ibv_mr *register_range(struct end *e, uint64_t addr, size_t length, int access);
+struct ibv_qp_init_attr_ex extended_init(struct end *e);
 struct ibv_qp *try_create_qp(struct end *e);
 void create_qp(struct end *e);
 int required_mask(struct end *e, enum ibv_qp_state state);
@@ -198,6 +203,13 @@ struct ibv_wc run(struct request *r);
 void run_lost(struct request *r);
 void run_past_lost(struct request *lost, struct request *r);
 void split(struct end *e, struct ibv_sge *sges, int *num_sge, int pieces);
+
+/* builder.c */
+enum setter { SET_SGE, SET_SGE_LIST, SET_INLINE, SET_INLINE_LIST };
+
+struct ibv_qp_ex *extend(struct end *e, uint64_t send_ops);
+void build(struct request *r, enum setter setter);
+void build_and_post(struct request *r, enum setter setter);
 
 /* model.c */
 uint8_t *memory_at(struct end *e, uint64_t addr);

@@ -122,13 +122,33 @@ struct ibv_mr *register_range(struct end *e, uint64_t addr, size_t length, int a
 	return mr;
 }
 
-struct ibv_qp *try_create_qp(struct end *e)
+/* Creates what the QP needs, and returns its attributes. */
+struct ibv_qp_init_attr_ex extended_init(struct end *e)
 {
 	e->init.send_cq = e->init.send_cq ?: new_cq(CQ_ENTRIES, NULL);
 	e->init.recv_cq = e->init.recv_cq ?: new_cq(CQ_ENTRIES, NULL);
 	if (e->wants_srq && !e->init.srq)
 		e->init.srq = new_srq(pd_of(e), e->init.cap.max_recv_wr);
-	e->qp = ibv_create_qp(pd_of(e), &e->init);
+	return (struct ibv_qp_init_attr_ex) {
+		.send_cq = e->init.send_cq,
+		.recv_cq = e->init.recv_cq,
+		.srq = e->init.srq,
+		.cap = e->init.cap,
+		.qp_type = e->init.qp_type,
+		.sq_sig_all = e->init.sq_sig_all,
+		.comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
+		.pd = pd_of(e),
+		.send_ops_flags = e->send_ops,
+	};
+}
+
+struct ibv_qp *try_create_qp(struct end *e)
+{
+	struct ibv_qp_init_attr_ex init = extended_init(e);
+
+	e->qp = e->send_ops ? ibv_create_qp_ex(hca.context, &init) : ibv_create_qp(e->pd, &e->init);
+	if (e->send_ops)
+		e->init.cap = init.cap;
 	return e->qp;
 }
 

@@ -65,6 +65,10 @@ static const struct subject {
 	{ "multicast", multicast_rows },
 	{ "event", event_rows },
 	{ "migration", migration_rows },
+	{ "wr", wr_rows },
+	{ "poll_ex", poll_ex_rows },
+	{ "window", window_rows },
+	{ "rereg", rereg_rows },
 	{ "optional", optional_rows },
 };
 
@@ -107,6 +111,12 @@ void pass_as_refused(void)
 	check_ends();
 	printf("pass %s: refused\n", current->name);
 	_exit(EXIT_SUCCESS);
+}
+
+void refused_if(bool refused)
+{
+	if (refused)
+		pass_as_refused();
 }
 
 void check_at(const char *function, int line, const char *text, bool ok)

@@ -14,6 +14,8 @@ static const enum ibv_wc_opcode completion_opcodes[] = {
 	[IBV_WR_RDMA_READ] = IBV_WC_RDMA_READ,
 	[IBV_WR_ATOMIC_CMP_AND_SWP] = IBV_WC_COMP_SWAP,
 	[IBV_WR_ATOMIC_FETCH_AND_ADD] = IBV_WC_FETCH_ADD,
+	[IBV_WR_LOCAL_INV] = IBV_WC_LOCAL_INV,
+	[IBV_WR_BIND_MW] = IBV_WC_BIND_MW,
 };
 
 /* A piece of the buffer that nothing has used, aligned to 8 bytes. */
@@ -235,6 +237,8 @@ static struct ibv_wc finish_receive(struct request *r)
 	check_equal(!!(wc.wc_flags & IBV_WC_WITH_INV), r->wr.opcode == IBV_WR_SEND_WITH_INV);
 	if (immediate)
 		check_equal(wc.imm_data, r->wr.imm_data);
+	if (r->wr.opcode == IBV_WR_SEND_WITH_INV)
+		check_equal(wc.invalidated_rkey, r->wr.invalidate_rkey);
 	if (is_datagram(r))
 		check_equal(wc.src_qp, r->from->qp->qp_num);
 	return wc;

@@ -44,6 +44,8 @@ static const struct {
 	{ "map", do_map },
 	{ "pd", do_pd },
 	{ "register", do_register },
+	{ "reregister", do_reregister },
+	{ "window", do_window },
 	{ "cq", do_cq },
 	{ "srq", do_srq },
 	{ "qp", do_qp },

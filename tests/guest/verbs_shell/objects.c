@@ -109,6 +109,27 @@ int do_register(void)
 	return add(KIND_MR, mr, 0);
 }
 
+/* reregister MR ACCESS: LKEY RKEY */
+int do_reregister(void)
+{
+	struct ibv_mr *mr = object(number(), KIND_MR);
+
+	if (ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0, number()))
+		return errno;
+	printf(" %u %u", mr->lkey, mr->rkey);
+	return 0;
+}
+
+/* window TYPE: RKEY ID */
+int do_window(void)
+{
+	struct ibv_mw *mw = ibv_alloc_mw(pd, number());
+
+	if (mw)
+		printf(" %u", mw->rkey);
+	return add(KIND_MW, mw, 0);
+}
+
 /* cq SIZE: ID */
 int do_cq(void)
 {
@@ -191,6 +212,8 @@ static int release(const struct entry *entry)
 		return ibv_destroy_srq(entry->object);
 	case KIND_CQ:
 		return ibv_destroy_cq(entry->object);
+	case KIND_MW:
+		return ibv_dealloc_mw(entry->object);
 	case KIND_MR:
 		return ibv_dereg_mr(entry->object);
 	case KIND_PD:

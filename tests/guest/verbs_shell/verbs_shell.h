@@ -22,6 +22,7 @@ enum kind {
 	KIND_AH,
 	KIND_SRQ,
 	KIND_CQ,
+	KIND_MW,
 	KIND_MR,
 	KIND_PD,
 	KIND_MAPPING,
@@ -49,6 +50,8 @@ int do_port(void);
 int do_map(void);
 int do_pd(void);
 int do_register(void);
+int do_reregister(void);
+int do_window(void);
 int do_cq(void);
 int do_srq(void);
 int do_qp(void);

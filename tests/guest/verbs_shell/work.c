@@ -34,8 +34,8 @@ static int parse_sges(struct ibv_sge *sges)
 /*
  * stage ID OPCODE FLAGS IMMEDIATE TARGET SGES
  *
- * TARGET is "ud AH QPN QKEY", "rdma ADDRESS RKEY" or
- * "atomic ADDRESS RKEY COMPARE_ADD SWAP".
+ * TARGET is "ud AH QPN QKEY", "rdma ADDRESS RKEY", "atomic ADDRESS RKEY COMPARE_ADD SWAP"
+ * or "window MW RKEY MR ADDRESS LENGTH ACCESS".
  */
 int do_stage(void)
 {
@@ -64,6 +64,14 @@ int do_stage(void)
 		wr->wr.atomic.compare_add = number();
 		wr->wr.atomic.swap = number();
 		break;
+	case 'w':
+		wr->bind_mw.mw = object(number(), KIND_MW);
+		wr->bind_mw.rkey = number();
+		wr->bind_mw.bind_info.mr = object(number(), KIND_MR);
+		wr->bind_mw.bind_info.addr = number();
+		wr->bind_mw.bind_info.length = number();
+		wr->bind_mw.bind_info.mw_access_flags = number();
+		break;
 	default:
 		die("unknown target");
 	}
@@ -84,6 +92,17 @@ void take_staged(struct ibv_send_wr *wr, struct ibv_sge *sges)
 	wr->sg_list = memcpy(sges, staged_sges[0], sizeof(staged_sges[0]));
 }
 
+/* A window of type 1 has a verb of its own, so its bind must be staged alone. */
+static int post_staged(struct ibv_qp *qp)
+{
+	struct ibv_mw_bind bind = { staged->wr_id, staged->send_flags, staged->bind_mw.bind_info };
+	struct ibv_send_wr *bad;
+
+	if (staged->opcode == IBV_WR_BIND_MW && staged->bind_mw.mw->type == IBV_MW_TYPE_1)
+		return ibv_bind_mw(qp, staged->bind_mw.mw, &bind);
+	return ibv_post_send(qp, staged, &bad);
+}
+
 /*
  * post QP: posts what is staged, as one list.  Scenarios count on the driver having the requests
  * afterwards.  The query makes it take those that wait in the ring of a busy QP.
@@ -92,14 +111,13 @@ int do_post(void)
 {
 	struct ibv_qp *qp = object(number(), KIND_QP);
 	struct ibv_qp_init_attr init;
-	struct ibv_send_wr *bad;
 	struct ibv_qp_attr attr;
 	int error;
 
 	if (!num_staged)
 		die("nothing is staged");
 	num_staged = 0;
-	error = ibv_post_send(qp, staged, &bad);
+	error = post_staged(qp);
 	return ibv_query_qp(qp, &attr, IBV_QP_SQ_PSN, &init) ?: error;
 }
 

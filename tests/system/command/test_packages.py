@@ -63,7 +63,20 @@ def test_the_manual_builds_and_runs_the_example_program(prefix, tmp_path):
 @pytest.mark.release
 def test_lintian_finds_no_error(made):
     run("lintian", "--fail-on", "error", made / f"vhfi_{VERSION}_amd64.deb",
-        made / f"vhfi-dkms_{VERSION}_all.deb")
+        made / f"vhfi-dkms_{VERSION}_all.deb", made / f"vhfi-provider_{VERSION}_amd64.deb")
+
+
+@pytest.mark.release
+def test_the_providers_package_takes_over_in_a_guest_and_gives_way_again(made, spare_lab):
+    spare_lab.vhfi("up", "--nodes", 1, "--provider", "stock", "--share", made, timeout=None)
+    node = spare_lab.node1
+    node.sh("rm /usr/lib/*/libibverbs/libvhfi-*")
+    for command, ours in (("dpkg -i /share/vhfi-provider_*.deb", True),) * 2 + (
+            ("dpkg -r vhfi-provider", False),):
+        node.sh(command)
+        result = node.run("ibv_devinfo", "-v")
+        assert ("completion timestamp_mask:" in result.stdout, result.stderr) == (ours, "")
+    assert not node.sh("dpkg --verify ibverbs-providers | grep /etc/ || true").stdout
 
 
 @pytest.mark.release

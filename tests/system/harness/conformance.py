@@ -10,6 +10,8 @@ from harness.lab import DISTRO, KERNEL_TROUBLE, SLOWDOWN, TOP, build
 
 ROWS_AT_ONCE = 16
 WAIT_SECONDS = 10
+# These need what only vhfi's own provider has. It must not pass them by refusing.
+EXTENDED = ("wr.", "poll_ex.", "window.", "rereg.")
 
 
 def _list_rows():
@@ -22,7 +24,7 @@ def _list_rows():
 ROWS = _list_rows()
 
 
-def run_on_node(node, rows, options):
+def run_on_node(node, rows, options, needed=()):
     mark = f"vhfi conformance {uuid.uuid4()}"
     node.sh(f"echo {mark} >/dev/kmsg; cp /share/conformance /tmp")
     result = node.run("xargs", "-r", "/tmp/conformance", "-j", ROWS_AT_ONCE,
@@ -32,11 +34,13 @@ def run_on_node(node, rows, options):
     assert not KERNEL_TROUBLE.search(log), f"{node}'s kernel complained:{log}"
     found = re.findall(r"^(pass|FAIL) ([\w.]+)(?:: (.*))?$", result.stdout, re.MULTILINE)
     assert sorted(row for _, row, _ in found) == sorted(rows), result.stderr
-    return {row: reason if verdict == "FAIL" else None for verdict, row, reason in found}
+    return {row: reason if reason and (verdict == "FAIL" or row.startswith(needed)) else None
+            for verdict, row, reason in found}
 
 
-def run(lab, rows, *options):
-    """Return each row's reason for failing, or None if it passed."""
+def run(lab, rows, *options, needed=()):
+    """Return each row's reason for failing, or None. Those that start with `needed` must work."""
     with ThreadPoolExecutor() as pool:
-        first, second = pool.map(run_on_node, lab.nodes, (rows[::2], rows[1::2]), [options] * 2)
+        first, second = pool.map(run_on_node, lab.nodes, (rows[::2], rows[1::2]), [options] * 2,
+                                 [needed] * 2)
     return first | second

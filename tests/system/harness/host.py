@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from harness.lab import SLOWDOWN, wait_until
 from harness.memory import GUARD, Block, Span, literal
-from harness.verbs import ALL_ACCESS, MIB, PAGE, Event, PortState, Status
+from harness.verbs import ALL_ACCESS, MIB, PAGE, Event, PortState, Status, WcFlag
 from harness.verbs_shell import WAIT_MS, VerbsShell
 
 COUNTERS = "/sys/class/infiniband/vhfi_0/ports/1/hw_counters"
@@ -22,6 +22,7 @@ _CQ_SIZE = 8192
 _TRACE_LINE = re.compile(r": (vhfi_\w+): +(\[vhfi_0\] (?:qpn (0x[0-9a-f]+))?.*)")
 
 Completion = namedtuple("Completion", "id status opcode byte_len imm flags qpn src_qp slid")
+Mapping = namedtuple("Mapping", "start offset")
 Arena = namedtuple("Arena", "start end lkey rkey mr")
 
 
@@ -33,6 +34,8 @@ class TraceEvent(namedtuple("TraceEvent", "name qpn text")):
 
 class Host:
     """A guest's verbs shell. The shell and its first MR are reused by later scenarios."""
+
+    with_inv = WcFlag.WITH_INV
 
     def __init__(self, node):
         self.node = node
@@ -109,6 +112,12 @@ class Host:
 
     def deregister(self, span):
         self.ask("destroy", span.mr)
+
+    def mappings(self):
+        """The rings that the verbs shell shares with the driver. A send ring's offset is high."""
+        lines = [line.split() for line in self.get("/proc/self/maps").splitlines()]
+        return {Mapping(int(words[0].partition("-")[0], 16), int(words[2], 16))
+                for words in lines if words and "uverbs" in words[-1]}
 
     # Completions and events
 

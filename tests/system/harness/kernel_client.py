@@ -9,16 +9,15 @@ import pytest
 
 from harness.host import Host
 from harness.queue_pair import QueuePair
-from harness.verbs import ALL_ACCESS, Event, WrOpcode
+from harness.verbs import ALL_ACCESS, Event, WcFlag
 from harness.verbs_shell import Refused
 from harness.work import Work
 
 _NAME = "vhfi_test_client"
 _COMMAND = f"/sys/module/{_NAME}/parameters/command"
 _CQ_SIZE = 256
-# The kernel's numbers, which libibverbs lacks
+# The kernel's number, which libibverbs lacks
 _WR_REG_MR = 0x20
-_WC_LOCAL_INV = 6
 
 
 def load_kernel_client(node, *parameters):
@@ -43,28 +42,18 @@ def run_scenario(host, scenario, **parameters):
 
 
 @dataclass
-class LocalOperation(Work):
-    """A REG_MR or LOCAL_INV of the key in `remote`."""
+class RegMr(Work):
+    """A REG_MR of the key in `remote`."""
 
     access: int = ALL_ACCESS
-
-    @property
-    def completes_as(self):
-        return _WR_REG_MR if self.opcode == _WR_REG_MR else _WC_LOCAL_INV
+    completes_as = _WR_REG_MR
 
     def words(self, datagram_target=None):
-        words = super().words()
-        if self.opcode == _WR_REG_MR:
-            words[-3:] = "mr", self.remote.mr, self.remote.rkey, self.access
-        return words
+        return [*super().words()[:-3], "mr", self.remote.mr, self.remote.rkey, self.access]
 
 
 def reg_mr(span, **options):
-    return LocalOperation(_WR_REG_MR, 0, [], span, **options)
-
-
-def local_inv(span, **options):
-    return LocalOperation(WrOpcode.LOCAL_INV, 0, [], span, invalidate=span.rkey, **options)
+    return RegMr(_WR_REG_MR, 0, [], span, **options)
 
 
 class _KernelShell:
@@ -91,6 +80,8 @@ class _KernelShell:
 
 class KernelHost(Host):
     """A guest whose QPs, CQs and MRs are the kernel's. All else is still that of `user`."""
+
+    with_inv = WcFlag.KERNEL_WITH_INV
 
     def __init__(self, rig, user):
         self.user = user

@@ -208,7 +208,7 @@ class QueuePair:
             flags |= WcFlag.WITH_IMM
             assert socket.ntohl(found.imm) == work.imm
         if work.invalidate:
-            flags |= WcFlag.WITH_INV
+            flags |= self.host.with_inv
             assert found.imm == work.invalidate
         opcode = WcOpcode.RECV if work.is_send else WcOpcode.RECV_RDMA_WITH_IMM
         assert (found.opcode, found.byte_len, found.flags) == (opcode, size, flags)

@@ -13,17 +13,16 @@ QpType = IntEnum("QpType", "RC UC UD", start=2)
 State = IntEnum("State", "RESET INIT RTR RTS SQD SQE ERR", start=0)
 Migration = IntEnum("Migration", "MIGRATED REARM ARMED", start=0)
 PortState = IntEnum("PortState", "DOWN INIT ARMED ACTIVE")
-Access = IntFlag("Access", "LOCAL_WRITE REMOTE_WRITE REMOTE_READ REMOTE_ATOMIC")
+Access = IntFlag("Access", "LOCAL_WRITE REMOTE_WRITE REMOTE_READ REMOTE_ATOMIC MW_BIND ZERO_BASED")
 SendFlag = IntFlag("SendFlag", "FENCE SIGNALED SOLICITED")
-# The stock provider hands on the kernel's bits, and its WITH_INV is not libibverbs' own.
-WcFlag = IntFlag("WcFlag", "GRH WITH_IMM WITH_INV")
+WcFlag = IntFlag("WcFlag", "GRH WITH_IMM KERNEL_WITH_INV WITH_INV")
 
 WrOpcode = IntEnum("WrOpcode", """
     RDMA_WRITE RDMA_WRITE_WITH_IMM SEND SEND_WITH_IMM RDMA_READ ATOMIC_CMP_AND_SWP
     ATOMIC_FETCH_AND_ADD LOCAL_INV BIND_MW SEND_WITH_INV""", start=0)
 
 WcOpcode = IntEnum("WcOpcode", dict(SEND=0, RDMA_WRITE=1, RDMA_READ=2, COMP_SWAP=3, FETCH_ADD=4,
-                                    RECV=128, RECV_RDMA_WITH_IMM=129))
+                                    BIND_MW=5, LOCAL_INV=6, RECV=128, RECV_RDMA_WITH_IMM=129))
 
 Status = IntEnum("Status", """
     SUCCESS LOC_LEN_ERR LOC_QP_OP_ERR LOC_EEC_OP_ERR LOC_PROT_ERR WR_FLUSH_ERR MW_BIND_ERR

@@ -18,6 +18,8 @@ _COMPLETES_AS = {
     WrOpcode.RDMA_READ: WcOpcode.RDMA_READ,
     WrOpcode.ATOMIC_CMP_AND_SWP: WcOpcode.COMP_SWAP,
     WrOpcode.ATOMIC_FETCH_AND_ADD: WcOpcode.FETCH_ADD,
+    WrOpcode.LOCAL_INV: WcOpcode.LOCAL_INV,
+    WrOpcode.BIND_MW: WcOpcode.BIND_MW,
 }
 
 
@@ -130,3 +132,7 @@ def fetch_add(amount=1, **options):
 
 def compare_swap(compare=1000, swap=7, **options):
     return Work(WrOpcode.ATOMIC_CMP_AND_SWP, 8, compare_add=compare, swap=swap, **options)
+
+
+def local_inv(span, **options):
+    return Work(WrOpcode.LOCAL_INV, 0, [], span, invalidate=span.rkey, **options)

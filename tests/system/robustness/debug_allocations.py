@@ -15,6 +15,7 @@ from harness.outage import DRIVER, pci_address, restart_shells, restore_paramete
 from harness.queue_pair import QueuePair, shared_receive_queue
 from harness.verbs import MIB
 from harness.verbs_shell import Refused
+from harness.window import Window
 from harness.work import read
 
 FAIL_NTH = "/proc/self/fail-nth"
@@ -84,6 +85,7 @@ def resize_srq(rig):
 
 CALLS = {
     "register": register,
+    "window": lambda rig: lambda: Window(rig.node1, 2),
     "resize_srq": resize_srq,
     "create_qp": lambda rig: lambda: QueuePair(rig, rig.node1, 0),
     "read_record": lambda rig: lambda: rig.node1.get(f"{DEBUGFS}/record"),

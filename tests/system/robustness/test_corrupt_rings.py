@@ -15,8 +15,8 @@ SGE_SIZE = 16
 
 
 def rings(host):
-    return {int(line.partition("-")[0], 16)
-            for line in host.get("/proc/self/maps").splitlines() if "uverbs" in line}
+    """The addresses of rdmavt's rings, whose offsets have 32 bits."""
+    return {mapping.start for mapping in host.mappings() if mapping.offset < 1 << 32}
 
 
 def pair_and_receive_ring(rig, shared, sges, **responder):

@@ -12,9 +12,10 @@ from harness.lab import TOP
 from harness.rig import SEGMENT
 from harness.teardown import abandon_a_tid_write
 from harness.verbs import KIB, MIB, MTU
-from harness.work import compare_swap, read, send, write
+from harness.window import Window
+from harness.work import compare_swap, local_inv, read, send, write
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.provider]
 
 INSTANCE = "vhfi-test"
 SYSTEMS = ["vhfi_tx", "vhfi_rc", "vhfi_tid", "vhfi_ibhdrs"]
@@ -57,6 +58,8 @@ def provoke_every_event(rig):
     a, b = rig.tid_pair(loopback=True)
     for work in send(imm=1), write(), compare_swap(), read(KIB):
         a.run(work)
+    b.run(local_inv(Window(b.host, 2).open(b, b.host.buffer(64))))
+    a.run(send(invalidate=Window(b.host, 2).open(b, b.host.buffer(64)).rkey))
     for opcode, sender, work in [("WRITE_MIDDLE", a, write(3 * MTU)),
                                  ("TID_READ_RESP", b, read(8 * MIB + SEGMENT)),
                                  ("TID_WRITE_DATA", a, write(8 * MIB + SEGMENT))]:

@@ -10,11 +10,13 @@ from fnmatch import fnmatch
 
 import pytest
 
-from harness.conformance import ROWS, run, run_on_node
+from harness.conformance import EXTENDED, ROWS, run, run_on_node
 from harness.host import PARAMETERS
+from harness.lab import PROVIDER
 from harness.stock import counters, growth
 
 OVERRUN_ACCEPTED = "a post to a full send queue has been accepted"
+NEEDED = EXTENDED if PROVIDER == "vhfi" else ()
 
 # The rows that Soft-RoCE fails in Linux 6.12, by what it does instead.
 SOFT_ROCE_DIFFERS = {
@@ -88,7 +90,7 @@ def with_tid_rdma(request):
     """Only the rows that need it run with `strict`."""
     lab, rows = request.getfixturevalue("lab"), selected_rows(request)
     overruns = [row for row in rows if row.startswith("overrun.")]
-    failures = run(lab, [row for row in rows if row not in overruns], "-d", "vhfi_0")
+    failures = run(lab, [row for row in rows if row not in overruns], "-d", "vhfi_0", needed=NEEDED)
     with strict(lab):
         return failures | run(lab, overruns, "-d", "vhfi_0")
 
@@ -98,7 +100,7 @@ def without_tid_rdma(request):
     """All rows run with `strict`, which must refuse nothing that is legal."""
     lab, parameter = request.getfixturevalue("lab"), f"{PARAMETERS}/tid_rdma"
     with strict(lab), changed(lab, f"echo 0 >{parameter}", f"echo 1 >{parameter}"):
-        return run(lab, selected_rows(request), "-d", "vhfi_0")
+        return run(lab, selected_rows(request), "-d", "vhfi_0", needed=NEEDED)
 
 
 @pytest.fixture(scope="module")

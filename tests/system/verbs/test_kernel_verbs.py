@@ -6,12 +6,13 @@ from dataclasses import replace
 
 import pytest
 
-from harness.kernel_client import local_inv, reg_mr, run_scenario
+from harness.kernel_client import reg_mr, run_scenario
 from harness.lab import wait_until
 from harness.rig import LONG_TIMEOUT
 from harness.tiers import slow_except
 from harness.verbs import KIB, MTU
-from harness.work import read, send, write
+from harness.window import Window
+from harness.work import local_inv, read, send, write
 
 LONG = 64 * KIB
 # More than the 512 that the cable holds
@@ -70,17 +71,25 @@ def discarded(host):
 
 
 @pytest.mark.parametrize("tid_rdma", slow_except([0, 1], 1))
-@pytest.mark.parametrize("opcode", slow_except(["LOCAL_INV", "SEND_WITH_INV"], "LOCAL_INV"))
+@pytest.mark.parametrize("opcode", [
+    *slow_except(["LOCAL_INV", "SEND_WITH_INV"], "LOCAL_INV"),
+    *(pytest.param(name, marks=[pytest.mark.slow, pytest.mark.provider])
+      for name in ("LOCAL_INV of a window", "BIND_MW"))])
 def test_invalidation_waits_for_the_read_responses_of_other_qps(rig, in_kernel, opcode, tid_rdma):
     _, clog = rig.pair(kind="UC", mtu=256)
     filling, = clog.prepare(write(256 * CLOGGING_PACKETS))
     filling.remote.allow_any()
-    in_kernel(rig.node2)
+    window_type = {"LOCAL_INV of a window": 2, "BIND_MW": 1}.get(opcode)
+    if not window_type:
+        in_kernel(rig.node2)
     owner, remote = rig.node2, opcode == "SEND_WITH_INV"
     rig.set_parameters(tid_rdma=tid_rdma)
     reader, server = rig.tid_pair()
     sender, invalidator = rig.pair(timeout=LONG_TIMEOUT)
     source, target = owner.buffer(LONG), reader.host.buffer(LONG)
+    if window_type:
+        window = Window(owner, window_type)
+        source = window.open(server, source)
     granted, untouched, discards = source.peek(), target.peek(), discarded(owner)
 
     # The requests are kept from the owner until the cable is full.
@@ -110,7 +119,7 @@ def test_invalidation_waits_for_the_read_responses_of_other_qps(rig, in_kernel, 
             invalidator.inject(request)
             wait_until(lambda: owner.unclaimed() or owner.counter("drop_sequence"), "the SEND")
         else:
-            invalidator.post(local_inv(source))
+            invalidator.post(window.bind(source[:0]) if window_type == 1 else local_inv(source))
         # The owner reuses the memory as soon as it sees the completion.
         too_early = False
         if owner.unclaimed():
@@ -238,6 +247,24 @@ def test_local_operation_with_a_bad_key_fails_in_order(lab, rig, in_kernel, oper
     assert [incident[key] for key in ("node", "qpn", "status", "cause")] == [
         "node2", b.qpn, "MW_BIND_ERR", cause]
     assert may_read(rig, span)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("placed", [0, 3])
+def test_tid_write_goes_on_if_its_key_is_valid_again(rig, in_kernel, placed):
+    """The invalidation stops the WRITE's flow, so the responder has to grant a new one."""
+    in_kernel(rig.node2)
+    a, b = rig.tid_pair()
+    _, other = rig.pair()
+    target = b.host.register(b.host.buffer(LONG))
+    a.fault("hold", nth=2 + placed, count=LONG // MTU - placed)
+    a.post(write(LONG, remote=target))
+    rig.await_hits(a.host, LONG // MTU - placed)
+    other.run(local_inv(target), reg_mr(target))
+    a.finish()
+    rig.release(a.host)
+    rig.barrier()
+    assert b.host.counter("drop_tid_generation") == LONG // MTU - placed
 
 
 def test_qp_event_handler_may_post(rig, in_kernel):

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 
+from harness.lab import PROVIDER, TOP
 from harness.stock import PROGRAM_TIMEOUT
 
 # The suite skips its other tests, since they need features that the adapter does not have.
-PASSES = Path(__file__).with_name("pyverbs_passes.txt")
+PASSES = Path(__file__).with_name(f"pyverbs_{PROVIDER}.txt")
 # Some tests draw random QP attributes, and skip if the adapter lacks what they drew. Each test
 # starts from the same seed, so that its result depends on the adapter alone. With this seed
 # they draw only what the adapter has.
@@ -35,22 +36,26 @@ def run_suite(pair):
     node = pair.node2
     node.sh("rm -rf /run/tests; cp -r /usr/share/doc/rdma-core/tests /run; gunzip /run/tests/*.gz")
 
-    def run_suite(*names):
+    def run_suite(*names, device=("--dev", "vhfi_0")):
         return node.run("env", "-C", "/run/tests", "python3", "-Wignore", "-c", RUN_SEEDED,
-                        "--dev", "vhfi_0", "-v", *names, timeout=PROGRAM_TIMEOUT).stderr
+                        *device, "-v", *names, timeout=PROGRAM_TIMEOUT, check=False).stderr
 
     return run_suite
 
 
+def marked_ok(report):
+    _, *parts = re.split(r"^test\w* \(tests\.([\w.]+)\)", report, flags=re.M)
+    return sorted(name for name, output in zip(parts[::2], parts[1::2])
+                  if re.search(r"(^|\.\.\. )ok$", output, re.M))
+
+
 def passes(report):
     """Return the names of the tests that passed, given the report of a run with no failure."""
-    ran, skipped = re.search(r"^Ran (\d+) tests .*\n\nOK(?: \(skipped=(\d+)\))?$", report,
-                             re.M).groups(0)
-    _, *parts = re.split(r"^test\w* \(tests\.([\w.]+)\)", report, flags=re.M)
-    names = [name for name, output in zip(parts[::2], parts[1::2])
-             if re.search(r"(^|\.\.\. )ok$", output, re.M)]
-    assert len(names) == int(ran) - int(skipped), report
-    return sorted(names)
+    end = re.search(r"^Ran (\d+) tests .*\n\nOK(?: \(skipped=(\d+)\))?$", report, re.M)
+    assert end, report
+    ran, skipped = end.groups(0)
+    assert len(marked_ok(report)) == int(ran) - int(skipped), report
+    return marked_ok(report)
 
 
 def test_suite_has_no_failure(run_suite, tmp_path):
@@ -65,3 +70,16 @@ def test_cq_never_shrinks_below_the_sends_already_posted(run_suite):
     """The suite's test resizes straight after posting, and so races the device."""
     name = "test_cq.CQTest.test_resize_cq"
     assert passes(run_suite(*[f"tests.{name}"] * 50)) == [name] * 50
+
+
+@pytest.mark.release
+@pytest.mark.provider
+def test_the_manual_lists_what_passes_only_on_soft_roce(pair, run_suite):
+    pair.node2.run("rdma", "link", "add", "rxe0", "type", "rxe", "netdev", "eth0")
+    try:
+        theirs = marked_ok(run_suite(device=("--dev", "rxe0", "--gid", 1)))
+    finally:
+        pair.node2.run("rdma", "link", "delete", "rxe0")
+    print(f"Soft-RoCE passes {len(theirs)}")
+    left = {name.rpartition(".")[2] for name in set(theirs) - set(PASSES.read_text().split())}
+    assert left == set(re.findall(r"`(test_\w+)`", (TOP / "docs/provider.md").read_text()))

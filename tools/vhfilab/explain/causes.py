@@ -19,19 +19,22 @@ _AT_QP = "{node} dropped {packets}: QP {qpn} "
 _REFUSED = "{node} refused {packets}: "
 _SGE = "has an SGE for {sge_length} bytes at {sge_addr} with L_Key {lkey}, but {sge_why}."
 _SGE_FIX = "{sge_fix}."
-_ONLY_FAST = ("Only a key from a fast registration (REG_MR) in the QP's PD can be invalidated, "
-              "and none from ibv_reg_mr().")
+_ONLY_FAST = ("Invalidate only the latest key of a type 2 window, or that of a fast registration "
+              "(REG_MR), in the QP's PD. A peer must use the QP that bound the window. No key from "
+              "ibv_reg_mr() can be invalidated.")
+_BIND = "QP {qpn} on {node} cannot bind a window with R_Key {rkey}: "
+# The bits of enum ibv_access_flags that an SGE or a bind may need of its MR.
+_LOCAL_PERMISSIONS = {0x1: "IBV_ACCESS_LOCAL_WRITE", 0x10: "IBV_ACCESS_MW_BIND"}
 
-# Why an SGE was refused, and the fix. Keyed by a record entry's sge_problem.
+# Why an SGE or the MR of a bind was refused, and the fix. Keyed by a record entry's sge_problem.
 _SGE_PROBLEMS = {
     "rkey": ("no MR has that key",
              "Use the MR's lkey, and keep it registered until the request completes"),
     "rkey_pd": ("that MR is in another protection domain",
                 "Register the MR in the PD of the QP, or of its SRQ for a receive"),
     "range": ("that MR covers only {mr_length} bytes at {mr_iova}",
-              "Keep the SGE's address and length within the MR"),
-    "mr_access": ("that MR lacks the permission IBV_ACCESS_LOCAL_WRITE",
-                  "Register the MR with IBV_ACCESS_LOCAL_WRITE"),
+              "Keep the address and length within the MR"),
+    "mr_access": ("that MR lacks the permission {lacking}", "Register the MR with {lacking}"),
 }
 
 # Keyed by a record entry's cause. `why` and `fix` are templates that the entry's fields fill in.
@@ -98,6 +101,19 @@ _DROPS = {
     "mr_access": Finding(
         "mr_access", _ACCESS + "that MR lacks the permission {flag}.",
         "Register the MR with {flag}."),
+    "mw_key": Finding(
+        "mw_key", _ACCESS + "that window is not bound with that key. It has been invalidated or "
+        "bound again, or no bind has completed.",
+        "Use the key of the latest bind, and keep the window bound until the request completes."),
+    "mw_owner": Finding(
+        "mw_owner", _ACCESS + "that window does not serve QP {qpn}.",
+        "A window serves only its own PD, and one of type 2 only the QP that bound it."),
+    "mw_range": Finding(
+        "mw_range", _ACCESS + "that window covers only {mr_length} bytes at {mr_iova}.",
+        "Keep remote_addr and the length within the window."),
+    "mw_access": Finding(
+        "mw_access", _ACCESS + "that window lacks the permission {flag}.",
+        "Add {flag} to the bind's mw_access_flags."),
     "qp_access": Finding(
         "qp_access", _REFUSED + "QP {qpn} lacks the permission {flag}.",
         "Add {flag} to that QP's qp_access_flags."),
@@ -129,6 +145,23 @@ _LOCAL_ERRORS = {
                           _ONLY_FAST),
     "registration": Finding("registration", "The key of the REG_MR is not one of an MR in the PD "
                             "of QP {qpn} on {node}.", "Change only the low byte of the MR's key."),
+    "mw_key": Finding("mw_key", "A window of QP {qpn} on {node} was invalidated or bound again "
+                      "while the request was using it.",
+                      "Keep the window bound until the request completes."),
+    "bind_window": Finding(
+        "bind_window", _BIND + "no window in the QP's PD can have that key.",
+        "Allocate the window in the QP's PD, and take its new key from ibv_inc_rkey(mw->rkey)."),
+    "bind_in_use": Finding("bind_in_use", _BIND + "it is of type 2, and still bound.",
+                           "Invalidate its last key first."),
+    "bind_flags": Finding(
+        "bind_flags", _BIND + "the flags or the length do not suit the window.",
+        "Use only remote permissions in mw_access_flags. IBV_ACCESS_ZERO_BASED needs type 2, a "
+        "length of 0 needs type 1, and the MR itself may not be zero-based."),
+    "bind_mr": Finding("bind_mr", _BIND + "it is for {sge_length} bytes at {sge_addr} of the MR "
+                       "with L_Key {lkey}, but {sge_why}.", _SGE_FIX),
+    "bad_entry": Finding(
+        "bad_entry", "QP {qpn} on {node} found an entry in its send ring that the provider would "
+        "have refused.", "Look for a stray write to the ring, or for two processes posting to it."),
     "device_fatal": Finding("device_fatal", "The adapter of {node} halted or was removed.",
                             "See 'vhfi exec {node} -- dmesg', then reload the driver."),
     "bad_response": Finding("bad_packet", "QP {qpn} on {node} got the wrong kind of response.",
@@ -146,7 +179,10 @@ _OVERRUNS = {
 def _fill(template: Finding, values: dict[str, str]) -> Finding:
     if "sge_problem" in values:
         why, fix = _SGE_PROBLEMS[values["sge_problem"]]
-        values = dict(values, sge_why=why.format_map(values), sge_fix=fix)
+        missing = int(values["wanted_access"], 0) & ~int(values["mr_access"], 0)
+        values = dict(values, lacking=" and ".join(
+            name for bit, name in _LOCAL_PERMISSIONS.items() if missing & bit))
+        values.update(sge_why=why.format_map(values), sge_fix=fix.format_map(values))
     return Finding(template.cause, template.why.format_map(values), template.fix.format_map(values))
 
 

@@ -24,7 +24,7 @@ _LOSSES = {"link_down", "stalled", "stopped"}
 # An RC responder answers these with a NAK, so they never cause a timeout.
 _REFUSALS = {"no_receive", "opcode_order", "mtu", "length", "receive_too_small", "qp_access",
              "rkey", "rkey_pd", "range", "mr_access", "lkey", "alignment", "too_many_reads",
-             "tid_request", "invalidate"}
+             "tid_request", "invalidate", "mw_key", "mw_owner", "mw_range", "mw_access"}
 # A QP fails for these with no request or packet to blame.
 _OWN_FAILURES = {"cq_overflow", "deregistered", "device_fatal"}
 

@@ -31,6 +31,9 @@ class Row(NamedTuple):
 
 _NOTES = {
     "vhfi_post_send": (Kind.PLAIN, "post {verb}, {length} bytes, cid {cid}"),
+    "vhfi_mw_bind": (Kind.PLAIN, "bind rkey {rkey} to {mw_length} bytes"),
+    "vhfi_local_inv": (Kind.PLAIN, "invalidate rkey {rkey}"),
+    "vhfi_remote_inv": (Kind.PLAIN, "the peer invalidates rkey {rkey}"),
     "vhfi_tid_read_fallback": (Kind.PLAIN, "ordinary READ: {reason}"),
     "vhfi_tid_write_fallback": (Kind.PLAIN, "ordinary WRITE: {reason}"),
     "vhfi_tid_read_gap": (Kind.LOST, "gap: flow {flow} expected seq {seq}"),

@@ -3,7 +3,7 @@
  * The device's registers and rings.  Nothing here knows about QPs.
  *
  * The send ring and the command register may be used from any context with interrupts off.
- * Only the poll loop completes descriptors and reads the receive ring.
+ * Only the poll loop completes descriptors and takes entries from the receive ring.
  */
 #ifndef VHFI_DEV_HW_H
 #define VHFI_DEV_HW_H
@@ -36,6 +36,8 @@ bool vhfi_hw_needs_poll(struct vhfi_hw *hw);
 void vhfi_hw_await_sends(struct vhfi_hw *hw);
 struct vhfi_hw_desc *vhfi_hw_next_completed(struct vhfi_hw *hw);
 
+u32 vhfi_hw_recv_posted(struct vhfi_hw *hw);
+bool vhfi_hw_recv_reached(struct vhfi_hw *hw, u32 posted);
 u32 vhfi_hw_recv_pending(struct vhfi_hw *hw);
 const struct vhfi_recv_entry *vhfi_hw_recv_next(struct vhfi_hw *hw);
 

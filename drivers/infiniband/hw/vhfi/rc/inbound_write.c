@@ -153,10 +153,13 @@ static void vhfi_send_no_slot_nak(struct rvt_qp *qp)
 void vhfi_rc_grant(struct rvt_qp *qp)
 {
 	struct vhfi_qp *priv = qp->priv;
-	bool revoked = vhfi_tid_writes_open(&priv->tid) && READ_ONCE(priv->tid.inbound.revoked);
+	struct vhfi_inbound_writes *in = &priv->tid.inbound;
+	/* Pairs with the barrier in vhfi_tid_revoke_key(). */
+	bool revoked = vhfi_tid_writes_open(&priv->tid) && smp_load_acquire(&in->revoked);
 
 	/* A revoked flow's register is blank, so only its reports tell which WRITEs are whole. */
-	if (revoked && (vhfi_hw_recv_pending(&priv->dev->hw) || READ_ONCE(priv->dev->receiving))) {
+	if (revoked && (!vhfi_hw_recv_reached(&priv->dev->hw, READ_ONCE(in->revoked_at)) ||
+			READ_ONCE(priv->dev->receiving))) {
 		vhfi_qp_schedule(qp);
 		return;
 	}

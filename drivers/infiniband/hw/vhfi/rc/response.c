@@ -90,7 +90,7 @@ static enum vhfi_cause vhfi_map_response(struct rvt_qp *qp, struct vhfi_tx *tx,
 	enum vhfi_cause cause;
 
 	/* A program's key can be invalidated only if it is a window's. */
-	if (!vhfi_pd_is_user(qp->ibqp.pd) || !xa_empty(&vhfi_qp_dev(qp)->windows))
+	if (span.length && (!vhfi_pd_is_user(qp->ibqp.pd) || !xa_empty(&vhfi_qp_dev(qp)->windows)))
 		vhfi_tx_watch_key(vhfi_qp_dev(qp), tx, read->rkey);
 	cause = vhfi_check_rkey(qp, &source, read->vaddr + response->queued, span.length,
 				read->rkey, IB_ACCESS_REMOTE_READ);

@@ -141,8 +141,9 @@ struct vhfi_inbound_writes {
 	u32 next_psn;
 	/* The next grant tells the requester of a loss. */
 	bool after_gap;
-	/* An invalidation has stopped the flow.  It sets this without the QP's locks. */
+	/* An invalidation has stopped the flow.  It sets these without the QP's locks. */
 	bool revoked;
+	u32 revoked_at;		/* the receive ring's count */
 };
 
 enum vhfi_grant_outcome {

@@ -35,11 +35,14 @@ void vhfi_tid_revoke_key(struct vhfi_dev *dev, u32 rkey)
 	spin_lock(&resources->write_slots_lock);
 	for_each_set_bit(slot, resources->writable, VHFI_SLOTS) {
 		const struct vhfi_write_slot *entry = &resources->write_slots[slot];
+		struct vhfi_inbound_writes *in = &vhfi_qp(entry->qp)->tid.inbound;
 
 		if (!vhfi_keys_related(entry->rkey, rkey))
 			continue;
 		vhfi_hw_revoke_flow(&dev->hw, entry->flow);
-		WRITE_ONCE(vhfi_qp(entry->qp)->tid.inbound.revoked, true);
+		WRITE_ONCE(in->revoked_at, vhfi_hw_recv_posted(&dev->hw));
+		/* Pairs with the barrier in vhfi_rc_grant(). */
+		smp_store_release(&in->revoked, true);
 		vhfi_qp_schedule(entry->qp);
 		__clear_bit(slot, resources->writable);
 	}

@@ -2,6 +2,7 @@
 /* Wrappers for the verbs that rdmavt gets wrong. */
 #include "engine/engine.h"
 #include "verbs.h"
+#include "wq/wq.h"
 
 static int vhfi_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
 			  struct ib_udata *udata)
@@ -18,6 +19,9 @@ static int vhfi_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
 	if (udata && udata->outlen >= sizeof(offset) &&
 	    ib_copy_to_udata(udata, &offset, sizeof(offset)))
 		return -EFAULT;
+	/* The send WQE names inline data by an SGE, though vhfi's provider posts none for it. */
+	if (attr->cap.max_inline_data && !attr->cap.max_send_sge)
+		attr->cap.max_send_sge = 1;
 	err = dev->rvt.create_qp(ibqp, attr, udata);
 	if (err)
 		return err;
@@ -34,7 +38,9 @@ static int vhfi_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
 /* A modify or a query comes after the requests that the program has posted. */
 static void vhfi_take_posted(struct rvt_qp *qp)
 {
-	if (vhfi_qp(qp)->ring)
+	u32 runs = DIV_ROUND_UP(qp->s_size, VHFI_RING_BUDGET);
+
+	while (runs-- && vhfi_user_ring_waiting(qp))
 		vhfi_qp_run(qp);
 }
 

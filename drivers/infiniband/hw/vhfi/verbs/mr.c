@@ -7,6 +7,9 @@
 #include "tid/tid.h"
 #include "verbs.h"
 
+/* rdmavt counts one for the MR itself, and one for its key. */
+#define VHFI_MR_OWN_REFERENCES	2
+
 /* The caller owns @ibmr, so nobody can deregister it meanwhile. */
 static struct rvt_mregion *vhfi_region_of(struct vhfi_dev *dev, struct ib_mr *ibmr)
 {
@@ -90,9 +93,20 @@ static int vhfi_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 	return err;
 }
 
+/* For an MR whose key has been withdrawn.  Returns whether a request or a receive still holds it. */
+static bool vhfi_mr_is_held(struct rvt_mregion *mr)
+{
+	/* A check that came before the withdrawal has taken its reference after this. */
+	synchronize_rcu();
+	/* rdmavt's counter cannot go back to being per CPU, and works without. */
+	percpu_ref_switch_to_atomic_sync(&mr->refcount);
+	return atomic_long_read(&mr->refcount.data->count) > VHFI_MR_OWN_REFERENCES;
+}
+
 /*
- * An MR keeps its key if its pages can stay as they are pinned and mapped.  Otherwise this returns
- * a new MR, and the core deregisters the old one.
+ * Programs rely on an MR keeping its key, as it does on hardware, when its pages can stay as they
+ * are pinned.  Otherwise, or if it is in use, this returns a new MR, and the core deregisters the
+ * old one.  After a failure other than -EBUSY the MR can only be deregistered.
  */
 struct ib_mr *vhfi_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 length, u64 iova,
 				 int access, struct ib_pd *pd, struct ib_udata *udata)
@@ -100,11 +114,10 @@ struct ib_mr *vhfi_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 l
 	struct vhfi_dev *dev = vhfi_from_ibdev(ibmr->device);
 	struct vhfi_page_list *list = vhfi_page_list_of(&dev->hw.memory, ibmr);
 	struct rvt_mregion *mr = vhfi_region_of(dev, ibmr);
-	struct ib_mr *fresh = NULL;
 	int old_access, err;
+	struct ib_mr *fresh;
 
-	/* A deregistration that has failed leaves an MR without a key. */
-	if (!list || !mr || mr->lkey != ibmr->lkey)
+	if (!mr || mr->lkey != ibmr->lkey || !(mr->access_flags & VHFI_MR_REGISTERED))
 		return ERR_PTR(-EINVAL);
 	old_access = mr->access_flags & ~VHFI_MR_REGISTERED;
 	if (!(flags & IB_MR_REREG_ACCESS))
@@ -114,26 +127,23 @@ struct ib_mr *vhfi_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 l
 		length = mr->length;
 		iova = old_access & IB_ZERO_BASED ? start : mr->iova;
 	}
+	err = vhfi_release_mr(dev, ibmr);
+	if (err)
+		return ERR_PTR(err);
 
-	if ((flags & IB_MR_REREG_TRANS) || ((access ^ old_access) & IB_ZERO_BASED) ||
-	    (ib_access_writable(access) && !vhfi_page_list_is_writable(list))) {
-		fresh = vhfi_reg_user_mr(pd, start, length, iova, access, NULL, udata);
-		if (IS_ERR(fresh))
-			return fresh;
-		fresh->device = pd->device;
-		fresh->pd = pd;
+	if (!(flags & IB_MR_REREG_TRANS) && !((access ^ old_access) & IB_ZERO_BASED) &&
+	    (!ib_access_writable(access) || vhfi_page_list_is_writable(list)) &&
+	    !vhfi_mr_is_held(mr)) {
+		WRITE_ONCE(mr->pd, pd);
+		vhfi_register_key(pd, ibmr->lkey, mr->iova, access);
+		return NULL;
+	}
+	fresh = vhfi_reg_user_mr(pd, start, length, iova, access, NULL, udata);
+	if (!IS_ERR(fresh)) {
 		fresh->iova = iova;
 		fresh->length = length;
 	}
-	err = vhfi_release_mr(dev, ibmr);
-	if (err && fresh)
-		vhfi_dereg_mr(fresh, udata);
-	if (err || fresh)
-		return err ? ERR_PTR(err) : fresh;
-
-	WRITE_ONCE(mr->pd, pd);
-	vhfi_register_key(pd, ibmr->lkey, mr->iova, access);
-	return NULL;
+	return fresh;
 }
 
 int vhfi_alloc_mw(struct ib_mw *ibmw, struct ib_udata *udata)

@@ -22,12 +22,12 @@ union vhfi_any_wr {
 };
 
 /* Returns how many entries wait and have room.  Without the QP's locks that is only a hint. */
-static u32 vhfi_waiting(const struct vhfi_user_ring *ring)
+u32 vhfi_user_ring_waiting(struct rvt_qp *qp)
 {
-	struct rvt_qp *qp = ring->qp;
-	/* Pairs with the barrier in the provider, which fills in the entries first. */
-	u32 head = RDMA_READ_UAPI_ATOMIC(ring->sq->head);
+	const struct vhfi_user_ring *ring = vhfi_qp(qp)->ring;
 	u32 taken = READ_ONCE(qp->s_head);
+	/* Pairs with the barrier in the provider, which fills in the entries first. */
+	u32 head = ring ? RDMA_READ_UAPI_ATOMIC(ring->sq->head) : taken;
 	u32 size = qp->s_size;
 
 	if (head == taken || head >= size || !vhfi_qp_may(qp, RVT_POST_SEND_OK))
@@ -123,11 +123,10 @@ static void vhfi_take_entry(struct vhfi_user_ring *ring)
 	vhfi_add_request(qp, &any.wr, length);
 }
 
-/* Moves the ring's new entries to the send queue.  Returns whether there were any. */
+/* Moves a budget of new entries to the send queue.  Returns whether there were any. */
 bool vhfi_user_ring_fetch(struct rvt_qp *qp)
 {
-	struct vhfi_user_ring *ring = vhfi_qp(qp)->ring;
-	u32 count = ring ? vhfi_waiting(ring) : 0;
+	u32 count = min_t(u32, vhfi_user_ring_waiting(qp), VHFI_RING_BUDGET);
 
 	if (!count)
 		return false;
@@ -135,7 +134,7 @@ bool vhfi_user_ring_fetch(struct rvt_qp *qp)
 	if (qp->s_cur != qp->s_head)
 		vhfi_doorbell(vhfi_qp_dev(qp));
 	while (count--)
-		vhfi_take_entry(ring);
+		vhfi_take_entry(vhfi_qp(qp)->ring);
 	return true;
 }
 
@@ -175,7 +174,7 @@ void vhfi_user_ring_watch(struct rvt_qp *qp)
 	if (!ring)
 		return;
 	vhfi_set_busy(ring, qp->state == IB_QPS_RTS && qp->s_last != qp->s_head);
-	if (vhfi_waiting(ring))
+	if (vhfi_user_ring_waiting(qp))
 		vhfi_qp_schedule(qp);
 }
 
@@ -210,7 +209,7 @@ bool vhfi_busy_rings_schedule(struct vhfi_busy_rings *busy)
 
 	spin_lock_irqsave(&busy->lock, flags);
 	list_for_each_entry(ring, &busy->rings, busy) {
-		if (vhfi_waiting(ring)) {
+		if (vhfi_user_ring_waiting(ring->qp)) {
 			vhfi_qp_schedule(ring->qp);
 			found = true;
 		}

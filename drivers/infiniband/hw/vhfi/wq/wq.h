@@ -17,11 +17,14 @@ void *vhfi_inline_space(struct rvt_qp *qp);
 int vhfi_report_overrun(struct rvt_qp *qp, enum vhfi_cause cause);
 void vhfi_add_request(struct rvt_qp *qp, const struct ib_send_wr *wr, u32 length);
 
-/* user_ring.c; the last two need no QP's locks, and the others do nothing without a ring. */
+/* user_ring.c; the last three need no QP's locks.  A QP need not have a ring. */
+#define VHFI_RING_BUDGET	64
+
 bool vhfi_user_ring_fetch(struct rvt_qp *qp);
 void vhfi_user_ring_watch(struct rvt_qp *qp);
 void vhfi_user_ring_stop(struct rvt_qp *qp);
 void vhfi_user_ring_show_state(struct rvt_qp *qp);
+u32 vhfi_user_ring_waiting(struct rvt_qp *qp);
 void vhfi_busy_rings_init(struct vhfi_busy_rings *busy);
 bool vhfi_busy_rings_schedule(struct vhfi_busy_rings *busy);
 
