@@ -51,13 +51,14 @@ def test_only_an_idle_qp_needs_a_doorbell(rig):
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["UC", "UD"])
 def test_an_unreliable_qp_is_busy_until_the_device_has_sent_its_requests(rig, kind):
-    _, clog = rig.pair(kind="UC")
+    _, clog = rig.pair(kind="UC", mtu=256)
     _, b = rig.pair(kind=kind)
     filling, = clog.prepare(write(16 * MIB))
     filling.remote.allow_any()
     works = b.prepare(*(send(0) for _ in range(3)), receives=False)
     with rig.frozen(rig.node1):
         clog.queue(filling)
+        b.host.await_counter("send_waits", 1)
         for work in works:
             b.queue(work)
         assert b.host.counter("doorbells") == 2

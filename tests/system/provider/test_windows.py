@@ -144,7 +144,7 @@ BAD_REQUESTS = {
 def test_failed_request_is_explained(lab, rig, name):
     make, cause, phrase = BAD_REQUESTS[name]
     _, b = rig.pair()
-    b.post(make(b), write())
-    b.fail("MW_BIND_ERR", "WR_FLUSH_ERR")
+    b.post(make(b))
+    b.fail("MW_BIND_ERR")
     found, text = explanation(lab, b)
     assert found == cause and phrase in text

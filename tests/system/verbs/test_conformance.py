@@ -28,7 +28,8 @@ SOFT_ROCE_DIFFERS = {
     "gives LOC_QP_OP_ERR for a receive's bad L_Key": """
         local_error.receive_* mr.deregister_under_receive srq.bad_receives.*""",
     "gives REM_OP_ERR for a short receive": "remote_error.short_receive.*",
-    "gives the requester no remote error for a failed invalidation": "mr.invalidate_*",
+    "gives the requester no remote error for a failed invalidation": """
+        mr.invalidate_* window.type_1_stays_for_peer.*""",
     "refuses an unaligned atomic in the post": """
         remote_error.unaligned_atomic.* event.request_error.*""",
     "does not start held sends on the way from SQD to RTS": """
@@ -54,6 +55,9 @@ SOFT_ROCE_DIFFERS = {
     "checks an SRQ's receives against the QP's PD": "srq.own_pd",
     "delivers no multicast to the sender's port": """
         multicast.attach_in_reset.* multicast.each_member.* multicast.one_copy.*""",
+    "miscounts the length of a setter's list": "wr.sge_list.* wr.inline_list.*",
+    "takes a setter's inline data for an SGE": "wr.inline.* wr.inline_without_sges.*",
+    "checks the MR's range, and not the window's": "window.before_start.* window.past_end.*",
     "advertises path migration, and refuses an alternate path": "migration.*",
 }
 # These are not run on Soft-RoCE, where two of its faults make their results a matter of timing:

@@ -63,6 +63,7 @@ static struct request *post_bind(struct window *w)
 	}
 	w->rkey = ibv_inc_rkey(w->rkey);
 	r->wr.num_sge = 0;
+	r->wr.imm_data = 0;
 	r->wr.bind_mw.mw = w->mw;
 	r->wr.bind_mw.rkey = w->rkey;
 	r->wr.bind_mw.bind_info = w->info;
