@@ -24,7 +24,9 @@ SOFT_ROCE_DIFFERS = {
         local_error.send_*.*send* local_error.send_*.*write* local_error.last_sge.rc_send
         local_error.flushes_receives.* local_error.sqe.* local_error.unsignalled.*
         local_error.waits_its_turn mr.iova_hides_address datagram.ah_of_other_pd.*
-        post.no_atomic.* post.no_read.* post.no_write.* post.no_tso post.unknown_opcode""",
+        post.no_atomic.* post.no_read.* post.no_write.* post.no_tso post.unknown_opcode
+        window.mr_not_* window.mr_starts_later.* window.mr_ends_sooner.* window.*_of_other_pd.*
+        window.still_bound.* window.type_2_of_no_bytes.*""",
     "gives LOC_QP_OP_ERR for a receive's bad L_Key": """
         local_error.receive_* mr.deregister_under_receive srq.bad_receives.*""",
     "gives REM_OP_ERR for a short receive": "remote_error.short_receive.*",
@@ -58,6 +60,8 @@ SOFT_ROCE_DIFFERS = {
     "miscounts the length of a setter's list": "wr.sge_list.* wr.inline_list.*",
     "takes a setter's inline data for an SGE": "wr.inline.* wr.inline_without_sges.*",
     "checks the MR's range, and not the window's": "window.before_start.* window.past_end.*",
+    "leaves IBV_WC_WITH_INV out of a receive's flags": "window.remote_invalidate*",
+    "needs a type 2 window's latest key in its ibv_mw": "window.bind_again_2.*",
     "advertises path migration, and refuses an alternate path": "migration.*",
 }
 # These are not run on Soft-RoCE, where two of its faults make their results a matter of timing:

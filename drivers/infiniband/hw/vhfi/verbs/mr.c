@@ -93,14 +93,20 @@ static int vhfi_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 	return err;
 }
 
-/* For an MR whose key has been withdrawn.  Returns whether a request or a receive still holds it. */
+/* For an MR whose key has been withdrawn.  Returns whether a request or receive still holds it. */
 static bool vhfi_mr_is_held(struct rvt_mregion *mr)
 {
+	struct percpu_ref *ref = &mr->refcount;
+	bool held;
+
 	/* A check that came before the withdrawal has taken its reference after this. */
 	synchronize_rcu();
-	/* rdmavt's counter cannot go back to being per CPU, and works without. */
-	percpu_ref_switch_to_atomic_sync(&mr->refcount);
-	return atomic_long_read(&mr->refcount.data->count) > VHFI_MR_OWN_REFERENCES;
+	/* rdmavt does not ask for this, and without it the switch would kill the counter. */
+	ref->data->allow_reinit = true;
+	percpu_ref_switch_to_atomic_sync(ref);
+	held = atomic_long_read(&ref->data->count) > VHFI_MR_OWN_REFERENCES;
+	percpu_ref_switch_to_percpu(ref);
+	return held;
 }
 
 /*
