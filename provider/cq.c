@@ -9,6 +9,8 @@
 				 IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK)
 /* The kernel's IB_WC_WITH_INVALIDATE, which rdmavt does not translate. */
 #define VHFI_KERNEL_WITH_INV	(1 << 2)
+/* No QP has this number. */
+#define VHFI_DISCARDED		UINT32_MAX
 
 #define vhfi_cq_of(ibcq)	container_of(ibcq, struct vhfi_cq, verbs.cq_ex)
 
@@ -25,20 +27,42 @@ uint64_t vhfi_clock(void)
 	return now.tv_sec * 1000000000ULL + now.tv_nsec;
 }
 
-/* The caller holds the CQ's lock.  Returns false if the CQ is empty. */
-static bool vhfi_take_completion(struct vhfi_cq *cq, struct ibv_wc *wc)
+/* Returns the oldest entry, or NULL.  The caller holds the CQ's lock, as for the next two. */
+static struct ib_uverbs_wc *vhfi_oldest_entry(struct vhfi_cq *cq)
 {
 	struct rvt_cq_wc *ring = cq->map.start;
 	uint32_t tail = atomic_load_explicit(&ring->tail, memory_order_relaxed);
 
-	if (tail == atomic_load_explicit(&ring->head, memory_order_acquire))
+	return tail == atomic_load_explicit(&ring->head, memory_order_acquire) ?
+	       NULL : &ring->uqueue[tail];
+}
+
+/* Frees the oldest entry if @taken, and then the discarded ones that follow. */
+static void vhfi_free_entries(struct vhfi_cq *cq, bool taken)
+{
+	struct rvt_cq_wc *ring = cq->map.start;
+	struct ib_uverbs_wc *entry;
+
+	while ((entry = vhfi_oldest_entry(cq)) && (taken || entry->qp_num == VHFI_DISCARDED)) {
+		uint32_t polled = atomic_load_explicit(&cq->polled, memory_order_relaxed);
+
+		atomic_store_explicit(&ring->tail,
+				      vhfi_ring_next(entry - ring->uqueue, cq->verbs.cq.cqe + 1),
+				      memory_order_release);
+		atomic_store_explicit(&cq->polled, polled + 1, memory_order_release);
+		taken = false;
+	}
+}
+
+/* Returns false if the CQ is empty. */
+static bool vhfi_take_completion(struct vhfi_cq *cq, struct ibv_wc *wc)
+{
+	struct ib_uverbs_wc *entry = vhfi_oldest_entry(cq);
+
+	if (!entry)
 		return false;
-	memcpy(wc, &ring->uqueue[tail], sizeof(*wc));
-	atomic_store_explicit(&ring->tail, vhfi_ring_next(tail, cq->verbs.cq.cqe + 1),
-			      memory_order_release);
-	atomic_store_explicit(&cq->polled,
-			      atomic_load_explicit(&cq->polled, memory_order_relaxed) + 1,
-			      memory_order_release);
+	memcpy(wc, entry, sizeof(*wc));
+	vhfi_free_entries(cq, true);
 
 	if (wc->wc_flags & VHFI_KERNEL_WITH_INV)
 		wc->wc_flags ^= VHFI_KERNEL_WITH_INV | IBV_WC_WITH_INV;
@@ -48,6 +72,27 @@ static bool vhfi_take_completion(struct vhfi_cq *cq, struct ibv_wc *wc)
 		wc->vendor_err = 0;
 	}
 	return true;
+}
+
+/*
+ * As on hardware, a QP that is reset or destroyed takes its completions with it.  They are only
+ * marked, since the send rings know the others by their places.
+ */
+void vhfi_cq_discard(struct ibv_cq *ibcq, uint32_t qpn)
+{
+	struct vhfi_cq *cq = to_vhfi_cq(ibcq);
+	struct rvt_cq_wc *ring;
+	uint32_t head, size;
+
+	pthread_mutex_lock(&cq->lock);
+	ring = cq->map.start;
+	size = ibcq->cqe + 1;
+	head = atomic_load_explicit(&ring->head, memory_order_acquire) % size;
+	for (uint32_t i = atomic_load(&ring->tail) % size; i != head; i = vhfi_ring_next(i, size))
+		if (ring->uqueue[i].qp_num == qpn)
+			ring->uqueue[i].qp_num = VHFI_DISCARDED;
+	vhfi_free_entries(cq, false);
+	pthread_mutex_unlock(&cq->lock);
 }
 
 static int vhfi_poll_cq(struct ibv_cq *ibcq, int most, struct ibv_wc *wc)

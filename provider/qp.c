@@ -30,6 +30,12 @@ static int vhfi_qp_map(struct vhfi_qp *qp, const struct ibv_qp_cap *cap,
 					   cap->max_recv_wr);
 }
 
+static void vhfi_discard_completions(struct ibv_qp *ibqp)
+{
+	vhfi_cq_discard(ibqp->send_cq, ibqp->qp_num);
+	vhfi_cq_discard(ibqp->recv_cq, ibqp->qp_num);
+}
+
 static int vhfi_qp_release(struct vhfi_qp *qp)
 {
 	int err = ibv_cmd_destroy_qp(&qp->verbs.qp);
@@ -119,6 +125,9 @@ static int vhfi_modify_qp(struct ibv_qp *ibqp, struct ibv_qp_attr *attr, int mas
 		sq->next = 0;
 	}
 	pthread_mutex_unlock(&sq->lock);
+	/* A program may post while it polls, so a CQ's lock is never taken under the queue's. */
+	if (!err)
+		vhfi_discard_completions(ibqp);
 	return err;
 }
 
@@ -133,8 +142,11 @@ static int vhfi_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask,
 static int vhfi_destroy_qp(struct ibv_qp *ibqp)
 {
 	struct vhfi_qp *qp = to_vhfi_qp(ibqp);
+	int err = vhfi_qp_release(qp);
 
-	return vhfi_destroyed(qp, vhfi_qp_release(qp));
+	if (!err)
+		vhfi_discard_completions(ibqp);
+	return vhfi_destroyed(qp, err);
 }
 
 const struct verbs_context_ops vhfi_qp_ops = {

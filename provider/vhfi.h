@@ -153,6 +153,7 @@ extern const struct verbs_context_ops vhfi_memory_ops, vhfi_cq_ops, vhfi_qp_ops,
 
 /* cq.c */
 uint64_t vhfi_clock(void);
+void vhfi_cq_discard(struct ibv_cq *ibcq, uint32_t qpn);
 
 /* recv.c */
 int vhfi_rq_map(struct vhfi_rq *rq, struct ibv_context *context, uint64_t offset, uint32_t max_wr);

@@ -46,7 +46,8 @@ def _command_line(args):
     """Add the kernel and the system first, so that a test's own options override them."""
     words = [str(word) for word in args]
     if words[:1] in (["up"], ["run"]):
-        words[1:1] = ["--kernel", KERNEL, "--distro", DISTRO, *["--provider=stock"] * (PROVIDER == "stock")]
+        words[1:1] = ["--kernel", KERNEL, "--distro", DISTRO,
+                      *["--provider=stock"] * (PROVIDER == "stock")]
     elif words[:1] == ["bench"]:
         words[1:1] = ["--distro", DISTRO]
     return [VHFI, *words]

@@ -32,7 +32,8 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> int:
-    plan = (SHORT if given.short else ORDINARY)._replace(distro=given.distro, provider=given.provider)
+    plan = SHORT if given.short else ORDINARY
+    plan = plan._replace(distro=given.distro, provider=given.provider)
     check_provider(plan.settings)
     if given.rounds:
         plan = plan._replace(rounds=given.rounds, slow_rounds=given.rounds)

@@ -70,8 +70,8 @@ def add_system(parser: argparse.ArgumentParser) -> None:
 
 def check_provider(settings: Settings) -> Settings:
     if settings.provider == "vhfi" and not settings.has_own_provider:
-        raise UsageError("--provider vhfi is built for Debian 13's libibverbs, so it "
-                         + ("cannot go with --root" if settings.root else "needs --distro debian13"))
+        need = "cannot go with --root" if settings.root else "needs --distro debian13"
+        raise UsageError(f"--provider vhfi is built for Debian 13's libibverbs, so it {need}")
     return settings
 
 

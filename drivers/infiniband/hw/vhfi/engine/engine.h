@@ -13,11 +13,18 @@ static inline void vhfi_poll_lock_qp(struct vhfi_dev *dev, struct rvt_qp *qp)
 {
 	if (dev->locked_qp == qp)
 		return;
-	if (dev->locked_qp)
+	/* sparse cannot follow locks that stay held from one call to the next. */
+	if (dev->locked_qp) {
+		__acquire(&dev->locked_qp->r_lock);
+		__acquire(&dev->locked_qp->s_lock);
 		vhfi_qp_unlock(dev->locked_qp);
+	}
 	dev->locked_qp = qp;
-	if (qp)
+	if (qp) {
 		vhfi_qp_lock(qp);
+		__release(&qp->s_lock);
+		__release(&qp->r_lock);
+	}
 }
 
 /* poll.c */

@@ -14,7 +14,7 @@ static int vhfi_query_port_state(struct rvt_dev_info *rdi, u32 port_num,
 	attr->lmc = 0;
 	attr->state = READ_ONCE(port->state);
 	attr->phys_state = vhfi_port_phys_state(attr->state);
-	attr->gid_tbl_len = 1;
+	attr->gid_tbl_len = VHFI_GID_ENTRIES;
 	attr->active_width = IB_WIDTH_4X;
 	attr->active_speed = IB_SPEED_EDR;
 	attr->max_vl_num = 1;
@@ -23,12 +23,12 @@ static int vhfi_query_port_state(struct rvt_dev_info *rdi, u32 port_num,
 	return 0;
 }
 
-static int vhfi_get_guid(struct rvt_dev_info *rdi, struct rvt_ibport *rvp, int index,
-			 __be64 *guid)
+int vhfi_query_gid(struct ib_device *ibdev, u32 port_num, int index, union ib_gid *gid)
 {
-	if (index)
-		return -EINVAL;
-	*guid = vhfi_from_rdi(rdi)->port.guid;
+	struct vhfi_port *port = &vhfi_from_ibdev(ibdev)->port;
+
+	gid->global.subnet_prefix = index ? 0 : port->rvp.gid_prefix;
+	gid->global.interface_id = index ? 0 : port->guid;
 	return 0;
 }
 
@@ -62,7 +62,6 @@ void vhfi_port_init(struct vhfi_dev *dev)
 	rvt_init_port(&dev->rdi, &port->rvp, 0, port->pkeys);
 
 	driver->query_port_state = vhfi_query_port_state;
-	driver->get_guid_be = vhfi_get_guid;
 	driver->shut_down_port = vhfi_shut_down_port;
 	driver->cap_mask_chg = vhfi_cap_mask_changed;
 }

@@ -5,8 +5,12 @@
 
 #include "vhfi.h"
 
+/* The second is always empty.  Hardware has such entries, so programs must meet one here too. */
+#define VHFI_GID_ENTRIES	2
+
 /* port.c */
 void vhfi_port_init(struct vhfi_dev *dev);
+int vhfi_query_gid(struct ib_device *ibdev, u32 port_num, int index, union ib_gid *gid);
 void vhfi_port_stop(struct vhfi_dev *dev);
 void vhfi_port_event(struct vhfi_dev *dev, enum ib_event_type type);
 void vhfi_port_set_state(struct vhfi_dev *dev, enum ib_port_state state);

@@ -138,7 +138,7 @@ static u16 vhfi_get_port_info(struct vhfi_dev *dev, struct ib_smp *smp)
 		.mkey_violations = cpu_to_be16(rvp->mkey_violations),
 		.pkey_violations = cpu_to_be16(rvp->pkey_violations),
 		.qkey_violations = cpu_to_be16(rvp->qkey_violations),
-		.guid_cap = 1,
+		.guid_cap = VHFI_GID_ENTRIES,
 		.clientrereg_resv_subnetto = rvp->subnet_timeout,
 		.resv_resptimevalue = VHFI_MAD_RESPONSE_TIME,
 		.localphyerrors_overrunerrors = port->error_thresholds,

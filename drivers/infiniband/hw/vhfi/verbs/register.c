@@ -207,6 +207,7 @@ static const struct ib_device_ops vhfi_device_ops = {
 	.post_recv = vhfi_post_recv,
 	.post_send = vhfi_post_send,
 	.process_mad = vhfi_process_mad,
+	.query_gid = vhfi_query_gid,
 	.rereg_user_mr = vhfi_rereg_user_mr,
 
 	INIT_RDMA_OBJ_SIZE(ib_mw, vhfi_mw, ibmw),
