@@ -14,6 +14,10 @@ class Timeout(LabError):
     """A guest or its QEMU did not answer in time."""
 
 
+class Died(LabError):
+    """A node's QEMU has ended."""
+
+
 class Rebooted(LabError):
     """A guest rebooted while a command ran in it."""
 
@@ -24,3 +28,7 @@ class Stopped(BaseException):
     def __init__(self, number: int) -> None:
         super().__init__(number)
         self.number = number
+
+
+class TimeLimit(Stopped):
+    """The time of --timeout has passed."""

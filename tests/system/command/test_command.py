@@ -372,3 +372,13 @@ def test_hung_boot_is_reported_in_time(spare_lab):
     assert up.wait(60) == 1 and time.monotonic() - start < 30
     assert re.search(r"within 2 s; see .*node1\.console\.log", up.stderr.read())
     assert_nothing_left(spare_lab)
+
+
+@pytest.mark.slow
+def test_exec_that_down_ends_reports_no_crash(spare_lab):
+    spare_lab.vhfi("up", "--nodes", 1)
+    client = spare_lab.node1.popen("sh", "-c", "echo started; sleep 600")
+    assert client.stdout.readline() == "started\n"
+    spare_lab.vhfi("down")
+    assert client.wait(60) == 1
+    assert client.stderr.read() == "vhfi: the lab was taken down while the command ran\n"

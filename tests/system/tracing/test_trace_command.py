@@ -228,6 +228,23 @@ def test_an_unknown_event_keeps_the_old_file(lab, tmp_path):
     assert old.read_text() == VERSION_1
 
 
+def test_diagram_has_no_retried_datagram_and_no_sweep(tmp_path):
+    def datagram(node, qpn):
+        text = (f"[vhfi_0] qpn {qpn:#x} slid 65535 dlid 65535 op UD_SEND_ONLY dest_qpn {qpn:#x} "
+                f"bth_psn {qpn:#x} packets 1")
+        return json.dumps(dict(time=0, node=node, cpu=0, task="", name="vhfi_output_ibhdr",
+                               text=text))
+
+    def drawn(*options):
+        Lab(tmp_path / "no lab").vhfi("trace", "-i", path, "--svg", tmp_path / "a.svg", *options)
+        return [text for text in labels(tmp_path / "a.svg") if "UD_SEND" in text]
+
+    events = [datagram(node, qpn) for qpn in (0, 1, 5) for node in ("node1", "node2")]
+    (path := tmp_path / "a.trace").write_text("\n".join([VERSION_1.split("\n")[0], *events, ""]))
+    assert drawn() == ["UD_SEND_ONLY  psn 0x5"] * 2
+    assert drawn("--qpn", 1) == ["UD_SEND_ONLY  psn 0x1"] * 2
+
+
 def test_version_1_opens_without_a_lab_and_its_text_is_escaped(tmp_path):
     (path := tmp_path / "old.trace").write_text(VERSION_1 + '{"time": 17')
     nowhere = Lab(tmp_path / "no lab")

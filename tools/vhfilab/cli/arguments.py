@@ -6,8 +6,8 @@ from typing import NoReturn
 
 from ..errors import UsageError
 from ..lab.products import TOOLS
-from . import bench, boot_options, trace_options
-from .values import number_up_to
+from . import bench, boot_options, time_limit, trace_options
+from .values import duration, number_up_to
 
 COMMAND_METAVAR = "-- CMD..."
 
@@ -37,6 +37,9 @@ def parse(argv: list[str]) -> argparse.Namespace:
     for index in range(len(words)):
         if index == 0 or index == 1 and words[0] in ("fault", "cable"):
             words[index] = words[index].strip().lower()
+    # argparse would take an option that follows NODE for the start of the command.
+    if words[:1] == ["exec"] and "".join(words[2:3]).partition("=")[0] == "--timeout":
+        words.insert(2 if "=" in words[2] else 3, words.pop(1))
 
     grammar = parser()
     arguments = grammar.parse_args(words)
@@ -72,6 +75,8 @@ def _add_fault_actions(parser: argparse.ArgumentParser) -> None:
                        ("release", "let held packets go")]:
         action = actions.add_parser(name, help=text, description=text)
         action.add_argument("node", metavar="NODE", nargs="?", help="default: every node")
+        if name == "list":
+            action.add_argument("--json", action="store_true", help="print JSON")
 
 
 def parser() -> argparse.ArgumentParser:
@@ -90,7 +95,8 @@ def parser() -> argparse.ArgumentParser:
     boot_options.add_to(up)
     up.add_argument("--dry-run", action="store_true",
                     help="build, then print the command lines and start nothing")
-    execute = add("exec", "run a command as root in a node", "NODE -- CMD...")
+    execute = add("exec", "run a command as root in a node", "[options] NODE -- CMD...")
+    time_limit.add_option(execute)
     _add_node(execute)
     _add_command(execute, "the program and its arguments, which no shell sees")
     _add_node(add("shell", "open a shell in a node"))
@@ -100,12 +106,14 @@ def parser() -> argparse.ArgumentParser:
         "node", metavar="NODE|switch", help="node1, node2 and so on, or switch")
     add("down", "end the nodes and the switch")
     perftest = add("perftest", "run a perftest server on node1 and its client on node2",
-                   "[--trace] -- CMD...")
+                   "[options] -- CMD...")
+    time_limit.add_option(perftest)
     perftest.add_argument("--trace", action="store_true", help="also print the vhfi trace events")
     _add_command(perftest, "such as ib_read_bw -s 1048576")
     run = add("run", "boot, run a command on the host, and take the lab down",
               "[options] -- CMD...")
     boot_options.add_to(run)
+    time_limit.add_option(run)
     _add_command(run, "it finds the lab in VHFI_LAB, and vhfi in PATH")
     trace = add("trace", "show the nodes' events as one timeline", "[options] [-- CMD...]")
     trace_options.add_to(trace)
@@ -115,6 +123,8 @@ def parser() -> argparse.ArgumentParser:
     explain.add_argument("node", metavar="NODE", nargs="?", help="only requests from or to NODE")
     explain.add_argument("--last", type=number_up_to(10000), default=1, metavar="N",
                          help="explain the latest N (default 1)")
+    explain.add_argument("--since", type=duration, metavar="TIME",
+                         help="only what happened in the last TIME, such as 30 or 5m")
     explain.add_argument("--json", action="store_true", help="print JSON")
     bench.add_options(add("bench", "measure vhfi beside Soft-RoCE and memcpy"))
     cable = add("cable", "pull a node's cable, or plug it back in")

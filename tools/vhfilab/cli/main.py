@@ -1,19 +1,22 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """What each subcommand does, and how failures reach the user."""
 
+import json
 import os
 import signal
 import sys
 from argparse import Namespace
+from contextlib import contextmanager
+from typing import Iterator
 
 from ..control import qmp, terminal
-from ..errors import LabError, Rebooted, Stopped, UsageError
+from ..errors import Died, LabError, Rebooted, Stopped, TimeLimit, UsageError
 from ..explain import report as explain
 from ..lab import boot, entry, hostrun
 from ..lab.products import BuildFailed
 from ..lab.state import STOP_SIGNALS, Lab, default_directory
 from ..output import say, writer
-from . import arguments, bench, boot_options, doctor, perftest, status, trace
+from . import arguments, bench, boot_options, doctor, perftest, status, time_limit, trace
 
 
 def main() -> int:
@@ -26,6 +29,8 @@ def main() -> int:
     os.close(fd)
     try:
         return _dispatch(arguments.parse(sys.argv[1:]))
+    except TimeLimit:
+        return time_limit.STATUS
     except Stopped as stop:
         return 128 + stop.number
     except BrokenPipeError:
@@ -46,7 +51,7 @@ def _stop(number: int, _: object) -> None:
 
 def _dispatch(given: Namespace) -> int:
     if given.name == "run":
-        return hostrun.run(boot_options.settings(given), given.command)
+        return _run(given)
     if given.name == "trace":
         return trace.run(given)
     if given.name == "bench":
@@ -58,9 +63,11 @@ def _dispatch(given: Namespace) -> int:
         case "up":
             _up(lab, given)
         case "exec":
-            return _enter(lab, given.node, given.command)
+            with _watching(lab, given.timeout):
+                return _enter(lab, given.node, given.command)
         case "shell":
-            return _enter(lab, given.node, None)
+            with _watching(lab, None):
+                return _enter(lab, given.node, None)
         case "status":
             return _status(lab, given.json)
         case "restart":
@@ -68,9 +75,12 @@ def _dispatch(given: Namespace) -> int:
         case "down":
             lab.down()
         case "perftest":
-            return perftest.run(lab, given.command, given.trace)
+            with _watching(lab, given.timeout):
+                return perftest.run(lab, given.command, given.trace)
         case "explain":
-            _print(explain.run(lab, given.node, given.last, given.json))
+            _print(explain.run(lab, given.node, given.last, given.since, given.json))
+        case "fault" if given.action == "list":
+            _list_faults(lab, given.node, given.json)
         case "fault":
             _fault(lab, given)
         case "cable":
@@ -88,6 +98,26 @@ def _up(lab: Lab, given: Namespace) -> None:
         _print("\n".join(boot.script(lab, settings)))
     else:
         boot.up(lab, settings)
+
+
+def _run(given: Namespace) -> int:
+    settings = boot_options.settings(given)
+    hostrun.check_program(given.command[0])
+    named = default_directory() if os.environ.get("VHFI_LAB") else None
+    with hostrun.temporary_lab(settings, named) as lab, time_limit.enforced(lab, given.timeout):
+        return hostrun.run_in(lab, given.command, owns_lab=True)
+
+
+@contextmanager
+def _watching(lab: Lab, timeout: float | None) -> Iterator[None]:
+    """Surrounds a command in the guests. A node that `vhfi down` ends has not crashed."""
+    try:
+        with time_limit.enforced(lab, timeout):
+            yield
+    except Died:
+        if lab.has_gone_down():
+            raise LabError("the lab was taken down while the command ran") from None
+        raise
 
 
 def _enter(lab: Lab, name: str, command: list[str] | None) -> int:
@@ -123,8 +153,17 @@ def _fault(lab: Lab, given: Namespace) -> None:
     for node in lab.select(given.node):
         if given.action == "add":
             qmp.qom_set(node, "fault-add", " ".join(given.rule))
-        elif given.action == "list":
-            for line in qmp.qom_get(node, "fault-list").splitlines():
-                _print(f"{node.name}: {line}")
         else:
             qmp.qom_set(node, f"fault-{given.action}", True)
+
+
+def _list_faults(lab: Lab, name: str | None, as_json: bool) -> None:
+    lines = [(node.name, line) for node in lab.select(name)
+             for line in qmp.qom_get(node, "fault-list").splitlines()]
+    if as_json:
+        rules = [dict(node=node, rule=rule, hits=int(hits))
+                 for node, line in lines for rule, hits in [line.split(" hits=")]]
+        _print(json.dumps(dict(rules=rules), indent=2))
+    else:
+        for node, line in lines:
+            _print(f"{node}: {line}")

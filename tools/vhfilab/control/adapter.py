@@ -12,3 +12,6 @@ DEBUGFS = "/sys/kernel/debug/vhfi/*"
 
 def name(node: Node) -> str:
     return output_of(node, "sh", "-ec", f'cd {SYSFS}; echo "${{PWD##*/}}"').strip()
+
+# QP0 and QP1 carry management packets.
+LAST_MANAGEMENT_QPN = 1

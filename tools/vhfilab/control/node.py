@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from ..errors import LabError, Timeout
+from ..errors import Died, LabError, Timeout
 from .process import Process, try_lock
 
 PORTS = 30  # as in tools/guest/agent.c
@@ -28,7 +28,7 @@ class Node(Process):
         return f"{self.name}.{purpose}.sock"
 
     def died(self) -> LabError:
-        return LabError(f"{self.name} has stopped; see {self.console_log} and {self.log}")
+        return Died(f"{self.name} has stopped; see {self.console_log} and {self.log}")
 
     def stop_if_panicked(self) -> None:
         """Stop QEMU and raise if the console shows a panic, after which a guest spins for ever."""

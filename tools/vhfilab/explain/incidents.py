@@ -3,6 +3,7 @@
 
 from dataclasses import dataclass
 
+from ..control.adapter import LAST_MANAGEMENT_QPN
 from . import causes
 from .causes import Finding
 from .records import Entry, Records, psn_diff
@@ -15,7 +16,6 @@ _TIMEOUT_UNIT = 4.096e-6
 _MIN_TIMEOUT = 0.016
 _MAX_BACKOFF = 4
 _MULTICAST_QPN = 0xffffff
-_LAST_MANAGEMENT_QPN = 1
 
 # These drops result from another packet's loss, or from a fault rule that has its own entry.
 _CONSEQUENCES = {"sequence", "duplicate", "response", "icrc", "key_in_use",
@@ -91,7 +91,7 @@ def find(records: Records) -> list[Incident]:
     incidents += [Incident("dropped", drop) for drop in _causal_drops(records)
                   if drop.flow not in known and not drop.is_response
                   and drop.action not in ("delay", "reorder")
-                  and _LAST_MANAGEMENT_QPN < drop["qpn"] < _MULTICAST_QPN]
+                  and LAST_MANAGEMENT_QPN < drop["qpn"] < _MULTICAST_QPN]
     incidents += [Incident("warning", entry) for entry in records.of_kind("warning")]
     return sorted(incidents, key=lambda incident: -incident.entry.last)
 

@@ -2,6 +2,8 @@
 """`vhfi explain`: why the latest requests failed or were retried, as text or JSON."""
 
 import json
+import math
+import time
 from typing import Any
 
 from ..lab.state import Lab
@@ -13,16 +15,19 @@ _TRIGGERS = dict(timeout="a timeout", sequence_nak="a sequence NAK", rnr_nak="an
                  implicit_nak="a missing response", tid_gap="a gap in its data")
 
 
-def run(lab: Lab, name: str | None, last: int, as_json: bool) -> str:
+def run(lab: Lab, name: str | None = None, last: int = 1, since: float | None = None,
+        as_json: bool = False) -> str:
     node = None if name is None else lab.node(name).name
     # The cause is usually in another node's record, so all are read.
-    found = report(records.collect(lab.select(None)), node, last)
+    start = time.monotonic() - (since or math.inf)
+    found = report(records.collect(lab.select(None)), node, last, start)
     return json.dumps(found, indent=2) if as_json else as_text(found)
 
 
-def report(known: Records, node: str | None, last: int) -> dict[str, Any]:
+def report(known: Records, node: str | None, last: int, start: float = -math.inf) -> dict[str, Any]:
     found = [incident for incident in incidents.find(known)
-             if node is None or node in incidents.nodes_of(known, incident)]
+             if incident.entry.last >= start
+             and (node is None or node in incidents.nodes_of(known, incident))]
     return dict(incidents=[_describe(known, incident) for incident in found[:last]],
                 older=len(found[last:]), unread=dict(sorted(known.unread.items())))
 

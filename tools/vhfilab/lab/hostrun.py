@@ -12,14 +12,7 @@ from ..errors import LabError
 from . import boot, supervisor
 from .products import TOOLS
 from .settings import Settings
-from .state import Lab, default_directory
-
-
-def run(settings: Settings, argv: list[str]) -> int:
-    check_program(argv[0])
-    named = default_directory() if os.environ.get("VHFI_LAB") else None
-    with temporary_lab(settings, named) as lab:
-        return run_in(lab, argv, owns_lab=True)
+from .state import Lab
 
 
 @contextmanager

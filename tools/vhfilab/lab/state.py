@@ -107,6 +107,12 @@ class Lab:
                 finally:
                     self.clear()
 
+    def has_gone_down(self) -> bool:
+        """Wait for a `down` that is under way, and return whether the lab has gone."""
+        with suppress(FileNotFoundError), self.locked():
+            return not self.nodes()
+        return True
+
     def remove_logs(self) -> None:
         """Remove an earlier lab's logs. The directory may hold the user's own files too."""
         for path in self.directory.iterdir():

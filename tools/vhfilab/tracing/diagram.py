@@ -5,6 +5,7 @@ import itertools
 from typing import TextIO
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from ..control.adapter import LAST_MANAGEMENT_QPN
 from ..output import say
 from .event import Event
 from .rows import Kind, Row, RowBuilder
@@ -19,6 +20,8 @@ _SEGMENT_COLOURS = ["#cfe5ff", "#e9dcff", "#c9f0e4", "#fff1b8"]
 
 
 def write(file: TextIO, events: list[Event]) -> None:
+    # A subnet manager's sweeps would crowd out the user's packets.
+    events = [event for event in events if not _is_management(event)] or events
     rows = list(itertools.islice(RowBuilder(events).rows(), _MAX_ROWS + 1))
     if len(rows) > _MAX_ROWS:
         say(f"the diagram has only the first {_MAX_ROWS} rows; choose a request with --cid")
@@ -27,6 +30,10 @@ def write(file: TextIO, events: list[Event]) -> None:
     root = _Diagram(rows[:_MAX_ROWS]).root
     indent(root)
     print(tostring(root, encoding="us-ascii").decode(), file=file)
+
+
+def _is_management(event: Event) -> bool:
+    return "qpn" in event.fields and event.number("qpn") <= LAST_MANAGEMENT_QPN
 
 
 class _Diagram:

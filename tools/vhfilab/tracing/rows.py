@@ -88,7 +88,8 @@ class RowBuilder:
         """Yield an arrow for each stretch of packets that were alike lost, retried or neither."""
         event = desc.event
         opcode = packets.family(event) if desc.count > 1 else event.fields.get("op", "")
-        # An ACK can repeat a PSN without being a retry.
+        # Only RC sends again, and an ACK can repeat a PSN without being a retry.
+        reliable = not opcode.startswith(("UD_", "UC_"))
         answer = "ACK" in opcode and "ATOMIC" not in opcode
         sent = self._sent[Stream.of(event), packets.family(event)]
         # A grant that begins in mid-segment is a repeated one.
@@ -104,7 +105,7 @@ class RowBuilder:
                 if cause in _CONSEQUENCES:
                     return Kind.DISCARDED, f"discarded: {cause}"
                 return Kind.LOST, f"lost: {cause}"
-            if regrant or (desc.psn + offset) % PSNS in sent and not answer:
+            if regrant or (desc.psn + offset) % PSNS in sent and reliable and not answer:
                 return Kind.RETRY, "retry"
             return Kind.PLAIN, ""
 
