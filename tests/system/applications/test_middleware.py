@@ -23,8 +23,9 @@ def run_pair(pair, *argv):
 
 @pytest.mark.parametrize("test", ["tag_bw", "ucp_put_bw"])
 def test_ucx(pair, test):
+    """Without a terminal or -P 0, the program expects to be started by mpirun."""
     assert "Final:" in run_pair(pair, "env", "UCX_TLS=rc_v,ud_v", "ucx_perftest", "-t", test,
-                                "-n", ROUNDS, "-w", 1, "-s", SIZE)
+                                "-P", 0, "-n", ROUNDS, "-w", 1, "-s", SIZE)
 
 
 @pytest.mark.parametrize("endpoint", ["msg", "rdm"])
