@@ -32,9 +32,11 @@ static struct ib_uverbs_wc *vhfi_oldest_entry(struct vhfi_cq *cq)
 {
 	struct rvt_cq_wc *ring = cq->map.start;
 	uint32_t tail = atomic_load_explicit(&ring->tail, memory_order_relaxed);
+	uint32_t head = atomic_load_explicit(&ring->head, memory_order_acquire);
+	uint32_t last = cq->verbs.cq.cqe;
 
-	return tail == atomic_load_explicit(&ring->head, memory_order_acquire) ?
-	       NULL : &ring->uqueue[tail];
+	/* A stray write to the ring must not crash or hang the destruction of a QP. */
+	return tail == head || tail > last || head > last ? NULL : &ring->uqueue[tail];
 }
 
 /* Frees the oldest entry if @taken, and then the discarded ones that follow. */

@@ -60,8 +60,8 @@ def test_a_perftest_that_hangs_is_explained(lab):
     rule = "drop,dir=tx,opcode=WRITE_ONLY"
     lab.vhfi("fault", "add", "node2", rule)
     # With a timeout code of 0 the QP never gives up.
-    result = lab.vhfi("perftest", "--timeout", "10", "--", "ib_write_bw", "-F", "-s", "64", "-u", "0",
-                      check=False)
+    result = lab.vhfi("perftest", "--timeout", "10", "--", "ib_write_bw", "-F", "-s", "64",
+                      "-u", "0", check=False)
     assert result.returncode == 124 and f"The fault rule '{rule}' on node2" in result.stderr
     listed, = json.loads(lab.vhfi("fault", "list", "--json").stdout)["rules"]
     assert listed == dict(node="node2", rule=rule, hits=listed["hits"]) and listed["hits"] > 0

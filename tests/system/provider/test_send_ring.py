@@ -24,6 +24,7 @@ FIRST_ENTRY, ENTRY_SIZE = 64, 128
 INLINE, REG_MR = 8, 0x20
 RACING_POSTS = 1_000_000
 NOISY_QPS = 60
+DOORBELL = "vhfi_tx/vhfi_ring_doorbell"
 
 
 def put_in_ring(qp, index, work, opcode, flags=SendFlag.SIGNALED, count=0):
@@ -38,10 +39,11 @@ def put_in_ring(qp, index, work, opcode, flags=SendFlag.SIGNALED, count=0):
 
 def test_only_an_idle_qp_needs_a_doorbell(rig):
     a, b = rig.pair()
+    a.host.start_trace(DOORBELL)
     b.fault("hold")
     for request in write, read, send:
         a.post(request())
-    assert a.host.counter("doorbells") == 1
+    assert [event.qpn for event in a.host.trace()] == [a.qpn]
     rig.clear_faults()
     a.finish()
     a.run(write())
@@ -59,9 +61,11 @@ def test_an_unreliable_qp_is_busy_until_the_device_has_sent_its_requests(rig, ki
     with rig.frozen(rig.node1):
         clog.queue(filling)
         b.host.await_counter("send_waits", 1)
+        # The kernel would answer a second read of a counter in the same jiffy from its cache.
+        b.host.start_trace(DOORBELL)
         for work in works:
             b.queue(work)
-        assert b.host.counter("doorbells") == 2
+        assert [event.qpn for event in b.host.trace()] == [b.qpn]
     clog.finish_undelivered()
     b.finish_undelivered()
     rig.barrier()

@@ -8,10 +8,9 @@ from .session import output_of
 SYSFS = "/sys/bus/pci/drivers/vhfi/*/infiniband/*"
 # This directory keeps the name that the adapter had at probe.
 DEBUGFS = "/sys/kernel/debug/vhfi/*"
+# QP0 and QP1 carry management packets.
+LAST_MANAGEMENT_QPN = 1
 
 
 def name(node: Node) -> str:
     return output_of(node, "sh", "-ec", f'cd {SYSFS}; echo "${{PWD##*/}}"').strip()
-
-# QP0 and QP1 carry management packets.
-LAST_MANAGEMENT_QPN = 1
