@@ -28,6 +28,7 @@ run_brief() {
 }
 
 run_all() {
+	run_tests provider/test_{completions,send_ring,windows}.py
 	# This kernel is too slow to fill the queues for flows; test_tid_resources.py holds them full.
 	run_tests robustness/test_teardown.py::test_ending_in_mid_transfer \
 		robustness/test_teardown.py::test_response_that_cannot_be_sent_does_not_keep_its_mr \
@@ -37,7 +38,7 @@ run_all() {
 		robustness/test_{guards,corrupt_rings}.py
 	run_tests verbs/test_conformance.py::test_with_tid_rdma verbs/test_ack_order.py \
 		robustness/test_fatal_errors.py::test_halted_device_fails_its_qps_until_a_reset
-	run_tests provider/test_{send_ring,windows}.py robustness/debug_allocations.py
+	run_tests robustness/debug_allocations.py
 	tally start_subnet
 	run_tests robustness/test_fatal_errors.py::test_ipoib_outlives_a_bad_packet_on_its_connection
 	run_tests applications/test_nfs.py::test_{example,failed_read_is_traced_and_the_write_recovers}
