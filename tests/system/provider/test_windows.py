@@ -25,14 +25,22 @@ def test_transfers_through_a_window_take_the_tid_path(rig, type):
         assert (host.counter("tid_placed_bytes"), host.counter("rx_copied_bytes")) == (MIB, 0)
 
 
+def invalidate_on_own_qp(b, other, window, span, *later):
+    """The WRITE that this cuts off fails the QP, which flushes what another CPU has held up."""
+    b.post(local_inv(span), *later)
+    statuses = [each.status.name for each in b.host.take(b.cq, b, len(b.outstanding))]
+    b.outstanding.clear()
+    assert statuses == sorted(statuses) and set(statuses) <= {"SUCCESS", "WR_FLUSH_ERR"}
+
+
 def bind_elsewhere_with_the_same_key(b, other, window, span):
-    b.run(local_inv(span),
-          window.bind(b.host.register(b.host.buffer(LONG), BINDABLE), step=0))
+    invalidate_on_own_qp(b, other, window, span,
+                         window.bind(b.host.register(b.host.buffer(LONG), BINDABLE), step=0))
 
 
 # Each closes a span, whose key is that of a window of this type, or for None that of its MR.
 CLOSINGS = {
-    "invalidate": (2, lambda b, other, window, span: b.run(local_inv(span))),
+    "invalidate": (2, invalidate_on_own_qp),
     "invalidate_on_other_qp": (2, lambda b, other, window, span: other.run(local_inv(span))),
     "same_key_elsewhere": (2, bind_elsewhere_with_the_same_key),
     "unbind": (1, lambda b, other, window, span: other.run(window.bind(span[:0]))),
