@@ -65,6 +65,11 @@ static void set_fault_add(Object *obj, const char *rules, Error **errp)
     set_text(obj, vhfi_port_add_faults, rules, errp);
 }
 
+static void set_fault_remove(Object *obj, const char *rule, Error **errp)
+{
+    set_text(obj, vhfi_port_remove_fault, rule, errp);
+}
+
 static void set_inject(Object *obj, const char *hex, Error **errp)
 {
     set_text(obj, vhfi_port_inject, hex, errp);
@@ -110,6 +115,26 @@ static char *get_record(Object *obj, Error **errp)
     return get_text(obj, describe_record, errp);
 }
 
+static void clear_record(VhfiPort *port)
+{
+    vhfi_record_clear(vhfi_port_record(port));
+}
+
+static void set_record_clear(Object *obj, bool value, Error **errp)
+{
+    trigger(obj, clear_record, value, errp);
+}
+
+static char *describe_opcodes(VhfiPort *port)
+{
+    return vhfi_port_list_opcodes(port);
+}
+
+static char *get_opcode_stats(Object *obj, Error **errp)
+{
+    return get_text(obj, describe_opcodes, errp);
+}
+
 static char *describe_capture_error(VhfiPort *port)
 {
     return g_strdup(vhfi_port_capture_error(port));
@@ -147,6 +172,8 @@ static void set_plugged(Object *obj, bool plugged, Error **errp)
 void vhfi_add_controls(ObjectClass *class)
 {
     object_class_property_add_str(class, "fault-add", NULL, set_fault_add);
+    object_class_property_add_str(class, "fault-remove", NULL,
+                                  set_fault_remove);
     object_class_property_add_str(class, "fault-list", get_fault_list, NULL);
     object_class_property_add_bool(class, "fault-clear", NULL, set_fault_clear);
     object_class_property_add_bool(class, "fault-release", NULL,
@@ -155,6 +182,10 @@ void vhfi_add_controls(ObjectClass *class)
     object_class_property_add_str(class, "inject", NULL, set_inject);
     object_class_property_add_str(class, "counters", get_counters, NULL);
     object_class_property_add_str(class, "record", get_record, NULL);
+    object_class_property_add_bool(class, "record-clear", NULL,
+                                   set_record_clear);
+    object_class_property_add_str(class, "opcode-stats", get_opcode_stats,
+                                  NULL);
     object_class_property_add_str(class, "capture-error", get_capture_error,
                                   NULL);
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* Matching packets against fault rules. */
 #include <inttypes.h>
+#include <string.h>
 #include "link/error.h"
 #include "link/fault.h"
 
@@ -50,13 +51,37 @@ bool vhfi_faults_add(VhfiFaults *faults, const char *text, GError **error)
     return true;
 }
 
+static void remove_fault(VhfiFaults *faults, unsigned index)
+{
+    VhfiFault *fault = &faults->list[index];
+
+    g_clear_pointer(&fault->random[VHFI_TX], g_rand_free);
+    g_clear_pointer(&fault->random[VHFI_RX], g_rand_free);
+    memmove(fault, fault + 1, (--faults->count - index) * sizeof(*fault));
+}
+
+bool vhfi_faults_remove(VhfiFaults *faults, const char *text, GError **error)
+{
+    VhfiRule rule;
+
+    if (!vhfi_rule_parse(&rule, text, error)) {
+        return false;
+    }
+    for (unsigned i = faults->count; i-- > 0;) {
+        if (vhfi_rule_equal(&faults->list[i].rule, &rule)) {
+            remove_fault(faults, i);
+            return true;
+        }
+    }
+    vhfi_set_error(error, "the port has no such fault rule");
+    return false;
+}
+
 void vhfi_faults_clear(VhfiFaults *faults)
 {
-    for (unsigned i = 0; i < faults->count; i++) {
-        g_clear_pointer(&faults->list[i].random[VHFI_TX], g_rand_free);
-        g_clear_pointer(&faults->list[i].random[VHFI_RX], g_rand_free);
+    while (faults->count) {
+        remove_fault(faults, faults->count - 1);
     }
-    faults->count = 0;
 }
 
 char *vhfi_faults_format(const VhfiFaults *faults)
@@ -113,11 +138,20 @@ const VhfiRule *vhfi_faults_match(VhfiFaults *faults, VhfiDirection direction,
         [VHFI_KEY_QPN] = id.qpn,
         [VHFI_KEY_PSN] = id.psn,
     };
+    uint16_t dlid = be16toh(packet->header.lrh.dlid);
     const VhfiRule *hit = NULL;
 
     for (unsigned i = 0; i < faults->count; i++) {
         VhfiFault *fault = &faults->list[i];
 
+        if (fault->rule.action == VHFI_ACTION_BLACKHOLE && fault->hits) {
+            if (!hit && fault->victim.direction == direction &&
+                fault->victim.dlid == dlid && fault->victim.qpn == id.qpn) {
+                fault->hits++;
+                hit = &fault->rule;
+            }
+            continue;
+        }
         if (!matches(&fault->rule, fields)) {
             continue;
         }
@@ -128,6 +162,9 @@ const VhfiRule *vhfi_faults_match(VhfiFaults *faults, VhfiDirection direction,
          */
         if (is_chosen(fault, direction) && is_in_range(fault) && !hit) {
             fault->hits++;
+            fault->victim.direction = direction;
+            fault->victim.dlid = dlid;
+            fault->victim.qpn = id.qpn;
             hit = &fault->rule;
         }
     }

@@ -12,6 +12,12 @@ typedef struct VhfiFault {
     VhfiRule rule;
     uint64_t matches;
     uint64_t hits;
+    /* Where a blackhole's first hit was going. */
+    struct {
+        VhfiDirection direction;
+        uint16_t dlid;
+        uint32_t qpn;
+    } victim;
     /* With a rate, each direction has its own generator, for repeatability. */
     GRand *random[VHFI_NUM_DIRECTIONS];
 } VhfiFault;
@@ -24,6 +30,8 @@ typedef struct VhfiFaults {
 
 /* Adds all of the rules, which ';' separates, or none. */
 bool vhfi_faults_add(VhfiFaults *faults, const char *text, GError **error);
+/* Removes the latest rule that equals this one. */
+bool vhfi_faults_remove(VhfiFaults *faults, const char *text, GError **error);
 void vhfi_faults_clear(VhfiFaults *faults);
 /* One rule a line, with its hits, for g_free(). */
 char *vhfi_faults_format(const VhfiFaults *faults);

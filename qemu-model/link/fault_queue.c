@@ -85,6 +85,7 @@ static bool act(VhfiFaultQueue *queue, const VhfiRule *rule, VhfiPacket *packet,
 {
     switch (rule->action) {
     case VHFI_ACTION_DROP:
+    case VHFI_ACTION_BLACKHOLE:
         drop(queue, rule, packet);
         return false;
     case VHFI_ACTION_CORRUPT:

@@ -22,6 +22,7 @@
 struct VhfiPort {
     _Atomic uint16_t lid;
     VhfiCounters counters;
+    uint64_t sent_opcodes[UINT8_MAX + 1];
     VhfiCable *cable;
     VhfiCapture *capture;
     struct vhfi_link_ring *loopback;
@@ -173,6 +174,11 @@ uint8_t *vhfi_port_reserve(VhfiPort *port, unsigned outputs)
 
 static void record_sent(VhfiPort *port, const VhfiPacket *packet)
 {
+    uint32_t opcode = vhfi_packet_id(packet).opcode;
+
+    if (opcode != VHFI_NO_FIELD) {
+        port->sent_opcodes[opcode]++;
+    }
     vhfi_count(&port->counters, tx_packets, 1);
     vhfi_count(&port->counters, tx_bytes, packet->length);
     if (port->capture) {
@@ -341,6 +347,25 @@ void vhfi_port_finish_wait(VhfiPort *port, const VhfiWait *wait)
 bool vhfi_port_add_faults(VhfiPort *port, const char *rules, GError **error)
 {
     return vhfi_faults_add(&port->faults, rules, error);
+}
+
+bool vhfi_port_remove_fault(VhfiPort *port, const char *rule, GError **error)
+{
+    return vhfi_faults_remove(&port->faults, rule, error);
+}
+
+char *vhfi_port_list_opcodes(const VhfiPort *port)
+{
+    GString *text = g_string_new(NULL);
+
+    for (unsigned opcode = 0; opcode <= UINT8_MAX; opcode++) {
+        if (port->sent_opcodes[opcode]) {
+            vhfi_opcode_format(opcode, text);
+            g_string_append_printf(text, " %" G_GUINT64_FORMAT "\n",
+                                   port->sent_opcodes[opcode]);
+        }
+    }
+    return g_string_free(text, false);
 }
 
 char *vhfi_port_list_faults(const VhfiPort *port)

@@ -74,6 +74,8 @@ void vhfi_port_finish_wait(VhfiPort *port, const VhfiWait *wait);
 
 /* Controls, for use between batches.  docs/faults.md describes them. */
 bool vhfi_port_add_faults(VhfiPort *port, const char *rules, GError **error);
+bool vhfi_port_remove_fault(VhfiPort *port, const char *rule, GError **error);
+char *vhfi_port_list_opcodes(const VhfiPort *port);
 char *vhfi_port_list_faults(const VhfiPort *port);
 void vhfi_port_clear_faults(VhfiPort *port);
 void vhfi_port_release_held(VhfiPort *port);

@@ -9,17 +9,11 @@
 
 #define JOIN_US (VHFI_RECORD_JOIN_MS * G_TIME_SPAN_MILLISECOND)
 
-static bool is_same_rule(const VhfiRule *a, const VhfiRule *b)
-{
-    return a->action == b->action && !memcmp(a->has, b->has, sizeof(a->has)) &&
-           !memcmp(a->value, b->value, sizeof(a->value));
-}
-
 static bool is_same_event(const VhfiRecordEntry *a, const VhfiRecordEntry *b)
 {
     return a->first.id.qpn == b->first.id.qpn && a->slid == b->slid &&
            a->dlid == b->dlid && a->direction == b->direction &&
-           !strcmp(a->event, b->event) && is_same_rule(&a->rule, &b->rule);
+           !strcmp(a->event, b->event) && vhfi_rule_equal(&a->rule, &b->rule);
 }
 
 static void remove_entry(VhfiRecord *record, unsigned index)
@@ -92,6 +86,11 @@ void vhfi_record_link(VhfiRecord *record, bool up)
         .first.time = record->now,
         .last.time = record->now,
     });
+}
+
+void vhfi_record_clear(VhfiRecord *record)
+{
+    record->length = 0;
 }
 
 static void format_packet(const char *prefix, const VhfiRecordedPacket *seen,

@@ -51,6 +51,7 @@ void vhfi_record_drop(VhfiRecord *record, enum vhfi_device_counter why,
 void vhfi_record_hit(VhfiRecord *record, VhfiDirection direction,
                      const VhfiPacket *packet, const VhfiRule *rule);
 void vhfi_record_link(VhfiRecord *record, bool up);
+void vhfi_record_clear(VhfiRecord *record);
 /* One entry a line, for g_free(). */
 char *vhfi_record_format(const VhfiRecord *record);
 

@@ -23,6 +23,7 @@ static const Word actions[] = {
     { "delay", VHFI_ACTION_DELAY },
     { "corrupt", VHFI_ACTION_CORRUPT },
     { "hold", VHFI_ACTION_HOLD },
+    { "blackhole", VHFI_ACTION_BLACKHOLE },
     { 0 }
 };
 
@@ -225,6 +226,12 @@ bool vhfi_rule_parse(VhfiRule *rule, const char *text, GError **error)
         }
     }
     return complete(rule, error);
+}
+
+bool vhfi_rule_equal(const VhfiRule *a, const VhfiRule *b)
+{
+    return a->action == b->action && !memcmp(a->has, b->has, sizeof(a->has)) &&
+           !memcmp(a->value, b->value, sizeof(a->value));
 }
 
 static void format_value(VhfiKey key, uint32_t value, GString *out)

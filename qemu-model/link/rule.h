@@ -14,6 +14,7 @@ typedef enum VhfiAction {
     VHFI_ACTION_DELAY,
     VHFI_ACTION_CORRUPT,
     VHFI_ACTION_HOLD,
+    VHFI_ACTION_BLACKHOLE,
 } VhfiAction;
 
 typedef enum VhfiDirection {
@@ -47,6 +48,7 @@ typedef struct VhfiRule {
 } VhfiRule;
 
 bool vhfi_rule_parse(VhfiRule *rule, const char *text, GError **error);
+bool vhfi_rule_equal(const VhfiRule *a, const VhfiRule *b);
 /* Appends the canonical form, which parses to the same rule. */
 void vhfi_rule_format(const VhfiRule *rule, GString *out);
 /* Appends an opcode as rules write it: by name, if it has one. */

@@ -262,3 +262,34 @@ TEST(faults, bad_injection_sends_nothing)
     }
     assert_counter(a, tx_packets, 0);
 }
+
+TEST(faults, a_blackhole_takes_all_that_follows_its_first_hit)
+{
+    assert_effect("blackhole,psn=3", "1 2");
+    assert_list(b, "blackhole,psn=0x3 hits=3\n");
+    g_assert_true(vhfi_port_inject(a->port, "0002 0002 0006 0001 0400ffff "
+                                   "00007777 00000009 00000000", NULL));
+    assert_arrivals(b, "9");
+}
+
+TEST(faults, one_rule_can_be_removed)
+{
+    GError *error = NULL;
+
+    use_rules(a, "drop,psn=1;drop,psn=2,rate=1;drop,psn=3");
+    g_assert_true(vhfi_port_remove_fault(a->port, "DROP,rate=1,psn=2", NULL));
+    g_assert_false(vhfi_port_remove_fault(a->port, "drop,psn=2", &error));
+    assert_refused(&error, "no such fault rule");
+    send_packets(1, 5);
+    assert_arrivals(b, "2 4 5");
+}
+
+TEST(faults, sent_packets_are_counted_by_opcode)
+{
+    g_autofree char *list = NULL;
+
+    use_rules(a, "drop,psn=1");
+    send_packets(1, 3);
+    list = vhfi_port_list_opcodes(a->port);
+    g_assert_cmpstr(list, ==, "SEND_FIRST 1\nSEND_MIDDLE 1\nSEND_LAST 1\n");
+}
