@@ -16,7 +16,7 @@ CFLAGS ?= -O2 -g
 override CFLAGS += -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Wno-unused-parameter -fPIC \
 	-fvisibility=hidden -flto -I../include -isystem $(private)
 
-$(O)/libvhfi-rdmav$(abi).so: $(wildcard *.[ch]) ../include/vhfi/abi.h $(private)/config.h
+$(O)/libvhfi-rdmav$(abi).so: $(wildcard *.[ch]) $(wildcard ../include/vhfi/*.h) $(private)/config.h
 	$(CC) $(CFLAGS) -shared -Wl,-z,defs,-z,now -o $@ $(filter %.c,$^) -libverbs
 
 # This is the layout that rdma-core's own build gives its providers.

@@ -204,7 +204,7 @@ static int vhfi_cq_map(struct vhfi_cq *cq, uint64_t offset)
 }
 
 static int vhfi_cq_init(struct vhfi_cq *cq, struct ibv_context *context,
-			const struct ibv_cq_init_attr_ex *attr)
+			const struct ibv_cq_init_attr_ex *attr, struct vhfi_reason *why)
 {
 	const uint32_t flags = IBV_CREATE_CQ_ATTR_SINGLE_THREADED;
 	struct {
@@ -214,14 +214,17 @@ static int vhfi_cq_init(struct vhfi_cq *cq, struct ibv_context *context,
 	struct ibv_create_cq_ex cmd;
 	int err;
 
-	if (!check_comp_mask(attr->comp_mask, IBV_CQ_INIT_ATTR_MASK_FLAGS) ||
-	    (attr->comp_mask && !check_comp_mask(attr->flags, flags)) ||
-	    !check_comp_mask(attr->wc_flags, IBV_WC_STANDARD_FLAGS | VHFI_TIMESTAMP_FLAGS))
+	if (vhfi_supported(why, "comp_mask", attr->comp_mask, IBV_CQ_INIT_ATTR_MASK_FLAGS) ||
+	    (attr->comp_mask && vhfi_supported(why, "flags", attr->flags, flags)) ||
+	    vhfi_supported(why, "wc_flags", attr->wc_flags,
+			   IBV_WC_STANDARD_FLAGS | VHFI_TIMESTAMP_FLAGS))
 		return EOPNOTSUPP;
 	err = ibv_cmd_create_cq_ex(context, attr, &cq->verbs, &cmd, sizeof(cmd), &resp.core,
 				   sizeof(resp), 0);
-	if (err)
+	if (err) {
+		vhfi_at_most(why, "comp_vector", attr->comp_vector, context->num_comp_vectors - 1);
 		return err;
+	}
 	err = vhfi_cq_map(cq, resp.offset);
 	if (err)
 		ibv_cmd_destroy_cq(&cq->verbs.cq);
@@ -235,9 +238,10 @@ static int vhfi_cq_init(struct vhfi_cq *cq, struct ibv_context *context,
 static struct ibv_cq_ex *vhfi_create_cq_ex(struct ibv_context *context,
 					   struct ibv_cq_init_attr_ex *attr)
 {
+	struct vhfi_call call = vhfi_call_on("create_cq", context);
 	struct vhfi_cq *cq = calloc(1, sizeof(*cq));
 
-	return cq ? vhfi_created(cq, vhfi_cq_init(cq, context, attr)) : NULL;
+	return cq ? vhfi_created(&call, cq, vhfi_cq_init(cq, context, attr, &call.why)) : NULL;
 }
 
 static struct ibv_cq *vhfi_create_cq(struct ibv_context *context, int cqe,
@@ -270,7 +274,7 @@ static int vhfi_resize_cq(struct ibv_cq *ibcq, int cqe)
 	if (err)
 		ibcq->cqe = old_cqe;
 	pthread_mutex_unlock(&cq->lock);
-	return err;
+	return vhfi_finish(&vhfi_call_on("resize_cq", ibcq->context), err);
 }
 
 static int vhfi_destroy_cq(struct ibv_cq *ibcq)
@@ -280,7 +284,7 @@ static int vhfi_destroy_cq(struct ibv_cq *ibcq)
 
 	if (!err)
 		vhfi_unmap(&cq->map);
-	return vhfi_destroyed(cq, err);
+	return vhfi_destroyed(vhfi_call_on("destroy_cq", ibcq->context), "cq", cq, err);
 }
 
 const struct verbs_context_ops vhfi_cq_ops = {

@@ -21,6 +21,7 @@ static int vhfi_qp_map(struct vhfi_qp *qp, const struct ibv_qp_cap *cap,
 	sq->max_sge = cap->max_send_sge;
 	sq->max_inline = cap->max_inline_data;
 	sq->max_length = resp->max_length;
+	sq->opcodes = resp->opcodes;
 	pthread_mutex_init(&qp->rq.lock, NULL);
 	qp->rq.max_sge = cap->max_recv_sge;
 
@@ -48,7 +49,7 @@ static int vhfi_qp_release(struct vhfi_qp *qp)
 }
 
 static int vhfi_qp_init(struct vhfi_qp *qp, struct ibv_context *context,
-			struct ibv_qp_init_attr_ex *attr)
+			struct ibv_qp_init_attr_ex *attr, struct vhfi_reason *why)
 {
 	bool extended = attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
 	struct {
@@ -58,21 +59,27 @@ static int vhfi_qp_init(struct vhfi_qp *qp, struct ibv_context *context,
 	struct ibv_create_qp_ex cmd;
 	int err;
 
-	if (!check_comp_mask(attr->comp_mask, VHFI_QP_INIT_MASK) ||
-	    ((attr->comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS) && attr->create_flags))
+	if (vhfi_supported(why, "comp_mask", attr->comp_mask, VHFI_QP_INIT_MASK) ||
+	    ((attr->comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS) &&
+	     vhfi_supported(why, "create_flags", attr->create_flags, 0)))
 		return EOPNOTSUPP;
+	/* libibverbs would follow these pointers.  An XRC target has no CQs, and is refused later. */
+	if (attr->qp_type <= IBV_QPT_UD && (!attr->send_cq || !attr->recv_cq))
+		return vhfi_because(why, bad_value, attr->send_cq ? "recv_cq" : "send_cq", 0, 0);
 	err = ibv_cmd_create_qp_ex2(context, &qp->verbs, attr, &cmd, sizeof(cmd), &resp.core,
 				    sizeof(resp));
-	if (err)
+	if (err) {
+		vhfi_explain_create_qp(attr, why);
 		return err;
+	}
 
 	if (extended) {
 		qp->send_ops = attr->send_ops_flags;
 		qp->verbs.comp_mask |= VERBS_QP_EX;
 		vhfi_set_wr_ops(&qp->verbs.qp_ex);
 	}
-	err = check_comp_mask(qp->send_ops, resp.vhfi.opcodes) ?
-	      vhfi_qp_map(qp, &attr->cap, &resp.vhfi) : EOPNOTSUPP;
+	err = vhfi_supported(why, "send_ops_flags", qp->send_ops, resp.vhfi.opcodes) ?:
+	      vhfi_qp_map(qp, &attr->cap, &resp.vhfi);
 	if (err)
 		vhfi_qp_release(qp);
 	return err;
@@ -81,9 +88,10 @@ static int vhfi_qp_init(struct vhfi_qp *qp, struct ibv_context *context,
 static struct ibv_qp *vhfi_create_qp_ex(struct ibv_context *context,
 					struct ibv_qp_init_attr_ex *attr)
 {
+	struct vhfi_call call = vhfi_call_on("create_qp", context);
 	struct vhfi_qp *qp = calloc(1, sizeof(*qp));
 
-	return qp ? vhfi_created(qp, vhfi_qp_init(qp, context, attr)) : NULL;
+	return qp ? vhfi_created(&call, qp, vhfi_qp_init(qp, context, attr, &call.why)) : NULL;
 }
 
 static struct ibv_qp *vhfi_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *attr)
@@ -106,7 +114,7 @@ static struct ibv_qp *vhfi_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr 
 	return qp;
 }
 
-static int vhfi_modify_qp(struct ibv_qp *ibqp, struct ibv_qp_attr *attr, int mask)
+static int vhfi_change_qp(struct ibv_qp *ibqp, struct ibv_qp_attr *attr, int mask)
 {
 	struct vhfi_sq *sq = &to_vhfi_qp(ibqp)->sq;
 	struct ibv_modify_qp cmd = { };
@@ -131,6 +139,17 @@ static int vhfi_modify_qp(struct ibv_qp *ibqp, struct ibv_qp_attr *attr, int mas
 	return err;
 }
 
+static int vhfi_modify_qp(struct ibv_qp *ibqp, struct ibv_qp_attr *attr, int mask)
+{
+	struct vhfi_call call = vhfi_qp_call("modify_qp", ibqp);
+	int err = vhfi_change_qp(ibqp, attr, mask);
+
+	call.next_state = mask & IBV_QP_STATE ? attr->qp_state : ibqp->state;
+	if (err)
+		vhfi_explain_modify(ibqp, attr, mask, &call.why);
+	return vhfi_finish(&call, err);
+}
+
 static int vhfi_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask,
 			 struct ibv_qp_init_attr *init_attr)
 {
@@ -146,15 +165,35 @@ static int vhfi_destroy_qp(struct ibv_qp *ibqp)
 
 	if (!err)
 		vhfi_discard_completions(ibqp);
-	return vhfi_destroyed(qp, err);
+	return vhfi_destroyed(vhfi_qp_call("destroy_qp", ibqp), "qp", qp, err);
+}
+
+static int vhfi_attach_mcast(struct ibv_qp *ibqp, const union ibv_gid *gid, uint16_t lid)
+{
+	struct vhfi_call call = vhfi_qp_call("attach_mcast", ibqp);
+	int err = ibv_cmd_attach_mcast(ibqp, gid, lid);
+
+	if (err)
+		vhfi_explain_group(ibqp, gid, lid, &call.why);
+	return vhfi_finish(&call, err);
+}
+
+static int vhfi_detach_mcast(struct ibv_qp *ibqp, const union ibv_gid *gid, uint16_t lid)
+{
+	struct vhfi_call call = vhfi_qp_call("detach_mcast", ibqp);
+	int err = ibv_cmd_detach_mcast(ibqp, gid, lid);
+
+	if (err == EINVAL)
+		vhfi_because(&call.why, not_attached, "lid", lid, 0);
+	return vhfi_finish(&call, err);
 }
 
 const struct verbs_context_ops vhfi_qp_ops = {
-	.attach_mcast = ibv_cmd_attach_mcast,
+	.attach_mcast = vhfi_attach_mcast,
 	.create_qp = vhfi_create_qp,
 	.create_qp_ex = vhfi_create_qp_ex,
 	.destroy_qp = vhfi_destroy_qp,
-	.detach_mcast = ibv_cmd_detach_mcast,
+	.detach_mcast = vhfi_detach_mcast,
 	.modify_qp = vhfi_modify_qp,
 	.query_qp = vhfi_query_qp,
 };

@@ -19,17 +19,20 @@ int vhfi_rq_map(struct vhfi_rq *rq, struct ibv_context *context, uint64_t offset
 	return err;
 }
 
-static int vhfi_add_receive(struct vhfi_rq *rq, const struct ibv_recv_wr *wr)
+static int vhfi_add_receive(struct vhfi_rq *rq, const struct ibv_recv_wr *wr,
+			    struct vhfi_reason *why)
 {
 	struct rvt_rwq *ring = rq->map.start;
 	uint32_t head = atomic_load_explicit(&ring->head, memory_order_relaxed);
 	struct rvt_rwqe *rwqe = (void *)ring->wq + head * vhfi_rwqe_size(rq);
 	uint32_t next = vhfi_ring_next(head, rq->size);
 
-	if ((uint32_t)wr->num_sge > rq->max_sge)
+	if (vhfi_at_most(why, "num_sge", (uint32_t)wr->num_sge, rq->max_sge))
 		return EINVAL;
-	if (next == atomic_load_explicit(&ring->tail, memory_order_acquire))
+	if (next == atomic_load_explicit(&ring->tail, memory_order_acquire)) {
+		vhfi_because(why, queue_full, "max_recv_wr", 0, rq->size - 1);
 		return ENOMEM;
+	}
 	rwqe->wr_id = wr->wr_id;
 	rwqe->num_sge = wr->num_sge;
 	if (wr->num_sge)
@@ -38,12 +41,13 @@ static int vhfi_add_receive(struct vhfi_rq *rq, const struct ibv_recv_wr *wr)
 	return 0;
 }
 
-static int vhfi_rq_post(struct vhfi_rq *rq, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
+static int vhfi_rq_post(struct vhfi_rq *rq, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr,
+			struct vhfi_reason *why)
 {
 	int err = 0;
 
 	pthread_mutex_lock(&rq->lock);
-	while (wr && !(err = vhfi_add_receive(rq, wr)))
+	while (wr && !(err = vhfi_add_receive(rq, wr, why)))
 		wr = wr->next;
 	pthread_mutex_unlock(&rq->lock);
 	if (err && bad_wr)
@@ -59,10 +63,15 @@ static enum ibv_qp_state vhfi_qp_state(struct vhfi_qp *qp)
 static int vhfi_post_recv(struct ibv_qp *ibqp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
 {
 	struct vhfi_qp *qp = to_vhfi_qp(ibqp);
-	int err = EINVAL, lost = 0;
+	struct vhfi_call call = vhfi_qp_call("post_recv", ibqp);
+	int err, lost = 0;
 
-	if (!ibqp->srq && vhfi_qp_state(qp) != IBV_QPS_RESET) {
-		err = vhfi_rq_post(&qp->rq, wr, &wr);
+	if (ibqp->srq) {
+		err = vhfi_because(&call.why, has_srq, "qp", 0, 0);
+	} else if (vhfi_qp_state(qp) == IBV_QPS_RESET) {
+		err = vhfi_because(&call.why, post_state, "qp_state", 0, 0);
+	} else {
+		err = vhfi_rq_post(&qp->rq, wr, &wr, &call.why);
 		/* Either the driver's flush sees these receives, or this sees ERR. */
 		atomic_thread_fence(memory_order_seq_cst);
 		if (vhfi_qp_state(qp) == IBV_QPS_ERR)
@@ -70,13 +79,15 @@ static int vhfi_post_recv(struct ibv_qp *ibqp, struct ibv_recv_wr *wr, struct ib
 	}
 	if ((err || lost) && bad_wr)
 		*bad_wr = wr;
-	return lost ?: err;
+	return lost ?: vhfi_finish(&call, err);
 }
 
 static int vhfi_post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr,
 			      struct ibv_recv_wr **bad_wr)
 {
-	return vhfi_rq_post(&to_vhfi_srq(srq)->rq, wr, bad_wr);
+	struct vhfi_call call = vhfi_call_on("post_srq_recv", srq->context);
+
+	return vhfi_finish(&call, vhfi_rq_post(&to_vhfi_srq(srq)->rq, wr, bad_wr, &call.why));
 }
 
 static int vhfi_srq_init(struct vhfi_srq *srq, struct ibv_pd *pd, struct ibv_srq_init_attr *attr)
@@ -101,9 +112,10 @@ static int vhfi_srq_init(struct vhfi_srq *srq, struct ibv_pd *pd, struct ibv_srq
 
 static struct ibv_srq *vhfi_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *attr)
 {
+	struct vhfi_call call = vhfi_call_on("create_srq", pd->context);
 	struct vhfi_srq *srq = calloc(1, sizeof(*srq));
 
-	return srq ? vhfi_created(srq, vhfi_srq_init(srq, pd, attr)) : NULL;
+	return srq ? vhfi_created(&call, srq, vhfi_srq_init(srq, pd, attr)) : NULL;
 }
 
 /* The command has no response, so a resize says where the new ring's offset is to go. */
@@ -122,7 +134,7 @@ static int vhfi_modify_srq(struct ibv_srq *ibsrq, struct ibv_srq_attr *attr, int
 	if (!err && (mask & IBV_SRQ_MAX_WR))
 		err = vhfi_rq_map(rq, ibsrq->context, offset, attr->max_wr);
 	pthread_mutex_unlock(&rq->lock);
-	return err;
+	return vhfi_finish(&vhfi_call_on("modify_srq", ibsrq->context), err);
 }
 
 static int vhfi_query_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr)
@@ -139,7 +151,7 @@ static int vhfi_destroy_srq(struct ibv_srq *ibsrq)
 
 	if (!err)
 		vhfi_unmap(&srq->rq.map);
-	return vhfi_destroyed(srq, err);
+	return vhfi_destroyed(vhfi_call_on("destroy_srq", ibsrq->context), "srq", srq, err);
 }
 
 const struct verbs_context_ops vhfi_recv_ops = {

@@ -36,6 +36,16 @@ static int vhfi_report_overrun(struct vhfi_qp *qp, bool signaled)
 	return execute_ioctl(qp->verbs.qp.context, cmd);
 }
 
+static void vhfi_explain_opcode(struct vhfi_sq *sq, uint32_t opcodes, unsigned int opcode)
+{
+	if (!opcodes)
+		vhfi_because(&sq->why, post_state, "qp_state", 0, 0);
+	else if (opcode > IBV_WR_SEND_WITH_INV || !(sq->opcodes & 1 << opcode))
+		vhfi_because(&sq->why, post_opcode, "opcode", opcode, 0);
+	else
+		vhfi_because(&sq->why, no_rd_atomic, "opcode", opcode, 0);
+}
+
 /* Returns NULL if the QP does not take such a request now. */
 struct vhfi_wqe *vhfi_sq_begin(struct vhfi_sq *sq, uint64_t wr_id, enum ibv_wr_opcode opcode,
 			       unsigned int flags)
@@ -44,7 +54,11 @@ struct vhfi_wqe *vhfi_sq_begin(struct vhfi_sq *sq, uint64_t wr_id, enum ibv_wr_o
 	uint32_t opcodes = atomic_load_explicit(&ring->opcodes, memory_order_relaxed);
 	struct vhfi_wqe *wqe = vhfi_wqe_at(ring, sq->wqe_size, sq->next);
 
-	if (opcode > IBV_WR_SEND_WITH_INV || !(opcodes & 1 << opcode) || (flags & ~VHFI_SEND_FLAGS))
+	if (opcode > IBV_WR_SEND_WITH_INV || !(opcodes & 1 << opcode)) {
+		vhfi_explain_opcode(sq, opcodes, opcode);
+		return NULL;
+	}
+	if (vhfi_only_flags(&sq->why, "send_flags", flags, VHFI_SEND_FLAGS))
 		return NULL;
 	wqe->wr_id = wr_id;
 	wqe->opcode = opcode;
@@ -57,7 +71,7 @@ struct vhfi_wqe *vhfi_sq_begin(struct vhfi_sq *sq, uint64_t wr_id, enum ibv_wr_o
 int vhfi_sq_set_sges(struct vhfi_sq *sq, struct vhfi_wqe *wqe, size_t count,
 		     const struct ibv_sge *sges)
 {
-	if (count > sq->max_sge)
+	if (vhfi_at_most(&sq->why, "num_sge", count, sq->max_sge))
 		return EINVAL;
 	wqe->count = count;
 	for (size_t i = 0; i < count; i++) {
@@ -70,7 +84,8 @@ int vhfi_sq_set_sges(struct vhfi_sq *sq, struct vhfi_wqe *wqe, size_t count,
 int vhfi_sq_add_inline(struct vhfi_sq *sq, struct vhfi_wqe *wqe, const void *data, size_t length)
 {
 	if (length > sq->max_inline - sq->length)
-		return EINVAL;
+		return vhfi_because(&sq->why, too_large, "inline_length", sq->length + length,
+				    sq->max_inline);
 	if (length)
 		memcpy((void *)wqe->sg_list + sq->length, data, length);
 	sq->length += length;
@@ -82,7 +97,7 @@ int vhfi_sq_set_address(struct vhfi_qp *qp, struct vhfi_wqe *wqe, struct ibv_ah 
 			uint32_t qkey)
 {
 	if (!ah || ah->pd != qp->verbs.qp.pd)
-		return EINVAL;
+		return vhfi_because(&qp->sq.why, bad_ah, "wr.ud.ah", 0, 0);
 	wqe->ud = to_vhfi_ah(ah)->address;
 	wqe->ud.remote_qpn = qpn;
 	wqe->ud.remote_qkey = qkey;
@@ -90,11 +105,13 @@ int vhfi_sq_set_address(struct vhfi_qp *qp, struct vhfi_wqe *wqe, struct ibv_ah 
 }
 
 /* Each @type of window has its own verb for the bind. */
-int vhfi_sq_set_bind(struct vhfi_wqe *wqe, enum ibv_mw_type type, const struct ibv_mw *mw,
-		     uint32_t rkey, const struct ibv_mw_bind_info *info)
+int vhfi_sq_set_bind(struct vhfi_sq *sq, struct vhfi_wqe *wqe, enum ibv_mw_type type,
+		     const struct ibv_mw *mw, uint32_t rkey, const struct ibv_mw_bind_info *info)
 {
-	if (!mw || mw->type != type || (info->length && !info->mr))
-		return EINVAL;
+	if (!mw || (info->length && !info->mr))
+		return vhfi_because(&sq->why, bad_value, mw ? "bind_info.mr" : "mw", 0, 0);
+	if (mw->type != type)
+		return vhfi_because(&sq->why, window_type, "mw", mw->type, type);
 	wqe->bind = (struct vhfi_wqe_bind) {
 		.addr = info->addr,
 		.length = info->length,
@@ -139,8 +156,10 @@ static int vhfi_check_room(struct vhfi_qp *qp, uint32_t after)
 	bool unpolled;
 	int err;
 
-	if (after == tail || tail >= sq->size)
+	if (after == tail || tail >= sq->size) {
+		vhfi_because(&sq->why, queue_full, "max_send_wr", 0, sq->size - 1);
 		return ENOMEM;
+	}
 	if (after != sq->freed || sq->overrun)
 		return 0;
 	unpolled = vhfi_free_polled(qp, tail);
@@ -159,14 +178,25 @@ int vhfi_sq_end(struct vhfi_qp *qp, const struct vhfi_wqe *wqe)
 	uint32_t op = 1 << wqe->opcode;
 	int err;
 
-	if (sq->length > sq->max_length ||
-	    ((op & VHFI_ATOMIC_OPS) && sq->length < sizeof(uint64_t)) ||
-	    ((wqe->send_flags & IBV_SEND_INLINE) && !(op & VHFI_INLINE_OPS)))
+	if ((wqe->send_flags & IBV_SEND_INLINE) && !(op & VHFI_INLINE_OPS))
+		return vhfi_because(&sq->why, not_inline, "send_flags", wqe->opcode, 0);
+	if (vhfi_within(&sq->why, "sg_list.length", sq->length,
+			op & VHFI_ATOMIC_OPS ? sizeof(uint64_t) : 0, sq->max_length))
 		return EINVAL;
 	err = vhfi_check_room(qp, after);
 	if (!err)
 		sq->next = after;
 	return err;
+}
+
+/* Returns @err.  An overrun leaves no reason, because the driver knows of it already. */
+int vhfi_sq_refuse(struct vhfi_qp *qp, const char *verb, int err)
+{
+	struct vhfi_call call = vhfi_qp_call(verb, &qp->verbs.qp);
+
+	call.why = qp->sq.why;
+	qp->sq.why.field = NULL;
+	return call.why.field ? vhfi_finish(&call, err) : err;
 }
 
 /* Hands the requests that have been kept to the driver. */
@@ -195,7 +225,9 @@ static int vhfi_set_data(struct vhfi_sq *sq, struct vhfi_wqe *wqe, const struct 
 
 	if (!(wr->send_flags & IBV_SEND_INLINE))
 		return vhfi_sq_set_sges(sq, wqe, (unsigned int)wr->num_sge, wr->sg_list);
-	if ((unsigned int)wr->num_sge > sq->max_sge)
+	if (!(1 << wr->opcode & VHFI_INLINE_OPS))
+		return vhfi_because(&sq->why, not_inline, "send_flags", wr->opcode, 0);
+	if (vhfi_at_most(&sq->why, "num_sge", (unsigned int)wr->num_sge, sq->max_sge))
 		return EINVAL;
 	for (int i = 0; i < wr->num_sge && !err; i++)
 		err = vhfi_sq_add_inline(sq, wqe, (void *)(uintptr_t)wr->sg_list[i].addr,
@@ -214,8 +246,8 @@ static int vhfi_fill_request(struct vhfi_qp *qp, struct vhfi_wqe *wqe, const str
 	case IBV_WR_LOCAL_INV:
 		return 0;
 	case IBV_WR_BIND_MW:
-		return vhfi_sq_set_bind(wqe, IBV_MW_TYPE_2, wr->bind_mw.mw, wr->bind_mw.rkey,
-					&wr->bind_mw.bind_info);
+		return vhfi_sq_set_bind(&qp->sq, wqe, IBV_MW_TYPE_2, wr->bind_mw.mw,
+					wr->bind_mw.rkey, &wr->bind_mw.bind_info);
 	case IBV_WR_ATOMIC_CMP_AND_SWP:
 	case IBV_WR_ATOMIC_FETCH_AND_ADD:
 		wqe->rdma = (struct vhfi_wqe_rdma) {
@@ -242,8 +274,10 @@ static int vhfi_post_send(struct ibv_qp *ibqp, struct ibv_send_wr *first,
 		struct vhfi_wqe *wqe = vhfi_sq_begin(&qp->sq, wr->wr_id, wr->opcode, wr->send_flags);
 
 		err = wqe ? vhfi_fill_request(qp, wqe, wr) ?: vhfi_sq_end(qp, wqe) : EINVAL;
-		if (err)
+		if (err) {
+			vhfi_sq_refuse(qp, "post_send", err);
 			break;
+		}
 	}
 	lost = vhfi_sq_submit_and_unlock(qp);
 	if ((err || lost) && bad_wr)
@@ -261,8 +295,10 @@ static int vhfi_bind_mw(struct ibv_qp *ibqp, struct ibv_mw *mw, struct ibv_mw_bi
 	pthread_mutex_lock(&qp->sq.lock);
 	wqe = vhfi_sq_begin(&qp->sq, bind->wr_id, IBV_WR_BIND_MW, bind->send_flags);
 	if (wqe)
-		err = vhfi_sq_set_bind(wqe, IBV_MW_TYPE_1, mw, rkey, &bind->bind_info) ?:
+		err = vhfi_sq_set_bind(&qp->sq, wqe, IBV_MW_TYPE_1, mw, rkey, &bind->bind_info) ?:
 		      vhfi_sq_end(qp, wqe);
+	if (err)
+		vhfi_sq_refuse(qp, "bind_mw", err);
 	err = vhfi_sq_submit_and_unlock(qp) ?: err;
 	if (!err)
 		mw->rkey = rkey;

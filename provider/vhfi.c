@@ -33,9 +33,13 @@ static int vhfi_query_device(struct ibv_context *context,
 
 static int vhfi_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attr)
 {
+	struct vhfi_call call = vhfi_call_on("query_port", context);
 	struct ibv_query_port cmd;
+	int err = ibv_cmd_query_port(context, port, attr, &cmd, sizeof(cmd));
 
-	return ibv_cmd_query_port(context, port, attr, &cmd, sizeof(cmd));
+	if (err)
+		vhfi_explain_port("port_num", port, &call.why);
+	return vhfi_finish(&call, err);
 }
 
 static int vhfi_query_rt_values(struct ibv_context *context, struct ibv_values_ex *values)
@@ -84,9 +88,11 @@ static struct verbs_context *vhfi_alloc_context(struct ibv_device *device, int c
 	verbs_set_ops(&context->verbs, &vhfi_send_ops);
 
 	err = ibv_cmd_get_context(&context->verbs, &cmd, sizeof(cmd), &resp, sizeof(resp));
-	if (err)
-		verbs_uninit_context(&context->verbs);
-	return vhfi_created(context, err);
+	if (!err)
+		return &context->verbs;
+	vhfi_free_context(&context->verbs.context);
+	errno = err;
+	return NULL;
 }
 
 /* Whether the environment asks for the stock provider. */

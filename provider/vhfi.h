@@ -19,6 +19,7 @@
 
 #define RDMA_ATOMIC_UAPI(type, name) _Atomic(type) name
 #include <vhfi/abi.h>
+#include <vhfi/refusal.h>
 
 /* A ring that the driver shares. */
 struct vhfi_mapping {
@@ -63,6 +64,8 @@ struct vhfi_sq {
 	uint32_t max_sge;
 	uint32_t max_inline;
 	uint32_t max_length;
+	/* A bit for each opcode that this type of QP has. */
+	uint32_t opcodes;
 	/* Protects the rest, and the ring's head.  ibv_wr_start() takes it too. */
 	pthread_mutex_t lock;
 	/* Hardware would have freed the entries before it.  It moves when the queue looks full. */
@@ -74,6 +77,8 @@ struct vhfi_sq {
 	uint32_t next;
 	/* The bytes that the request at next moves so far. */
 	uint64_t length;
+	/* Why the post that is under way will fail, if its field is set. */
+	struct vhfi_reason why;
 };
 
 /* The state of the calls between ibv_wr_start() and their end, under the send queue's lock. */
@@ -129,20 +134,64 @@ static inline void vhfi_unmap(struct vhfi_mapping *map)
 		munmap(map->start, map->length);
 }
 
-/* The end of a verb that creates @object.  Returns it, or frees it and returns NULL. */
-static inline void *vhfi_created(void *object, int err)
+/* A verb, by its name without "ibv_", and what is known to be wrong with it if it fails. */
+struct vhfi_call {
+	const char *name;
+	struct ibv_context *context;
+	struct ibv_qp *qp;
+	enum ibv_qp_state next_state;
+	struct vhfi_reason why;
+};
+
+#define vhfi_call_on(verb, ibctx)	((struct vhfi_call) { .name = verb, .context = ibctx })
+#define vhfi_qp_call(verb, ibqp) \
+	((struct vhfi_call) { .name = verb, .context = (ibqp)->context, .qp = ibqp })
+
+/* refusal.c */
+void vhfi_report_refusal(const struct vhfi_call *call, int err);
+int vhfi_explain_port(const char *field, uint8_t port, struct vhfi_reason *why);
+int vhfi_explain_address(const struct ibv_ah_attr *attr, struct vhfi_reason *why);
+int vhfi_explain_access(unsigned int access, struct vhfi_reason *why);
+int vhfi_explain_modify(const struct ibv_qp *qp, const struct ibv_qp_attr *attr, int mask,
+			struct vhfi_reason *why);
+int vhfi_explain_create_qp(const struct ibv_qp_init_attr_ex *attr, struct vhfi_reason *why);
+int vhfi_explain_group(const struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid,
+		       struct vhfi_reason *why);
+
+/* Returns EOPNOTSUPP, and says why, if @flags has more than the @known ones. */
+static inline int vhfi_supported(struct vhfi_reason *why, const char *field, uint64_t flags,
+				 uint64_t known)
 {
-	if (!err)
+	if (check_comp_mask(flags, known))
+		return 0;
+	vhfi_because(why, unsupported, field, flags & ~known, 0);
+	return EOPNOTSUPP;
+}
+
+/* The end of a verb.  Returns @err. */
+static inline int vhfi_finish(const struct vhfi_call *call, int err)
+{
+	if (err)
+		vhfi_report_refusal(call, err);
+	return err;
+}
+
+/* The end of a verb that creates @object.  Returns it, or frees it and returns NULL. */
+static inline void *vhfi_created(const struct vhfi_call *call, void *object, int err)
+{
+	if (!vhfi_finish(call, err))
 		return object;
 	free(object);
 	errno = err;
 	return NULL;
 }
 
-/* The end of a verb that destroys @object.  Returns @err. */
-static inline int vhfi_destroyed(void *object, int err)
+/* The end of a verb that destroys @object, which the verb's manual calls @field.  Returns @err. */
+static inline int vhfi_destroyed(struct vhfi_call call, const char *field, void *object, int err)
 {
-	if (!err)
+	if (err == EBUSY)
+		vhfi_because(&call.why, in_use, field, 0, 0);
+	if (!vhfi_finish(&call, err))
 		free(object);
 	return err;
 }
@@ -167,9 +216,10 @@ int vhfi_sq_set_sges(struct vhfi_sq *sq, struct vhfi_wqe *wqe, size_t count,
 int vhfi_sq_add_inline(struct vhfi_sq *sq, struct vhfi_wqe *wqe, const void *data, size_t length);
 int vhfi_sq_set_address(struct vhfi_qp *qp, struct vhfi_wqe *wqe, struct ibv_ah *ah, uint32_t qpn,
 			uint32_t qkey);
-int vhfi_sq_set_bind(struct vhfi_wqe *wqe, enum ibv_mw_type type, const struct ibv_mw *mw,
-		     uint32_t rkey, const struct ibv_mw_bind_info *info);
+int vhfi_sq_set_bind(struct vhfi_sq *sq, struct vhfi_wqe *wqe, enum ibv_mw_type type,
+		     const struct ibv_mw *mw, uint32_t rkey, const struct ibv_mw_bind_info *info);
 int vhfi_sq_end(struct vhfi_qp *qp, const struct vhfi_wqe *wqe);
+int vhfi_sq_refuse(struct vhfi_qp *qp, const char *verb, int err);
 int vhfi_sq_submit_and_unlock(struct vhfi_qp *qp);
 
 /* wr.c */

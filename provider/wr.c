@@ -19,12 +19,19 @@ static void vhfi_note(struct vhfi_qp *qp, int err)
 		qp->batch.error = err;
 }
 
+static int vhfi_blame_setter(struct vhfi_qp *qp, unsigned int setters)
+{
+	return vhfi_because(&qp->sq.why, setter,
+			    setters & VHFI_SET_DATA ? "ibv_wr_set_sge" : "ibv_wr_set_ud_addr", 0, 0);
+}
+
 static void vhfi_end_request(struct vhfi_qp *qp)
 {
 	struct vhfi_batch *batch = &qp->batch;
 
 	if (batch->wqe && !batch->error)
-		batch->error = batch->missing ? EINVAL : vhfi_sq_end(qp, batch->wqe);
+		batch->error = batch->missing ? vhfi_blame_setter(qp, batch->missing) :
+						vhfi_sq_end(qp, batch->wqe);
 	batch->wqe = NULL;
 }
 
@@ -36,8 +43,10 @@ static struct vhfi_wqe *vhfi_build(struct ibv_qp_ex *ibqp, enum ibv_wr_opcode op
 	struct vhfi_batch *batch = &qp->batch;
 
 	vhfi_end_request(qp);
+	if (!batch->error && !(qp->send_ops & 1 << opcode))
+		batch->error = vhfi_because(&qp->sq.why, send_ops, "send_ops_flags", opcode, 0);
 	/* The setter decides whether data is inline. */
-	if (!batch->error && (qp->send_ops & 1 << opcode))
+	if (!batch->error)
 		batch->wqe = vhfi_sq_begin(&qp->sq, ibqp->wr_id, opcode,
 					   ibqp->wr_flags & ~IBV_SEND_INLINE);
 	vhfi_note(qp, batch->wqe ? 0 : EINVAL);
@@ -50,7 +59,8 @@ static struct vhfi_wqe *vhfi_set(struct vhfi_qp *qp, unsigned int setter)
 {
 	struct vhfi_batch *batch = &qp->batch;
 
-	vhfi_note(qp, batch->wqe && (batch->missing & setter) ? 0 : EINVAL);
+	if (!batch->error && !(batch->wqe && (batch->missing & setter)))
+		batch->error = vhfi_blame_setter(qp, setter);
 	batch->missing &= ~setter;
 	return batch->error ? NULL : batch->wqe;
 }
@@ -117,9 +127,10 @@ static void vhfi_wr_bind_mw(struct ibv_qp_ex *ibqp, struct ibv_mw *mw, uint32_t 
 			    const struct ibv_mw_bind_info *info)
 {
 	struct vhfi_wqe *wqe = vhfi_build(ibqp, IBV_WR_BIND_MW, 0);
+	struct vhfi_qp *qp = vhfi_qp_of(ibqp);
 
 	if (wqe)
-		vhfi_note(vhfi_qp_of(ibqp), vhfi_sq_set_bind(wqe, IBV_MW_TYPE_2, mw, rkey, info));
+		vhfi_note(qp, vhfi_sq_set_bind(&qp->sq, wqe, IBV_MW_TYPE_2, mw, rkey, info));
 }
 
 static void vhfi_wr_local_inv(struct ibv_qp_ex *ibqp, uint32_t rkey)
@@ -185,6 +196,7 @@ static void vhfi_wr_abort(struct ibv_qp_ex *ibqp)
 	struct vhfi_sq *sq = &vhfi_qp_of(ibqp)->sq;
 
 	sq->next = sq->head;
+	sq->why.field = NULL;
 	pthread_mutex_unlock(&sq->lock);
 }
 
@@ -197,6 +209,7 @@ static int vhfi_wr_complete(struct ibv_qp_ex *ibqp)
 	err = qp->batch.error;
 	if (!err)
 		return vhfi_sq_submit_and_unlock(qp);
+	vhfi_sq_refuse(qp, "wr_complete", err);
 	vhfi_wr_abort(ibqp);
 	return err;
 }

@@ -43,12 +43,14 @@ u32 vhfi_trace_cid_at(struct rvt_qp *qp, u32 psn);
 /* A list's last comma needs an element after it. */
 #define VHFI_SYMBOL(constant, name)	{ constant, name },
 #define VHFI_CAUSE_SYMBOL(name, ...)	{ VHFI_CAUSE_##name, #name },
+#define VHFI_PROBLEM_SYMBOL(name)	{ VHFI_PROBLEM_##name, #name },
 #define vhfi_show_from(list, value)	__print_symbolic(value, list(VHFI_SYMBOL) { 0x100, "" })
 #define vhfi_show_cause(cause) \
 	__print_symbolic(cause, VHFI_CAUSES(VHFI_CAUSE_SYMBOL) { 0x100, "" })
 
 #define VHFI_DEFINE_ENUM(constant, name)	TRACE_DEFINE_ENUM(constant);
 #define VHFI_DEFINE_CAUSE(name, ...)		TRACE_DEFINE_ENUM(VHFI_CAUSE_##name);
+#define VHFI_DEFINE_PROBLEM(name)		TRACE_DEFINE_ENUM(VHFI_PROBLEM_##name);
 
 #define VHFI_OPCODE_SYMBOL(name, opcode, extended) { opcode, #name },
 #define vhfi_show_opcode(opcode) \

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Posts, completions, windows and invalidations, and QPs that sleep for a resource. */
+/* Posts, completions, windows, invalidations, refused verbs, and QPs that sleep for a resource. */
 #undef TRACE_SYSTEM
 #define TRACE_SYSTEM vhfi_tx
 
@@ -7,12 +7,14 @@
 #define VHFI_TRACE_TX_H
 
 #include <linux/tracepoint.h>
+#include <vhfi/refusal.h>
 
 #include "trace_common.h"
 
 VHFI_VERBS(VHFI_DEFINE_ENUM)
 VHFI_STATUSES(VHFI_DEFINE_ENUM)
 VHFI_CAUSES(VHFI_DEFINE_CAUSE)
+VHFI_PROBLEMS(VHFI_DEFINE_PROBLEM)
 
 TRACE_EVENT(vhfi_post_send,
 	TP_PROTO(struct rvt_qp *qp, const struct rvt_swqe *wqe),
@@ -127,6 +129,37 @@ TRACE_EVENT(vhfi_ring_doorbell,
 		__entry->cq_id = qp->ibqp.send_cq->res.id;
 	),
 	TP_printk(VHFI_QP_FORMAT "cq.id=%u", VHFI_QP_VALUES, __entry->cq_id)
+);
+
+/* Its qpn is 0 if the verb was not called on a QP. */
+TRACE_EVENT(vhfi_refused,
+	TP_PROTO(struct vhfi_dev *vhfi, struct rvt_qp *qp, const struct vhfi_refusal *refusal),
+	TP_ARGS(vhfi, qp, refusal),
+	TP_STRUCT__entry(
+		__string(dev, dev_name(&vhfi->rdi.ibdev.dev))
+		__field(u32, qpn)
+		__string(call, refusal->call)
+		__string(field, refusal->field)
+		__field(u64, value)
+		__field(u64, limit)
+		__field(u16, error)
+		__field(u8, problem)
+	),
+	TP_fast_assign(
+		vhfi_assign_str(dev, dev_name(&vhfi->rdi.ibdev.dev));
+		__entry->qpn = qp ? qp->ibqp.qp_num : 0;
+		vhfi_assign_str(call, refusal->call);
+		vhfi_assign_str(field, refusal->field);
+		__entry->value = refusal->value;
+		__entry->limit = refusal->limit;
+		__entry->error = refusal->error;
+		__entry->problem = refusal->problem;
+	),
+	TP_printk(VHFI_QP_FORMAT "call %s errno %u cause %s field %s value 0x%llx limit 0x%llx",
+		  VHFI_QP_VALUES, __get_str(call), __entry->error,
+		  __print_symbolic(__entry->problem,
+				   VHFI_PROBLEMS(VHFI_PROBLEM_SYMBOL) { 0x100, "" }),
+		  __get_str(field), __entry->value, __entry->limit)
 );
 
 TRACE_EVENT(vhfi_mw_bind,

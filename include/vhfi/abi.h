@@ -35,6 +35,29 @@ enum vhfi_qp_attrs {
 	VHFI_ATTR_QP_SIGNALED,
 };
 
+enum vhfi_device_methods {
+	/* Records a verb that the provider or the core has refused. */
+	VHFI_METHOD_REFUSED = 1U << UVERBS_ID_NS_SHIFT,
+};
+
+enum vhfi_refused_attrs {
+	VHFI_ATTR_REFUSAL = 1U << UVERBS_ID_NS_SHIFT,
+	/* Only if the verb was called on a QP. */
+	VHFI_ATTR_REFUSED_QP,
+};
+
+/* A struct vhfi_reason, and the verb's name without its "ibv_". */
+struct vhfi_refusal {
+	__aligned_u64 value;
+	__aligned_u64 limit;
+	__u16 error;
+	__u8 problem;
+	/* The state that a modify asked for. */
+	__u8 next_state;
+	char call[20];
+	char field[32];
+};
+
 /* A QP gets a send ring if its creator has room for all of this.  rdmavt fills in rq_offset. */
 struct vhfi_create_qp_resp {
 	__aligned_u64 rq_offset;

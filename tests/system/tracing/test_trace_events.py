@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Every trace event: that it fires, prints as docs/tracing.md says, and decodes in trace-cmd."""
 
+import errno
 import re
 from collections import defaultdict
 from types import SimpleNamespace
@@ -12,6 +13,7 @@ from harness.lab import TOP
 from harness.rig import SEGMENT
 from harness.teardown import abandon_a_tid_write
 from harness.verbs import KIB, MIB, MTU
+from harness.verbs_shell import refused
 from harness.window import Window
 from harness.work import compare_swap, local_inv, read, send, write
 
@@ -22,7 +24,7 @@ SYSTEMS = ["vhfi_tx", "vhfi_rc", "vhfi_tid", "vhfi_ibhdrs"]
 MANUAL = (TOP / "docs" / "tracing.md").read_text()
 EVENT_LINE = re.compile(r": (vhfi_\w+): +(.*)")
 # No bare number may stand where a name should.
-_NAME = r"(?!0x|\d+\b)[\w:]+"
+_NAME = r"(?!0x|\d+\b)[\w:.]+"
 _BY_NAME = r"(?: \((?:[A-Za-z_]+\|?)*\))?"
 FORMATS = {"hex": r" 0x[0-9a-f]+" + _BY_NAME, "decimal": r" \d+", "=decimal": r"=\d+",
            "name": f" {_NAME}", "=name": rf"={_NAME} \(\d+\)", "names": _BY_NAME}
@@ -67,6 +69,8 @@ def provoke_every_event(rig):
         a.run(work)
     rig.pair(loopback=True, kind="UD", grh=True)[0].run(send())
 
+    with refused(errno.EINVAL):
+        a.modify("INIT")
     b.receive(8)
     b.receive(8)
     a.post(send(64), send(64), receives=False)

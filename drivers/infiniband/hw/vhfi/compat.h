@@ -21,11 +21,13 @@
 #define timer_delete_sync del_timer_sync
 #endif
 
-/* The tag of the structure that the create_cq operation is passed last. */
+/* The tag of the structure that the create_cq operation is passed last, and its udata. */
 #if VHFI_LINUX_BEFORE(6, 11)
 #define vhfi_create_cq_data ib_udata
+#define vhfi_create_cq_udata(data) (data)
 #else
 #define vhfi_create_cq_data uverbs_attr_bundle
+#define vhfi_create_cq_udata(data) ((data) ? &(data)->driver_udata : NULL)
 #endif
 
 #if VHFI_LINUX_BEFORE(6, 17)

@@ -20,6 +20,7 @@ static void vhfi_free_device(void *data)
 
 	if (dev->events)
 		destroy_workqueue(dev->events);
+	vhfi_processes_free(&dev->processes);
 	vhfi_record_free(dev->record);
 	vhfi_tid_resources_free(&dev->tid);
 	vhfi_tx_space_free(&dev->tx_space);
@@ -36,6 +37,7 @@ static struct vhfi_dev *vhfi_alloc_device(struct pci_dev *pdev)
 	if (!rdi)
 		return NULL;
 	dev = vhfi_from_rdi(rdi);
+	vhfi_processes_init(&dev->processes);
 	dev->unit = ida_alloc(&vhfi_units, GFP_KERNEL);
 	if (devm_add_action_or_reset(&pdev->dev, vhfi_free_device, dev))
 		return NULL;
@@ -81,6 +83,7 @@ static int vhfi_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	vhfi_watchdog_start(dev);
 	vhfi_hw_add_reporter(&dev->hw);
 	vhfi_debugfs_add(dev);
+	vhfi_processes_debugfs_add(dev);
 	vhfi_port_await_rejoin(dev);
 	return 0;
 }

@@ -2,7 +2,7 @@
 /*
  * One adapter.
  *
- * Locks, outermost first, all taken with interrupts off:
+ * Spinlocks, outermost first, all taken with interrupts off:
  *
  *	poll_lock
  *	a QP's r_lock, s_hlock and s_lock (see qp/types.h)
@@ -48,6 +48,7 @@ struct vhfi_dev {
 	typeof_member(struct ib_device, ops) rvt;
 	struct vhfi_counters __percpu *counters;
 	struct vhfi_record *record;
+	struct vhfi_processes processes;
 	atomic_t num_qps;
 	atomic_t last_cid;
 	atomic_t last_connection;

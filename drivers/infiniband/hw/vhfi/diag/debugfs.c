@@ -97,14 +97,37 @@ static int vhfi_record_file_show(struct seq_file *seq, void *unused)
 
 	return vhfi_record_show(seq, dev->record);
 }
-DEFINE_SHOW_ATTRIBUTE(vhfi_record_file);
+
+static int vhfi_record_file_open(struct inode *inode, struct file *file)
+{
+	return single_open(file, vhfi_record_file_show, inode->i_private);
+}
+
+/* Any write empties the record. */
+static ssize_t vhfi_record_file_write(struct file *file, const char __user *text, size_t count,
+				      loff_t *position)
+{
+	struct vhfi_dev *dev = file_inode(file)->i_private;
+
+	vhfi_record_clear(dev->record);
+	return count;
+}
+
+static const struct file_operations vhfi_record_file_fops = {
+	.owner = THIS_MODULE,
+	.open = vhfi_record_file_open,
+	.read = seq_read,
+	.write = vhfi_record_file_write,
+	.llseek = seq_lseek,
+	.release = single_release,
+};
 
 void vhfi_debugfs_add(struct vhfi_dev *dev)
 {
 	dev->debugfs = debugfs_create_dir(rvt_get_ibdev_name(&dev->rdi), vhfi_debugfs_root);
 	debugfs_create_file("qps", 0400, dev->debugfs, dev, &vhfi_qps_fops);
 	debugfs_create_file("tid", 0400, dev->debugfs, dev, &vhfi_tid_fops);
-	debugfs_create_file("record", 0400, dev->debugfs, dev, &vhfi_record_file_fops);
+	debugfs_create_file("record", 0600, dev->debugfs, dev, &vhfi_record_file_fops);
 }
 
 void vhfi_debugfs_remove(struct vhfi_dev *dev)

@@ -3,6 +3,8 @@
 #ifndef VHFI_DIAG_H
 #define VHFI_DIAG_H
 
+#include <vhfi/refusal.h>
+
 #include "vhfi.h"
 
 struct seq_file;
@@ -45,6 +47,31 @@ void vhfi_record_recovered(struct rvt_qp *qp, const struct rvt_swqe *wqe);
 void vhfi_record_error(struct rvt_qp *qp, const struct rvt_swqe *wqe, enum ib_wc_status status,
 		       enum vhfi_cause cause);
 void vhfi_record_overrun(struct rvt_qp *qp, enum vhfi_cause cause, bool refused);
+
+/* These need no lock. */
+void vhfi_record_refusal(struct vhfi_dev *dev, const struct vhfi_process *process,
+			 struct rvt_qp *qp, const struct vhfi_refusal *refusal);
+void vhfi_record_accepted(struct vhfi_dev *dev, const struct vhfi_process *process,
+			  const char *call);
+void vhfi_record_clear(struct vhfi_record *record);
+
+/* refusal.c */
+struct vhfi_call {
+	const char *name;
+	struct vhfi_dev *dev;
+	struct vhfi_process *process;
+	struct rvt_qp *qp;
+	enum ib_qp_state next_state;
+};
+
+static inline struct vhfi_call vhfi_qp_call(struct rvt_qp *qp, const char *name)
+{
+	return (struct vhfi_call) { name, vhfi_qp_dev(qp), vhfi_qp(qp)->process, qp };
+}
+
+int vhfi_refuse_verb(struct vhfi_call call, int err, const struct vhfi_reason *why);
+int vhfi_refused_in_provider(struct vhfi_dev *dev, struct vhfi_process *process, struct rvt_qp *qp,
+			     struct vhfi_refusal *refusal);
 
 /* debugfs.c */
 void vhfi_debugfs_init(void);

@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The record: the latest errors, retries, drops and warnings, kept so that a failure can
- * be explained after its program has exited.
+ * The record: the latest errors, retries, drops, warnings and refused verbs, kept so that a
+ * failure can be explained after its program has exited.
  *
  * Nothing is recorded on the normal path.  Each kind has a ring of its own, and repeats
  * are counted in one entry, so that the many drops after one lost packet do not push out
  * the failure that it caused.
  */
+#include <linux/jhash.h>
 #include <linux/seq_file.h>
 
 #include "diag.h"
@@ -21,6 +22,7 @@ enum vhfi_record_kind {
 	VHFI_RECORD_RETRY,
 	VHFI_RECORD_DROP,
 	VHFI_RECORD_WARNING,
+	VHFI_RECORD_REFUSAL,
 	VHFI_RECORD_KINDS
 };
 
@@ -49,7 +51,8 @@ struct vhfi_record_entry {
 		u32 qpn;
 		u32 connection;		/* zero if there is no such QP */
 		u32 cid;		/* zero if there is no request */
-		u32 reason;		/* a cause, or a retry's trigger */
+		u32 reason;		/* a cause, a retry's trigger, or a refusal's hash */
+		pid_t caller;		/* of a refused verb */
 	);
 	u64 first_ns, last_ns;
 	u32 count;
@@ -58,10 +61,13 @@ struct vhfi_record_entry {
 	u8 status;
 	bool recovered;
 	bool refused;
+	/* The caller was finding out what the adapter can do, and has adapted to the refusal. */
+	bool probe;
 	struct vhfi_recorded_qp qp;
 	struct vhfi_recorded_request request;
 	struct vhfi_recorded_packet packet;
 	struct vhfi_refused_access access;
+	struct vhfi_refusal refusal;
 };
 
 struct vhfi_record {
@@ -101,14 +107,21 @@ static struct vhfi_record_entry *vhfi_find_repeat(struct vhfi_record *record,
 	return NULL;
 }
 
+static bool vhfi_may_be_probe(const struct vhfi_record_entry *entry)
+{
+	return !entry->connection && (entry->refusal.problem == VHFI_PROBLEM_too_large ||
+				      entry->refusal.problem == VHFI_PROBLEM_unsupported);
+}
+
 static void vhfi_record_add(struct vhfi_dev *dev, enum vhfi_record_kind kind,
 			    const struct vhfi_record_entry *entry)
 {
 	struct vhfi_record *record = dev->record;
 	struct vhfi_record_entry *kept;
 	u64 now = ktime_get_ns();
+	unsigned long flags;
 
-	spin_lock(&record->lock);
+	spin_lock_irqsave(&record->lock, flags);
 	kept = vhfi_find_repeat(record, kind, entry);
 	if (!kept) {
 		kept = &record->entries[kind][record->added[kind]++ % VHFI_RECORD_ENTRIES];
@@ -119,7 +132,11 @@ static void vhfi_record_add(struct vhfi_dev *dev, enum vhfi_record_kind kind,
 	kept->count++;
 	kept->last_psn = entry->psn;
 	kept->last_ns = now;
-	spin_unlock(&record->lock);
+	/* A search for a limit may end with a refusal. */
+	if (vhfi_may_be_probe(entry) && entry->refusal.value != kept->refusal.value)
+		kept->probe = true;
+	kept->refusal = entry->refusal;
+	spin_unlock_irqrestore(&record->lock, flags);
 }
 
 static void vhfi_record_qp(struct vhfi_record_entry *entry, struct rvt_qp *qp)
@@ -136,7 +153,7 @@ static void vhfi_record_qp(struct vhfi_record_entry *entry, struct rvt_qp *qp)
 		.qkey = qp->qkey,
 		.receive_length = qp->r_len,
 		.max_send_wr = qp->s_size - 1,
-		.pid = qp->pid,
+		.pid = priv->process->pid,
 		.dlid = rdma_ah_get_dlid(&qp->remote_ah_attr),
 		.mtu = qp->pmtu,
 		.pkey = priv->dev->port.pkeys[qp->s_pkey_index],
@@ -260,6 +277,48 @@ void vhfi_record_overrun(struct rvt_qp *qp, enum vhfi_cause cause, bool refused)
 	vhfi_record_add(vhfi_qp_dev(qp), VHFI_RECORD_WARNING, &entry);
 }
 
+/* The QP's locks may not be held, so its fields need not agree with each other. */
+void vhfi_record_refusal(struct vhfi_dev *dev, const struct vhfi_process *process,
+			 struct rvt_qp *qp, const struct vhfi_refusal *refusal)
+{
+	struct vhfi_record_entry entry = { .caller = process->pid, .refusal = *refusal };
+
+	entry.reason = jhash(refusal->field, strlen(refusal->field),
+			     jhash(refusal->call, strlen(refusal->call), refusal->problem));
+	if (qp)
+		vhfi_record_qp(&entry, qp);
+	vhfi_record_add(dev, VHFI_RECORD_REFUSAL, &entry);
+}
+
+/* A process that asked for too much, and then got the same kind of object, was only probing. */
+void vhfi_record_accepted(struct vhfi_dev *dev, const struct vhfi_process *process,
+			  const char *call)
+{
+	struct vhfi_record *record = dev->record;
+	u64 added, age;
+
+	if (!READ_ONCE(record->added[VHFI_RECORD_REFUSAL]))
+		return;
+	spin_lock_irq(&record->lock);
+	added = record->added[VHFI_RECORD_REFUSAL];
+	for (age = 1; age <= min_t(u64, added, VHFI_RECORD_LOOKBACK); age++) {
+		struct vhfi_record_entry *old =
+			&record->entries[VHFI_RECORD_REFUSAL][(added - age) % VHFI_RECORD_ENTRIES];
+
+		if (old->caller == process->pid && vhfi_may_be_probe(old) &&
+		    !strcmp(old->refusal.call, call))
+			old->probe = true;
+	}
+	spin_unlock_irq(&record->lock);
+}
+
+void vhfi_record_clear(struct vhfi_record *record)
+{
+	spin_lock_irq(&record->lock);
+	memset(record->added, 0, sizeof(record->added));
+	spin_unlock_irq(&record->lock);
+}
+
 const char * const vhfi_qp_type_names[] = {
 	[IB_QPT_SMI] = "SMI", [IB_QPT_GSI] = "GSI", [IB_QPT_RC] = "RC",
 	[IB_QPT_UC] = "UC", [IB_QPT_UD] = "UD",
@@ -275,6 +334,7 @@ const char * const vhfi_qp_state_names[] = {
 #define VHFI_OPCODE_NAME(name, opcode, extended) VHFI_NAME_ELEMENT(opcode, #name)
 
 static const char * const vhfi_cause_names[] = { VHFI_CAUSES(VHFI_CAUSE_NAME) };
+static const char * const vhfi_problem_names[] = { VHFI_PROBLEMS(VHFI_CAUSE_NAME) };
 static const char * const vhfi_opcode_names[U8_MAX + 1] = { VHFI_OPCODES(VHFI_OPCODE_NAME) };
 static const char * const vhfi_verb_names[] = { VHFI_VERBS(VHFI_NAME_ELEMENT) };
 static const char * const vhfi_status_names[] = { VHFI_STATUSES(VHFI_NAME_ELEMENT) };
@@ -326,11 +386,26 @@ static void vhfi_show_drop(struct seq_file *seq, const struct vhfi_record_entry 
 		   entry->packet.slid, entry->packet.pkey, entry->packet.length);
 }
 
+static void vhfi_show_refusal(struct seq_file *seq, const struct vhfi_record_entry *entry)
+{
+	const struct vhfi_refusal *refusal = &entry->refusal;
+
+	seq_printf(seq, "kind refusal cause %s call %s field %s value %llu limit %llu errno %u",
+		   vhfi_problem_names[refusal->problem], refusal->call, refusal->field,
+		   refusal->value, refusal->limit, refusal->error);
+	seq_printf(seq, " next_state %s probe %u", vhfi_qp_state_names[refusal->next_state],
+		   entry->probe);
+	if (!entry->connection)
+		seq_printf(seq, " pid %d", entry->caller);
+}
+
 static void vhfi_show_entry(struct seq_file *seq, enum vhfi_record_kind kind,
 			    const struct vhfi_record_entry *entry, u64 now)
 {
 	if (kind == VHFI_RECORD_DROP)
 		vhfi_show_drop(seq, entry);
+	else if (kind == VHFI_RECORD_REFUSAL)
+		vhfi_show_refusal(seq, entry);
 	else if (kind == VHFI_RECORD_RETRY)
 		seq_printf(seq, "kind retry trigger %s recovered %u",
 			   vhfi_trigger_names[entry->reason], entry->recovered);

@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What the driver counts.  "rdma statistic" shows these, then the device's. */
+/* The driver's counters, and the processes that use the adapter. */
 #ifndef VHFI_DIAG_TYPES_H
 #define VHFI_DIAG_TYPES_H
 
+#include <linux/mutex.h>
+#include <linux/sched.h>
 #include <linux/types.h>
 
-/* X(name) */
+/* X(name).  "rdma statistic" shows these, then the device's. */
 #define VHFI_COUNTERS(X)						\
 	X(rx_headers)		/* receive entries of any kind */	\
 	X(rx_copied_bytes)	/* payload that the CPU copied */	\
@@ -54,6 +56,39 @@ enum vhfi_counter {
 
 struct vhfi_counters {
 	u64 value[VHFI_NUM_COUNTERS];
+};
+
+enum vhfi_object_kind {
+	VHFI_OBJECT_PD,
+	VHFI_OBJECT_MR,
+	VHFI_OBJECT_CQ,
+	VHFI_OBJECT_SRQ,
+	VHFI_OBJECT_QP,
+	VHFI_OBJECT_KINDS
+};
+
+/* One opening of the adapter.  It is kept for a while after the close. */
+struct vhfi_process {
+	struct list_head link;
+	struct list_head qps, cqs;
+	u64 id;
+	u64 opened_ns;
+	pid_t pid;		/* zero for the kernel */
+	char name[TASK_COMM_LEN];
+	bool has_pd;
+	/* By their low bits, threads whose refusal by the driver the provider has yet to report. */
+	pid_t refused_threads[16];
+	/* The signal that killed it, and the objects that it left for the core to destroy. */
+	int signal;
+	u32 left[VHFI_OBJECT_KINDS];
+};
+
+struct vhfi_processes {
+	struct mutex lock;	/* protects the rest, and each process's lists */
+	struct list_head open, closed;
+	unsigned int num_closed;
+	u64 last_id;
+	struct vhfi_process kernel;
 };
 
 #endif /* VHFI_DIAG_TYPES_H */

@@ -7,6 +7,7 @@
  */
 #include <linux/jhash.h>
 
+#include "diag/diag.h"
 #include "engine.h"
 
 static struct hlist_head *vhfi_bucket(struct vhfi_dev *dev, const u8 *mgid)
@@ -62,13 +63,16 @@ int vhfi_attach_mcast(struct ib_qp *ibqp, union ib_gid *mgid, u16 lid)
 	spin_unlock_irq(&dev->poll_lock);
 	if (err)
 		kfree(member);
-	return err == -EEXIST ? 0 : err;
+	if (!err || err == -EEXIST)
+		return 0;
+	return vhfi_refuse_verb(vhfi_qp_call(ibqp_to_rvtqp(ibqp), "attach_mcast"), err, NULL);
 }
 
 int vhfi_detach_mcast(struct ib_qp *ibqp, union ib_gid *mgid, u16 lid)
 {
 	struct vhfi_dev *dev = vhfi_from_ibdev(ibqp->device);
 	struct vhfi_member *member = NULL;
+	struct vhfi_reason why;
 	int err = -EINVAL;
 
 	spin_lock_irq(&dev->poll_lock);
@@ -82,5 +86,8 @@ int vhfi_detach_mcast(struct ib_qp *ibqp, union ib_gid *mgid, u16 lid)
 	}
 	spin_unlock_irq(&dev->poll_lock);
 	kfree(member);
-	return err;
+	if (!err)
+		return 0;
+	vhfi_because(&why, not_attached, "lid", lid, 0);
+	return vhfi_refuse_verb(vhfi_qp_call(ibqp_to_rvtqp(ibqp), "detach_mcast"), err, &why);
 }

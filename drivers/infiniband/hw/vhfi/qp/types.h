@@ -141,6 +141,8 @@ struct vhfi_ready_list {
 struct vhfi_qp {
 	struct rvt_qp *qp;
 	struct vhfi_dev *dev;
+	struct vhfi_process *process;
+	struct list_head owned;		/* under dev->processes.lock */
 	struct list_head ready;		/* under dev->ready.lock */
 	struct list_head tx_wait;	/* under tx_space.lock */
 	wait_queue_head_t sends_completed;

@@ -3,6 +3,7 @@
 #include "compat.h"
 #include "engine/engine.h"
 #include "verbs.h"
+#include "wq/wq.h"
 
 static void vhfi_deliver_cq_error(struct work_struct *work)
 {
@@ -29,8 +30,11 @@ static void vhfi_cq_overflowed(struct ib_event *event, void *context)
 static int vhfi_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 			  struct vhfi_create_cq_data *data)
 {
+	struct vhfi_call call = vhfi_call(ibcq->device, vhfi_create_cq_udata(data), "create_cq");
 	struct vhfi_cq *cq = vhfi_cq(ibcq);
 	struct ib_cq_init_attr plain = *attr;
+	struct vhfi_reason why = { };
+	int err;
 
 	/* Only a program's CQ has timestamps, and rdmavt refuses every flag. */
 	cq->timestamps = ibcq->uobject && (attr->flags & IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION);
@@ -41,11 +45,19 @@ static int vhfi_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr
 	INIT_WORK(&cq->event_work, vhfi_deliver_cq_error);
 	cq->event_handler = ibcq->event_handler;
 	ibcq->event_handler = vhfi_cq_overflowed;
-	return vhfi_from_ibdev(ibcq->device)->rvt.create_cq(ibcq, &plain, data);
+	err = call.dev->rvt.create_cq(ibcq, &plain, data);
+	if (!err)
+		vhfi_own(call.dev, &cq->owned, &call.process->cqs);
+	else if (plain.flags)
+		vhfi_because(&why, unsupported, "flags", plain.flags, 0);
+	else
+		vhfi_within(&why, "cqe", plain.cqe, 1, call.dev->rdi.dparms.props.max_cqe);
+	return vhfi_created(call, err, &why);
 }
 
 static int vhfi_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 {
+	vhfi_disown(ibcq->device, udata, VHFI_OBJECT_CQ, &vhfi_cq(ibcq)->owned);
 	flush_work(&vhfi_cq(ibcq)->event_work);
 	return vhfi_from_ibdev(ibcq->device)->rvt.destroy_cq(ibcq, udata);
 }
@@ -59,6 +71,8 @@ static int vhfi_resize_cq(struct ib_cq *ibcq, vhfi_cq_size_t cqe, struct ib_udat
 {
 	struct vhfi_dev *dev = vhfi_from_ibdev(ibcq->device);
 	struct vhfi_cq *cq = vhfi_cq(ibcq);
+	struct vhfi_reason why = { };
+	u32 unpolled;
 	int err;
 
 	/* rdmavt decides by the room for its answer whether the old ring is a mapped one. */
@@ -69,7 +83,15 @@ static int vhfi_resize_cq(struct ib_cq *ibcq, vhfi_cq_size_t cqe, struct ib_udat
 	mutex_lock(&cq->resize_lock);
 	err = dev->rvt.resize_user_cq(ibcq, cqe, udata);
 	mutex_unlock(&cq->resize_lock);
-	return err;
+	if (!err)
+		return 0;
+
+	local_irq_disable();
+	unpolled = READ_ONCE(cq->entered) - vhfi_cq_polled(ibcq);
+	local_irq_enable();
+	if (err == -EINVAL)
+		vhfi_within(&why, "cqe", (u32)cqe, max(unpolled, 1U), dev->rdi.dparms.props.max_cqe);
+	return vhfi_refuse_verb(vhfi_call(ibcq->device, udata, "resize_cq"), err, &why);
 }
 
 void vhfi_cq_wrap_verbs(struct ib_device *ibdev)

@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Wrappers for the verbs that rdmavt gets wrong. */
+/* Wrappers for the verbs that rdmavt gets wrong, or refuses without a reason. */
 #include "engine/engine.h"
 #include "verbs.h"
 #include "wq/wq.h"
 
-static int vhfi_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
-			  struct ib_udata *udata)
+static int vhfi_build_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr, struct ib_udata *udata)
 {
 	struct vhfi_dev *dev = vhfi_from_ibdev(ibqp->device);
 	struct rvt_qp *qp = ibqp_to_rvtqp(ibqp);
@@ -35,6 +34,42 @@ static int vhfi_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
 	return err;
 }
 
+static int vhfi_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
+			  struct ib_udata *udata)
+{
+	struct vhfi_call call = vhfi_call(ibqp->device, udata, "create_qp");
+	int err = vhfi_build_qp(ibqp, attr, udata);
+	struct vhfi_reason why = { };
+
+	if (err) {
+		vhfi_explain_create_qp(call.dev, attr, &why);
+	} else {
+		struct vhfi_qp *priv = vhfi_qp(ibqp_to_rvtqp(ibqp));
+
+		priv->process = call.process;
+		vhfi_own(call.dev, &priv->owned, &call.process->qps);
+	}
+	return vhfi_created(call, err, &why);
+}
+
+static int vhfi_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
+{
+	/* The core undoes a creation that it could not finish with a udata that has no bundle. */
+	vhfi_disown(ibqp->device, ibqp->res.valid ? udata : NULL, VHFI_OBJECT_QP,
+		    &vhfi_qp(ibqp_to_rvtqp(ibqp))->owned);
+	return vhfi_from_ibdev(ibqp->device)->rvt.destroy_qp(ibqp, udata);
+}
+
+static void vhfi_refuse_modify(struct rvt_qp *qp, const struct ib_qp_attr *attr, int mask, int err)
+{
+	struct vhfi_call call = vhfi_qp_call(qp, "modify_qp");
+	struct vhfi_reason why = { };
+
+	call.next_state = mask & IB_QP_STATE ? attr->qp_state : qp->state;
+	vhfi_explain_modify(qp, attr, mask, &why);
+	vhfi_refuse_verb(call, err, &why);
+}
+
 /* A modify or a query comes after the requests that the program has posted. */
 static void vhfi_take_posted(struct rvt_qp *qp)
 {
@@ -54,6 +89,8 @@ static int vhfi_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	mutex_lock(&priv->mutex);
 	vhfi_take_posted(priv->qp);
 	err = priv->dev->rvt.modify_qp(ibqp, attr, mask, udata);
+	if (err)
+		vhfi_refuse_modify(priv->qp, attr, mask, err);
 	mutex_unlock(&priv->mutex);
 	return err;
 }
@@ -96,12 +133,25 @@ static int vhfi_mmap(struct ib_ucontext *context, struct vm_area_struct *vma)
 static int vhfi_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *attr,
 			   struct ib_udata *udata)
 {
+	struct vhfi_call call = vhfi_call(ibsrq->device, udata, "create_srq");
+	struct vhfi_reason why = { };
+	int err;
+
 	attr->attr.srq_limit = 0;
-	return vhfi_from_ibdev(ibsrq->device)->rvt.create_srq(ibsrq, attr, udata);
+	err = call.dev->rvt.create_srq(ibsrq, attr, udata);
+	if (err)
+		vhfi_explain_create_srq(call.dev, attr, &why);
+	return vhfi_created(call, err, &why);
+}
+
+static int vhfi_destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata)
+{
+	vhfi_disown(ibsrq->device, udata, VHFI_OBJECT_SRQ, NULL);
+	return vhfi_from_ibdev(ibsrq->device)->rvt.destroy_srq(ibsrq, udata);
 }
 
 /* Under both locks of @srq.  Copy whole entries, because num_sge comes from user space. */
-static int vhfi_copy_receives(struct rvt_srq *spare, struct rvt_srq *srq)
+static int vhfi_copy_receives(struct rvt_srq *spare, struct rvt_srq *srq, struct vhfi_reason *why)
 {
 	size_t entry_size = struct_size(spare->rq.kwq->curr_wq, sg_list, srq->rq.max_sge);
 	u32 head = RDMA_READ_UAPI_ATOMIC(srq->rq.wq->head);
@@ -112,7 +162,7 @@ static int vhfi_copy_receives(struct rvt_srq *spare, struct rvt_srq *srq)
 		return -EINVAL;
 	count = rvt_get_rq_count(&srq->rq, head, tail);
 	if (count >= spare->rq.size)
-		return -EINVAL;
+		return -vhfi_because(why, too_small, "attr.max_wr", spare->rq.size - 1, count);
 
 	for (i = 0; i < count; i++)
 		memcpy(rvt_get_rwqe_ptr(&spare->rq, i),
@@ -123,15 +173,15 @@ static int vhfi_copy_receives(struct rvt_srq *spare, struct rvt_srq *srq)
 }
 
 /* Under both locks of @srq. */
-static int vhfi_swap_rings(struct rvt_srq *spare, struct rvt_srq *srq,
-			   struct ib_srq_attr *attr, enum ib_srq_attr_mask mask)
+static int vhfi_swap_rings(struct rvt_srq *spare, struct rvt_srq *srq, struct ib_srq_attr *attr,
+			   enum ib_srq_attr_mask mask, struct vhfi_reason *why)
 {
 	u32 limit = mask & IB_SRQ_LIMIT ? attr->srq_limit : srq->limit;
 	int count;
 
-	if (limit > attr->max_wr)
+	if (vhfi_at_most(why, "attr.srq_limit", limit, attr->max_wr))
 		return -EINVAL;
-	count = vhfi_copy_receives(spare, srq);
+	count = vhfi_copy_receives(spare, srq, why);
 	if (count < 0)
 		return count;
 
@@ -151,14 +201,15 @@ static int vhfi_swap_rings(struct rvt_srq *spare, struct rvt_srq *srq,
  * ever.  Here the locks stay, and the SRQ swaps rings with a temporary SRQ.
  */
 static int vhfi_resize_srq(struct rvt_srq *srq, struct ib_srq_attr *attr,
-			   enum ib_srq_attr_mask mask, struct ib_udata *udata)
+			   enum ib_srq_attr_mask mask, struct ib_udata *udata,
+			   struct vhfi_reason *why)
 {
 	struct ib_srq_init_attr spare_attr = {
 		.srq_type = IB_SRQT_BASIC,
 		.attr = { .max_wr = attr->max_wr, .max_sge = srq->rq.max_sge },
 	};
-	struct ib_device *ibdev = srq->ibsrq.device;
-	struct rvt_srq spare = { .ibsrq.device = ibdev };
+	struct vhfi_dev *dev = vhfi_from_ibdev(srq->ibsrq.device);
+	struct rvt_srq spare = { .ibsrq.device = srq->ibsrq.device };
 	struct rvt_krwq *locks = srq->rq.kwq;
 	u64 answer;
 	int err;
@@ -171,41 +222,68 @@ static int vhfi_resize_srq(struct rvt_srq *srq, struct ib_srq_attr *attr,
 	udata->outbuf = u64_to_user_ptr(answer);
 	udata->outlen = sizeof(answer);
 
-	err = ibdev->ops.create_srq(&spare.ibsrq, &spare_attr, udata);
-	if (err)
+	err = dev->rvt.create_srq(&spare.ibsrq, &spare_attr, udata);
+	if (err) {
+		vhfi_explain_create_srq(dev, &spare_attr, why);
 		return err;
+	}
 
 	spin_lock_irq(&locks->p_lock);
 	spin_lock(&locks->c_lock);
-	err = vhfi_swap_rings(&spare, srq, attr, mask);
+	err = vhfi_swap_rings(&spare, srq, attr, mask, why);
 	spin_unlock(&locks->c_lock);
 	spin_unlock_irq(&locks->p_lock);
 
-	ibdev->ops.destroy_srq(&spare.ibsrq, udata);
+	dev->rvt.destroy_srq(&spare.ibsrq, udata);
 	return err;
 }
 
 static int vhfi_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr,
 			   enum ib_srq_attr_mask mask, struct ib_udata *udata)
 {
+	struct vhfi_call call = vhfi_call(ibsrq->device, udata, "modify_srq");
 	struct rvt_srq *srq = ibsrq_to_rvtsrq(ibsrq);
+	struct vhfi_reason why = { };
+	int err;
 
-	if (mask & ~(IB_SRQ_MAX_WR | IB_SRQ_LIMIT))
-		return -EINVAL;
-	if (!(mask & IB_SRQ_MAX_WR))
-		return vhfi_from_ibdev(ibsrq->device)->rvt.modify_srq(ibsrq, attr, mask, udata);
-	/* The ring of a kernel SRQ is in one allocation with its locks. */
-	if (!udata || !srq->ip)
-		return -EOPNOTSUPP;
-	return vhfi_resize_srq(srq, attr, mask, udata);
+	if (vhfi_only_flags(&why, "srq_attr_mask", mask, IB_SRQ_MAX_WR | IB_SRQ_LIMIT)) {
+		err = -EINVAL;
+	} else if (!(mask & IB_SRQ_MAX_WR)) {
+		err = call.dev->rvt.modify_srq(ibsrq, attr, mask, udata);
+		if (err)
+			vhfi_at_most(&why, "attr.srq_limit", attr->srq_limit, srq->rq.size - 1);
+	} else if (udata && srq->ip) {
+		err = vhfi_resize_srq(srq, attr, mask, udata, &why);
+	} else {
+		/* The ring of a kernel SRQ is in one allocation with its locks. */
+		vhfi_because(&why, unsupported, "srq_attr_mask", mask, 0);
+		err = -EOPNOTSUPP;
+	}
+	return err ? vhfi_refuse_verb(call, err, &why) : 0;
+}
+
+static int vhfi_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init, struct ib_udata *udata)
+{
+	struct vhfi_call call = vhfi_call(ibah->device, udata, "create_ah");
+	int err = call.dev->rvt.create_ah(ibah, init, udata);
+	struct vhfi_reason why = { };
+
+	if (!err)
+		return 0;
+	vhfi_explain_address(init->ah_attr, &why);
+	return vhfi_refuse_verb(call, err, &why);
 }
 
 void vhfi_guard_verbs(struct ib_device *ibdev)
 {
 	ibdev->ops.create_qp = vhfi_create_qp;
+	ibdev->ops.destroy_qp = vhfi_destroy_qp;
 	ibdev->ops.modify_qp = vhfi_modify_qp;
 	ibdev->ops.query_qp = vhfi_query_qp;
 	ibdev->ops.mmap = vhfi_mmap;
 	ibdev->ops.create_srq = vhfi_create_srq;
+	ibdev->ops.destroy_srq = vhfi_destroy_srq;
 	ibdev->ops.modify_srq = vhfi_modify_srq;
+	ibdev->ops.create_ah = vhfi_create_ah;
+	ibdev->ops.create_user_ah = vhfi_create_ah;
 }

@@ -18,8 +18,8 @@ static struct rvt_mregion *vhfi_region_of(struct vhfi_dev *dev, struct ib_mr *ib
 	return rcu_dereference_protected(keys->table[ibmr->lkey >> keys->shift], true);
 }
 
-static struct ib_mr *vhfi_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
-				      int access, struct ib_dmah *dmah, struct ib_udata *udata)
+static struct ib_mr *vhfi_build_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova, int access,
+				   struct ib_udata *udata)
 {
 	struct vhfi_dev *dev = vhfi_from_ibdev(pd->device);
 	struct ib_mr *ibmr;
@@ -29,7 +29,7 @@ static struct ib_mr *vhfi_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u
 		iova = 0;
 	if (length > VHFI_MAX_MR_SIZE || iova + length - 1 < iova)
 		return ERR_PTR(-EINVAL);
-	ibmr = dev->rvt.reg_user_mr(pd, start, length, iova, access, dmah, udata);
+	ibmr = dev->rvt.reg_user_mr(pd, start, length, iova, access, NULL, udata);
 	if (IS_ERR(ibmr))
 		return ibmr;
 
@@ -40,6 +40,25 @@ static struct ib_mr *vhfi_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u
 	}
 	vhfi_register_key(pd, ibmr->lkey, iova, access);
 	return ibmr;
+}
+
+static struct ib_mr *vhfi_register(const char *name, struct ib_pd *pd, u64 start, u64 length,
+				   u64 iova, int access, struct ib_udata *udata)
+{
+	struct ib_mr *ibmr = vhfi_build_mr(pd, start, length, iova, access, udata);
+	struct vhfi_reason why = { };
+
+	if (IS_ERR(ibmr))
+		vhfi_explain_reg_mr(start, length, iova, PTR_ERR(ibmr), &why);
+	vhfi_created(vhfi_call(pd->device, udata, name), PTR_ERR_OR_ZERO(ibmr), &why);
+	return ibmr;
+}
+
+/* The core lets no program make a DMA handle, since the device has no operation for it. */
+static struct ib_mr *vhfi_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
+				      int access, struct ib_dmah *dmah, struct ib_udata *udata)
+{
+	return vhfi_register("reg_mr", pd, start, length, iova, access, udata);
 }
 
 /* Before a key goes: completes the transfers whose data the program may have seen arrive. */
@@ -69,15 +88,19 @@ static void vhfi_stop_transfers(struct vhfi_dev *dev, u32 key)
  * rdmavt puts every QP that holds a deregistered MR in the error state, and tells nobody.  So
  * this first lets go of it wherever that can be done properly.
  */
-static int vhfi_release_mr(struct vhfi_dev *dev, struct ib_mr *ibmr)
+static int vhfi_release_mr(struct vhfi_call call, struct ib_mr *ibmr)
 {
+	struct vhfi_reason why;
 	int err;
 
-	vhfi_finish_transfers(dev);
+	vhfi_finish_transfers(call.dev);
 	err = vhfi_withdraw_key(ibmr->pd, ibmr->lkey);
-	if (!err)
-		vhfi_stop_transfers(dev, ibmr->lkey);
-	return err;
+	if (err) {
+		vhfi_because(&why, in_use, "mr", ibmr->lkey, 0);
+		return vhfi_refuse_verb(call, err, &why);
+	}
+	vhfi_stop_transfers(call.dev, ibmr->lkey);
+	return 0;
 }
 
 static int vhfi_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
@@ -87,10 +110,14 @@ static int vhfi_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 	int err;
 
 	/* rdmavt waits for the last reference to the MR, which is dropped after the last DMA. */
-	err = vhfi_release_mr(dev, ibmr) ?: dev->rvt.dereg_mr(ibmr, udata);
-	if (!err && list)
+	err = vhfi_release_mr(vhfi_call(ibmr->device, udata, "dereg_mr"), ibmr) ?:
+	      dev->rvt.dereg_mr(ibmr, udata);
+	if (err)
+		return err;
+	vhfi_disown(&dev->rdi.ibdev, udata, VHFI_OBJECT_MR, NULL);
+	if (list)
 		vhfi_page_list_destroy(&dev->hw.memory, list);
-	return err;
+	return 0;
 }
 
 /* For an MR whose key has been withdrawn.  Returns whether a request or receive still holds it. */
@@ -133,7 +160,7 @@ struct ib_mr *vhfi_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 l
 		length = mr->length;
 		iova = old_access & IB_ZERO_BASED ? start : mr->iova;
 	}
-	err = vhfi_release_mr(dev, ibmr);
+	err = vhfi_release_mr(vhfi_call(ibmr->device, udata, "rereg_mr"), ibmr);
 	if (err)
 		return ERR_PTR(err);
 
@@ -144,7 +171,7 @@ struct ib_mr *vhfi_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 l
 		vhfi_register_key(pd, ibmr->lkey, mr->iova, access);
 		return NULL;
 	}
-	fresh = vhfi_reg_user_mr(pd, start, length, iova, access, NULL, udata);
+	fresh = vhfi_register("rereg_mr", pd, start, length, iova, access, udata);
 	if (!IS_ERR(fresh)) {
 		fresh->iova = iova;
 		fresh->length = length;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What only vhfi's own provider uses: a QP's user ring, and the QP's two methods. */
+/* What only vhfi's own provider uses: a QP's user ring, and three methods. */
 #include <linux/vmalloc.h>
 
 #include "diag/diag.h"
@@ -103,6 +103,20 @@ static int UVERBS_HANDLER(VHFI_METHOD_QP_OVERRUN)(struct uverbs_attr_bundle *att
 	return err;
 }
 
+static int UVERBS_HANDLER(VHFI_METHOD_REFUSED)(struct uverbs_attr_bundle *attrs)
+{
+	struct ib_qp *ibqp = uverbs_attr_get_obj(attrs, VHFI_ATTR_REFUSED_QP);
+	struct ib_ucontext *context = ib_uverbs_get_ucontext(attrs);
+	struct vhfi_refusal refusal;
+
+	if (IS_ERR(context))
+		return PTR_ERR(context);
+	return uverbs_copy_from(&refusal, attrs, VHFI_ATTR_REFUSAL) ?:
+	       vhfi_refused_in_provider(vhfi_from_ibdev(context->device),
+					vhfi_context(context)->process,
+					IS_ERR(ibqp) ? NULL : ibqp_to_rvtqp(ibqp), &refusal);
+}
+
 DECLARE_UVERBS_NAMED_METHOD(VHFI_METHOD_QP_DOORBELL,
 			    UVERBS_ATTR_IDR(VHFI_ATTR_QP_HANDLE, UVERBS_OBJECT_QP,
 					    UVERBS_ACCESS_READ, UA_MANDATORY));
@@ -116,7 +130,16 @@ DECLARE_UVERBS_NAMED_METHOD(VHFI_METHOD_QP_OVERRUN,
 ADD_UVERBS_METHODS(vhfi_qp_methods, UVERBS_OBJECT_QP, &UVERBS_METHOD(VHFI_METHOD_QP_DOORBELL),
 		   &UVERBS_METHOD(VHFI_METHOD_QP_OVERRUN));
 
+DECLARE_UVERBS_NAMED_METHOD(VHFI_METHOD_REFUSED,
+			    UVERBS_ATTR_PTR_IN(VHFI_ATTR_REFUSAL,
+					       UVERBS_ATTR_TYPE(struct vhfi_refusal), UA_MANDATORY),
+			    UVERBS_ATTR_IDR(VHFI_ATTR_REFUSED_QP, UVERBS_OBJECT_QP,
+					    UVERBS_ACCESS_READ, UA_OPTIONAL));
+
+ADD_UVERBS_METHODS(vhfi_device_methods, UVERBS_OBJECT_DEVICE, &UVERBS_METHOD(VHFI_METHOD_REFUSED));
+
 const struct uapi_definition vhfi_uapi_defs[] = {
+	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_DEVICE, &vhfi_device_methods),
 	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_QP, &vhfi_qp_methods),
 	{ }
 };

@@ -30,6 +30,7 @@ static void *vhfi_qp_priv_alloc(struct rvt_dev_info *rdi, struct rvt_qp *qp)
 	}
 	priv->qp = qp;
 	priv->dev = dev;
+	priv->process = &dev->processes.kernel;
 	INIT_LIST_HEAD(&priv->ready);
 	INIT_LIST_HEAD(&priv->tx_wait);
 	mutex_init(&priv->mutex);
@@ -145,30 +146,11 @@ static int vhfi_qp_check_modify(struct rvt_qp *qp, struct ib_qp_attr *attr, int 
 				struct ib_udata *udata)
 {
 	struct rdma_ah_attr *primary = mask & IB_QP_AV ? &attr->ah_attr : &qp->remote_ah_attr;
-	enum ib_qp_state state = mask & IB_QP_STATE ? attr->qp_state : qp->state;
+	struct vhfi_reason why;
 
 	vhfi_qp(qp)->primary_gid = primary->grh.sgid_attr;
 	vhfi_qp(qp)->was_armed = qp->s_mig_state == IB_MIG_ARMED;
-	if (READ_ONCE(vhfi_qp_dev(qp)->fatal) && !vhfi_qp_outlives_halt(qp) &&
-	    state != IB_QPS_ERR && state != IB_QPS_RESET)
-		return -EINVAL;
-	/* Requests that are under way rely on the attributes that they started with. */
-	if (qp->state == IB_QPS_SQD && state == IB_QPS_SQD && qp->s_draining)
-		return -EINVAL;
-	/* rdmavt trusts cur_qp_state, and a false one would skip the QP's set-up. */
-	if ((mask & IB_QP_CUR_STATE) && attr->cur_qp_state != qp->state)
-		return -EINVAL;
-	if ((mask & IB_QP_MAX_QP_RD_ATOMIC) && attr->max_rd_atomic > VHFI_MAX_RD_ATOMIC)
-		return -EINVAL;
-	if ((mask & IB_QP_TIMEOUT) && attr->timeout > VHFI_MAX_TIMEOUT)
-		return -EINVAL;
-	if ((mask & IB_QP_ALT_PATH) && attr->alt_timeout > VHFI_MAX_TIMEOUT)
-		return -EINVAL;
-	/* Without an alternate path, rdmavt would migrate the QP to port 0. */
-	if ((mask & IB_QP_PATH_MIG_STATE) && attr->path_mig_state == IB_MIG_REARM &&
-	    !(mask & IB_QP_ALT_PATH) && !rdma_ah_get_port_num(&qp->alt_ah_attr))
-		return -EINVAL;
-	return 0;
+	return -vhfi_check_modify(qp, attr, mask, &why);
 }
 
 static void vhfi_qp_modify(struct rvt_qp *qp, struct ib_qp_attr *attr, int mask,

@@ -162,21 +162,11 @@ static int vhfi_wrap_verbs(struct ib_device *ibdev)
 	if (dev->rvt.create_qp)
 		return 0;
 	dev->rvt = ibdev->ops;
+	vhfi_pd_wrap_verbs(ibdev);
 	vhfi_mr_wrap_verbs(ibdev);
 	vhfi_cq_wrap_verbs(ibdev);
 	vhfi_guard_verbs(ibdev);
 	return 0;
-}
-
-/* An open context stops rmmod, but not the removal of the device. */
-static int vhfi_alloc_ucontext(struct ib_ucontext *context, struct ib_udata *udata)
-{
-	return try_module_get(THIS_MODULE) ? 0 : -ENODEV;
-}
-
-static void vhfi_dealloc_ucontext(struct ib_ucontext *context)
-{
-	module_put(THIS_MODULE);
 }
 
 /* Having this lets a removal go ahead without waiting for programs; see vhfi_mmap(). */
@@ -211,6 +201,7 @@ static const struct ib_device_ops vhfi_device_ops = {
 	.rereg_user_mr = vhfi_rereg_user_mr,
 
 	INIT_RDMA_OBJ_SIZE(ib_mw, vhfi_mw, ibmw),
+	INIT_RDMA_OBJ_SIZE(ib_ucontext, vhfi_context, ibucontext),
 };
 
 static struct pci_dev *vhfi_get_pci_dev(struct rvt_dev_info *rdi)
@@ -218,15 +209,11 @@ static struct pci_dev *vhfi_get_pci_dev(struct rvt_dev_info *rdi)
 	return vhfi_from_rdi(rdi)->hw.pdev;
 }
 
-/* rdmavt would let these be cut to the size of their fields. */
 static int vhfi_check_ah(struct ib_device *ibdev, struct rdma_ah_attr *attr)
 {
-	if (rdma_ah_get_sl(attr) > FIELD_MAX(VHFI_LRH_SL))
-		return -EINVAL;
-	if ((rdma_ah_get_ah_flags(attr) & IB_AH_GRH) &&
-	    rdma_ah_read_grh(attr)->flow_label > FIELD_MAX(VHFI_GRH_FLOW))
-		return -EINVAL;
-	return 0;
+	struct vhfi_reason why;
+
+	return -vhfi_check_address(attr, &why);
 }
 
 /*

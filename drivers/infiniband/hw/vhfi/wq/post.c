@@ -55,20 +55,26 @@ static bool vhfi_type_has(struct rvt_qp *qp, u32 opcode)
 	       (vhfi_verbs[opcode].qp_types & BIT(qp->ibqp.qp_type));
 }
 
-static bool vhfi_may_post(struct rvt_qp *qp, u32 opcode)
+static int vhfi_check_opcode(struct rvt_qp *qp, u32 opcode, struct vhfi_reason *why)
 {
-	return vhfi_type_has(qp, opcode) && vhfi_qp_may(qp, RVT_POST_SEND_OK) &&
-	       (qp->s_max_rd_atomic || (vhfi_verbs[opcode].kind != VHFI_VERB_READ &&
-					vhfi_verbs[opcode].kind != VHFI_VERB_ATOMIC));
+	if (!vhfi_qp_may(qp, RVT_POST_SEND_OK))
+		return vhfi_because(why, post_state, "qp_state", 0, 0);
+	if (!vhfi_type_has(qp, opcode))
+		return vhfi_because(why, post_opcode, "opcode", opcode, 0);
+	if (!qp->s_max_rd_atomic && (vhfi_verbs[opcode].kind == VHFI_VERB_READ ||
+				     vhfi_verbs[opcode].kind == VHFI_VERB_ATOMIC))
+		return vhfi_because(why, no_rd_atomic, "opcode", opcode, 0);
+	return 0;
 }
 
 /* Returns a bit for each opcode of programs that the QP can take @now, or else at any time. */
 u32 vhfi_opcodes(struct rvt_qp *qp, bool now)
 {
+	struct vhfi_reason why;
 	u32 opcode, mask = 0;
 
 	for (opcode = 0; opcode < BITS_PER_TYPE(mask); opcode++)
-		if (now ? vhfi_may_post(qp, opcode) : vhfi_type_has(qp, opcode))
+		if (now ? !vhfi_check_opcode(qp, opcode, &why) : vhfi_type_has(qp, opcode))
 			mask |= BIT(opcode);
 	return mask;
 }
@@ -82,26 +88,30 @@ u32 vhfi_max_length(struct rvt_qp *qp)
  * Returns the number of bytes that the request moves, or a negative errno.  @length counts
  * inline bytes that no SGE names.
  */
-s64 vhfi_check_request(struct rvt_qp *qp, const struct ib_send_wr *wr, u64 length)
+s64 vhfi_check_request(struct rvt_qp *qp, const struct ib_send_wr *wr, u64 length,
+		       struct vhfi_reason *why)
 {
 	enum vhfi_verb_kind kind;
 	int i;
 
-	if (!vhfi_may_post(qp, wr->opcode) || (wr->send_flags & ~VHFI_SEND_FLAGS) ||
-	    (u32)wr->num_sge > qp->s_max_sge)
+	if (vhfi_check_opcode(qp, wr->opcode, why) ||
+	    vhfi_only_flags(why, "send_flags", (u32)wr->send_flags, VHFI_SEND_FLAGS) ||
+	    vhfi_at_most(why, "num_sge", (u32)wr->num_sge, qp->s_max_sge))
 		return -EINVAL;
 	kind = vhfi_verbs[wr->opcode].kind;
 	for (i = 0; i < wr->num_sge && kind != VHFI_VERB_LOCAL; i++)
 		length += wr->sg_list[i].length;
 
-	if ((wr->send_flags & IB_SEND_INLINE) &&
-	    (kind != VHFI_VERB_MESSAGE || length > vhfi_qp(qp)->max_inline))
+	if (wr->send_flags & IB_SEND_INLINE) {
+		if (kind != VHFI_VERB_MESSAGE)
+			return -vhfi_because(why, not_inline, "send_flags", wr->opcode, 0);
+		if (vhfi_at_most(why, "inline_length", length, vhfi_qp(qp)->max_inline))
+			return -EINVAL;
+	}
+	if (vhfi_within(why, "sg_list.length", length, kind == VHFI_VERB_ATOMIC ? sizeof(u64) : 0,
+			vhfi_max_length(qp)))
 		return -EINVAL;
-	if (length > vhfi_max_length(qp))
-		return -EINVAL;
-	if (kind == VHFI_VERB_ATOMIC)
-		return length < sizeof(u64) ? -EINVAL : (s64)sizeof(u64);
-	return length;
+	return kind == VHFI_VERB_ATOMIC ? sizeof(u64) : length;
 }
 
 /*
@@ -119,7 +129,8 @@ void *vhfi_inline_space(struct rvt_qp *qp)
  * Inline data is named by the poster's own addresses, and needs no key.  A copy from a program
  * may fault, so it drops s_hlock.  The QP's mutex keeps s_head still meanwhile.
  */
-static int vhfi_copy_inline(struct rvt_qp *qp, const struct ib_send_wr *wr, unsigned long *flags)
+static int vhfi_copy_inline(struct rvt_qp *qp, const struct ib_send_wr *wr, unsigned long *flags,
+			    struct vhfi_reason *why)
 	__must_hold(&qp->s_hlock)
 {
 	const struct ib_sge *sge = wr->sg_list, *end = sge + wr->num_sge;
@@ -136,7 +147,10 @@ static int vhfi_copy_inline(struct rvt_qp *qp, const struct ib_send_wr *wr, unsi
 		if (sge->length && copy_from_user(to, u64_to_user_ptr(sge->addr), sge->length))
 			break;
 	spin_lock_irqsave(&qp->s_hlock, *flags);
-	return sge < end ? -EFAULT : 0;
+	if (sge == end)
+		return 0;
+	vhfi_because(why, bad_address, "sg_list.addr", sge->addr, sge->length);
+	return -EFAULT;
 }
 
 /*
@@ -176,7 +190,7 @@ int vhfi_report_overrun(struct rvt_qp *qp, enum vhfi_cause cause)
  * An entry can be used again as soon as its request has completed.  A program on hardware
  * learns that only by polling its completion or a later one, so that is what strict requires.
  */
-static int vhfi_check_room(struct rvt_qp *qp)
+static int vhfi_check_room(struct rvt_qp *qp, struct vhfi_reason *why)
 {
 	u32 next = rvt_qp_swqe_incr(qp, qp->s_head);
 	struct vhfi_wq *wq = &vhfi_qp(qp)->wq;
@@ -184,8 +198,10 @@ static int vhfi_check_room(struct rvt_qp *qp)
 	int err;
 
 	/* Pairs with the barrier in vhfi_free_oldest(). */
-	if (next == smp_load_acquire(&qp->s_last))
+	if (next == smp_load_acquire(&qp->s_last)) {
+		vhfi_because(why, queue_full, "max_send_wr", 0, qp->s_size - 1);
 		return -ENOMEM;
+	}
 	if (next != wq->s_freed || wq->overrun)
 		return 0;
 	cause = vhfi_free_polled(qp);
@@ -260,20 +276,24 @@ void vhfi_add_request(struct rvt_qp *qp, const struct ib_send_wr *wr, u32 length
 	smp_store_release(&qp->s_head, rvt_qp_swqe_incr(qp, qp->s_head));
 }
 
-static int vhfi_post_one(struct rvt_qp *qp, const struct ib_send_wr *wr, unsigned long *flags)
+static int vhfi_post_one(struct rvt_qp *qp, const struct ib_send_wr *wr, unsigned long *flags,
+			 struct vhfi_reason *why)
 	__must_hold(&qp->s_hlock)
 {
 	struct ib_ah *ah = qp->allowed_ops == IB_OPCODE_UD ? ud_wr(wr)->ah : NULL;
-	s64 length = vhfi_check_request(qp, wr, 0);
+	s64 length = vhfi_check_request(qp, wr, 0, why);
 	int err;
 
+	if (length < 0)
+		return length;
 	/* A QP that has a user ring takes requests only from there, and so does a bind. */
-	if (length < 0 || vhfi_qp(qp)->ring || wr->opcode == IB_WR_BIND_MW ||
-	    (ah && ah->pd != qp->ibqp.pd))
-		return -EINVAL;
-	err = vhfi_check_room(qp);
+	if (vhfi_qp(qp)->ring || wr->opcode == IB_WR_BIND_MW)
+		return -vhfi_because(why, unsupported, "opcode", wr->opcode, 0);
+	if (ah && ah->pd != qp->ibqp.pd)
+		return -vhfi_because(why, bad_ah, "wr.ud.ah", 0, 0);
+	err = vhfi_check_room(qp, why);
 	if (!err && length && (wr->send_flags & IB_SEND_INLINE))
-		err = vhfi_copy_inline(qp, wr, flags);
+		err = vhfi_copy_inline(qp, wr, flags, why);
 	if (err)
 		return err;
 	if (ah)
@@ -289,6 +309,7 @@ int vhfi_post_sends(struct rvt_qp *qp, const struct ib_send_wr *wr,
 {
 	struct vhfi_qp *priv = qp->priv;
 	bool may_sleep = priv->max_inline && vhfi_pd_is_user(qp->ibqp.pd);
+	struct vhfi_reason why = { };
 	unsigned long flags;
 	int err = 0;
 
@@ -296,28 +317,33 @@ int vhfi_post_sends(struct rvt_qp *qp, const struct ib_send_wr *wr,
 		mutex_lock(&priv->mutex);
 	spin_lock_irqsave(&qp->s_hlock, flags);
 	for (; wr && !err; wr = wr->next) {
-		err = vhfi_post_one(qp, wr, &flags);
+		err = vhfi_post_one(qp, wr, &flags, &why);
 		if (err)
 			*bad_wr = wr;
 	}
 	spin_unlock_irqrestore(&qp->s_hlock, flags);
 	if (may_sleep)
 		mutex_unlock(&priv->mutex);
-	return err;
+	/* An overrun has no reason here, because it is on record as a warning. */
+	return why.field ? vhfi_refuse_verb(vhfi_qp_call(qp, "post_send"), err, &why) : err;
 }
 
-static int vhfi_add_receive(struct rvt_qp *qp, const struct ib_recv_wr *wr)
+static int vhfi_add_receive(struct rvt_qp *qp, const struct ib_recv_wr *wr, struct vhfi_reason *why)
 {
 	struct rvt_rq *rq = &qp->r_rq;
 	u32 next = (rq->kwq->head + 1) % rq->size;
 	struct rvt_rwqe *rwqe = rvt_get_rwqe_ptr(rq, rq->kwq->head);
 	int i;
 
-	if (!vhfi_qp_may(qp, RVT_POST_RECV_OK) || (u32)wr->num_sge > rq->max_sge)
+	if (!vhfi_qp_may(qp, RVT_POST_RECV_OK))
+		return -vhfi_because(why, post_state, "qp_state", 0, 0);
+	if (vhfi_at_most(why, "num_sge", (u32)wr->num_sge, rq->max_sge))
 		return -EINVAL;
 	/* Pairs with the barrier in vhfi_unlock_receives(). */
-	if (next == smp_load_acquire(&rq->kwq->tail))
+	if (next == smp_load_acquire(&rq->kwq->tail)) {
+		vhfi_because(why, queue_full, "max_recv_wr", 0, rq->size - 1);
 		return -ENOMEM;
+	}
 	rwqe->wr_id = wr->wr_id;
 	rwqe->num_sge = wr->num_sge;
 	for (i = 0; i < wr->num_sge; i++)
@@ -333,19 +359,22 @@ static int vhfi_add_receive(struct rvt_qp *qp, const struct ib_recv_wr *wr)
 int vhfi_post_receives(struct rvt_qp *qp, const struct ib_recv_wr *wr,
 		       const struct ib_recv_wr **bad_wr)
 {
+	struct vhfi_reason why = { };
 	unsigned long flags;
 	int err = 0;
 
 	if (qp->ibqp.srq || qp->ip) {
 		*bad_wr = wr;
-		return -EINVAL;
+		if (qp->ibqp.srq)
+			vhfi_because(&why, has_srq, "qp", 0, 0);
+		return vhfi_refuse_verb(vhfi_qp_call(qp, "post_recv"), -EINVAL, &why);
 	}
 	spin_lock_irqsave(&qp->r_rq.kwq->p_lock, flags);
 	for (; wr && !err; wr = wr->next) {
-		err = vhfi_add_receive(qp, wr);
+		err = vhfi_add_receive(qp, wr, &why);
 		if (err)
 			*bad_wr = wr;
 	}
 	spin_unlock_irqrestore(&qp->r_rq.kwq->p_lock, flags);
-	return err;
+	return err ? vhfi_refuse_verb(vhfi_qp_call(qp, "post_recv"), err, &why) : 0;
 }

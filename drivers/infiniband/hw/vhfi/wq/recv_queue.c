@@ -46,6 +46,15 @@ static void vhfi_unlock_receives(const struct vhfi_recv_cursor *at)
 	spin_unlock(&at->rq->kwq->c_lock);
 }
 
+u32 vhfi_count_receives(struct rvt_qp *qp)
+{
+	struct vhfi_recv_cursor at = vhfi_lock_receives(qp);
+	u32 count = rvt_get_rq_count(at.rq, at.head, at.tail);
+
+	vhfi_unlock_receives(&at);
+	return count;
+}
+
 /* Makes the oldest receive the one in use, and returns its entry. */
 static const struct rvt_rwqe *vhfi_next_receive(struct rvt_qp *qp, struct vhfi_recv_cursor *at)
 {

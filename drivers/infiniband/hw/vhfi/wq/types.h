@@ -82,6 +82,7 @@ struct vhfi_cq {
 	spinlock_t lock;	/* keeps entered in step with the ring */
 	u32 entered;		/* completions so far */
 	bool timestamps;
+	struct list_head owned;	/* under dev->processes.lock */
 	/* The owner's handler.  rdmavt has ours, and calls that under a QP's locks. */
 	void (*event_handler)(struct ib_event *event, void *context);
 	struct work_struct event_work;

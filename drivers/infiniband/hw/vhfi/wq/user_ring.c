@@ -75,13 +75,14 @@ static s64 vhfi_take_data(struct vhfi_user_ring *ring, struct ib_send_wr *wr, co
 			  u32 count)
 {
 	struct rvt_qp *qp = ring->qp;
+	struct vhfi_reason why;
 	s64 length;
 
 	/* The kernel's own opcodes carry pointers. */
 	if (wr->opcode >= IB_WR_REG_MR)
 		return -EINVAL;
 	if (wr->send_flags & IB_SEND_INLINE) {
-		length = vhfi_check_request(qp, wr, count);
+		length = vhfi_check_request(qp, wr, count, &why);
 		if (length > 0)
 			memcpy(vhfi_inline_space(qp), shared, length);
 		return length;
@@ -91,7 +92,7 @@ static s64 vhfi_take_data(struct vhfi_user_ring *ring, struct ib_send_wr *wr, co
 	wr->sg_list = memcpy(ring->sges, shared, count * sizeof(*ring->sges));
 	wr->num_sge = count;
 	barrier();
-	return vhfi_check_request(qp, wr, 0);
+	return vhfi_check_request(qp, wr, 0, &why);
 }
 
 static void vhfi_take_entry(struct vhfi_user_ring *ring)

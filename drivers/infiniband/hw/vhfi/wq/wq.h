@@ -3,6 +3,8 @@
 #ifndef VHFI_WQ_H
 #define VHFI_WQ_H
 
+#include <vhfi/refusal.h>
+
 #include "qp/qp.h"
 
 /* post.c; callers of the first two hold no lock. */
@@ -12,7 +14,8 @@ int vhfi_post_receives(struct rvt_qp *qp, const struct ib_recv_wr *wr,
 		       const struct ib_recv_wr **bad_wr);
 u32 vhfi_opcodes(struct rvt_qp *qp, bool now);
 u32 vhfi_max_length(struct rvt_qp *qp);
-s64 vhfi_check_request(struct rvt_qp *qp, const struct ib_send_wr *wr, u64 length);
+s64 vhfi_check_request(struct rvt_qp *qp, const struct ib_send_wr *wr, u64 length,
+		       struct vhfi_reason *why);
 void *vhfi_inline_space(struct rvt_qp *qp);
 int vhfi_report_overrun(struct rvt_qp *qp, enum vhfi_cause cause);
 void vhfi_add_request(struct rvt_qp *qp, const struct ib_send_wr *wr, u32 length);
@@ -34,6 +37,7 @@ void vhfi_post_request(struct rvt_qp *qp, struct vhfi_tx *tx, u32 psns);
 
 /* recv_queue.c */
 enum vhfi_cause vhfi_take_receive(struct rvt_qp *qp, bool wr_id_only);
+u32 vhfi_count_receives(struct rvt_qp *qp);
 void vhfi_flush_receives(struct rvt_qp *qp);
 void vhfi_discard_receives(struct rvt_qp *qp);
 
