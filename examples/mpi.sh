@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 #
 # mpi.sh [PROGRAM.py]: runs an mpi4py program, by default mpi_exchange.py, with
-# one rank on each of four nodes.
+# one rank on each of four nodes, over libfabric. A plain mpirun would use UCX.
 #
 #   tools/vhfi run --nodes 4 --sm -- examples/mpi.sh
 
@@ -17,25 +17,8 @@ if ! vhfi exec "${nodes[-1]}" -- test -d /sys/module/ib_ipoib; then
 	exit 1
 fi
 
-# mpirun reaches the other nodes by ssh. One key, made in this lab, is every
-# node's host key and root's key.
-vhfi exec node1 -- bash -e <<'END'
-[[ ! -e .ssh/id_ed25519 ]] || exit 0
-mkdir -p -m 700 .ssh
-ssh-keygen -q -t ed25519 -N '' -f .ssh/id_ed25519
-cp .ssh/id_ed25519.pub .ssh/authorized_keys
-echo "node* $(<.ssh/id_ed25519.pub)" >.ssh/known_hosts
-# The default key exchange takes an emulated CPU seconds.
-echo "KexAlgorithms curve25519-sha256" >.ssh/config
-END
-keys=$(vhfi exec node1 -- tar -c .ssh | base64)
-
 for node in "${nodes[@]}"; do
 	vhfi exec "$node" -- sh -c 'cat >job.py' <"$program"
-	[[ $node == node1 ]] || base64 -d <<<"$keys" | vhfi exec "$node" -- sh -ec '
-		tar -xm
-		mkdir -p /run/sshd
-		[ -e /run/sshd.pid ] || /usr/sbin/sshd -h /root/.ssh/id_ed25519 -o UsePAM=no'
 done
 
 # Each rank looks up the name of its node's IPoIB interface.
@@ -46,7 +29,7 @@ rank='set -- $(ip -brief address show to 10.1.0.0/24); FI_VERBS_IFACE=$1 exec py
 # fails rather than fall back to TCP. Only its start-up uses eth0.
 # Under Debian 13's Open MPI, libfabric's cache of MRs misses memory that free()
 # returns to the kernel, and data then lands in the old pages. So the cache is off.
-vhfi exec node1 -- mpirun --allow-run-as-root --host "$(IFS=, && echo "${nodes[*]}")" \
+vhfi exec node1 -- mpirun --host "$(IFS=, && echo "${nodes[*]}")" \
 	--mca pml cm --mca mtl ofi --mca mtl_ofi_provider_include 'verbs;ofi_rxm' \
 	--mca btl self --mca osc '^ucx,rdma' --mca oob_tcp_if_include eth0 --mca plm_rsh_no_tree_spawn 1 \
 	-x 'FI_PROVIDER=verbs,ofi_rxm' -x FI_UNIVERSE_SIZE=${#nodes[@]} -x FI_MR_CACHE_MAX_COUNT=0 \

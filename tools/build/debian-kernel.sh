@@ -12,6 +12,7 @@
 . "$scripts/arrange.sh"
 
 series=$1
+# These are unpacked, so that they load quickly. The guests get all the others as they come.
 modules=(virtio_console virtio_net 9p 9pnet_virtio overlay
 	rdmavt ib_uverbs ib_umad rdma_ucm ib_ipoib rdma_rxe crc32_generic
 	tcp_diag udp_diag unix_diag loop brd sch_netem
@@ -22,7 +23,7 @@ case $series in
 6.1) distro=debian12 decompress=xz ;;
 latest) pocket=backports ;;
 esac
-product=$cache/kernel/$(key "$distro" "$series" "${early[*]}" "${modules[*]}")
+product=$cache/kernel/$(key "$distro" "$series" "${early[*]}" "${modules[*]}" all)
 
 # parts PACKAGE...: the packages of one kernel's release that these need, directly or not.
 parts() {
@@ -72,7 +73,10 @@ arrange() {
 	for name in "${modules[@]}"; do
 		keep "$name"
 	done
-	cp "$from"/modules.{builtin,builtin.modinfo,order} "$to"
+	for name in "${kept[@]}"; do
+		rm -f "$from/${name#"$to"/}"{,.xz}
+	done
+	cp -rl "$from/kernel" "$from"/modules.{builtin,builtin.modinfo,order} "$to"
 	make_modules_disk
 	rm -rf apt image ./*.deb
 }

@@ -5,6 +5,7 @@
  */
 #include <err.h>
 #include <errno.h>
+#include <netinet/in.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -18,6 +19,7 @@
 #include "root.h"
 
 #define PORTS		30	/* as in tools/vhfilab/control/node.py */
+#define SSH_PORT	22
 #define PIPE_SIZE_MAX	(1 << 20)
 /* The last client's hangup can be reported after the next client's data has arrived. */
 #define HANGUP_GRACE_MS	500
@@ -244,6 +246,21 @@ static void keep_root_fresh(void)
 	}
 }
 
+/* etc/ssh/ssh_config.d/vhfi.conf is the other half of this. */
+static void start_sshd_on_demand(void)
+{
+	struct sockaddr_in address = { .sin_family = AF_INET, .sin_port = htons(SSH_PORT) };
+	int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	char knock;
+
+	if (bind(fd, (struct sockaddr *)&address, sizeof(address)))
+		err(1, "cannot wait for ssh");
+	while (recv(fd, &knock, sizeof(knock), 0) >= 0)
+		if (system("exec vhfi-sshd"))
+			warnx("sshd did not start");
+	err(1, "cannot wait for ssh");
+}
+
 int main(void)
 {
 	pid_t servers[PORTS];
@@ -252,6 +269,8 @@ int main(void)
 		err(1, "/root");
 	if (!access(ROOT, F_OK) && !fork())
 		keep_root_fresh();
+	if (!fork())
+		start_sshd_on_demand();
 	for (int i = 0; i < PORTS; i++)
 		servers[i] = start_server(i + 1);
 	for (;;) {
