@@ -9,7 +9,8 @@ endif
 CFLAGS ?= -O2 -g
 override CFLAGS += -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Werror -I../../include
 
-all: $(O)/verbs_shell $(O)/cm_send $(O)/walk $(O)/conformance $(O)/threads $(O)/send_ring
+all: $(O)/verbs_shell $(O)/cm_send $(O)/walk $(O)/conformance $(O)/threads $(O)/send_ring \
+	$(O)/mistakes $(O)/cm_mistakes
 
 $(O)/send_ring: ../../include/vhfi/abi.h
 
@@ -18,6 +19,10 @@ $(O)/verbs_shell: $(wildcard verbs_shell/*.[ch]) Makefile
 	$(CC) $(CFLAGS) -o $@ $(filter %.c,$^) -libverbs
 
 $(O)/conformance: $(wildcard conformance/*.[ch] conformance/rows/*.c) Makefile
+	mkdir -p $(O)
+	$(CC) $(CFLAGS) -o $@ $(filter %.c,$^) -libverbs
+
+$(O)/mistakes: mistakes.c $(wildcard conformance/*.[ch]) Makefile
 	mkdir -p $(O)
 	$(CC) $(CFLAGS) -o $@ $(filter %.c,$^) -libverbs
 

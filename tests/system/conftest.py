@@ -152,10 +152,9 @@ def tidy_guests(request):
     replugged = False
     for node in lab.nodes:
         assert node.pid(), f"{node} died:\n{node.console_log.read_text(errors='replace')[-8000:]}"
-        node.qom_set("fault-clear", True)
-        node.qom_set("fault-release", True)
+        node.clear_faults()
         if not node.qom_get("plugged"):
-            node.qom_set("plugged", True)
+            node.plug_cable()
             replugged = True
     if replugged:
         wait_until(lambda: lab.vhfi("status").stdout.count("ACTIVE") == len(lab.nodes), "the link")

@@ -24,8 +24,8 @@ debian13)
 		bc lz4 zstd xz-utils cpio e2fsprogs libarchive13t64)
 	;;
 check)
-	packages+=(pkgconf libglib2.0-dev perl sparse flake8 mypy python3-argcomplete shellcheck
-		lua-check clang libclang-rt-dev llvm)
+	packages+=(pkgconf libglib2.0-dev perl sparse flake8 mypy python3-argcomplete python3-pytest
+		shellcheck lua-check clang libclang-rt-dev llvm)
 	;;
 *) die "no root '$name'; choose from debian13, debian12 and check" ;;
 esac

@@ -37,7 +37,8 @@ install_tree() {
 	python3 -m compileall -q -s "${DESTDIR-}" -p / "$tree/tools/vhfilab"
 	install "$qemu/qemu-system-x86_64" "$switch/vhfi-switch" "$programs"
 	install -Dm644 -t "$programs/firmware" "$qemu"/firmware/*
-	mkdir -p "$(dirname "$command")"
+	mkdir -p "$(dirname "$command")" "$(dirname "$package")"
+	ln -sr "$tree/tools/vhfilab" "$package"
 	ln -sr "$tree/tools/vhfi" "$command"
 }
 

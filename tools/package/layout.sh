@@ -12,7 +12,13 @@ notices=$root/share/doc/vhfi
 command=$root/bin/vhfi
 manual=$root/share/man/man1/vhfi.1
 completion=$root/share/bash-completion/completions/vhfi
-installed=("$command" "$manual" "$completion" "$notices" "$programs" "$tree")
+# Where the system's Python looks below the prefix, or else Debian's place.
+package=$root/$(/usr/bin/python3 -I -c 'import site, sys
+below = sys.argv[1] + "/lib/"
+print(next((path for path in site.getsitepackages() + [site.getusersitepackages()]
+            if path.startswith(below)), below + "python3/dist-packages")[len(below) - 4:])' \
+	"${PREFIX%/}")/vhfilab
+installed=("$command" "$manual" "$completion" "$package" "$notices" "$programs" "$tree")
 
 # Refuses what would fail half-way, or would remove somebody's checkout.
 check_destination() {

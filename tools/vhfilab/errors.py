@@ -1,6 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """The exceptions that end a command."""
 
+import shlex
+import subprocess
+
 
 class LabError(Exception):
     """A failure that one line explains to the user."""
@@ -20,6 +23,14 @@ class Died(LabError):
 
 class Rebooted(LabError):
     """A guest rebooted while a command ran in it."""
+
+
+class CommandFailed(subprocess.CalledProcessError):
+    """A program in a guest has exited with a status other than 0."""
+
+    def __str__(self) -> str:
+        return (f"{shlex.join(self.cmd)} exited with {self.returncode}\n"
+                f"{self.stdout}{self.stderr}").rstrip()
 
 
 class Stopped(BaseException):

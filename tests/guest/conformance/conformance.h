@@ -131,6 +131,12 @@ extern const struct row cq_rows[], datagram_rows[], device_rows[], event_rows[],
 	remote_error_rows[], rereg_rows[], reset_rows[], retry_rows[], srq_rows[], state_rows[],
 	transfer_rows[], window_rows[], wr_rows[];
 
+/* The rows that main.c runs.  The list ends with an empty subject. */
+extern const struct subject {
+	const char *name;
+	const struct row *rows;
+} subjects[];
+
 struct adapter {
 	struct ibv_context *context;
 	struct ibv_device_attr attr;

@@ -42,36 +42,6 @@ static const struct traffic traffics[] = {
 
 _Static_assert(BIT(ARRAY_SIZE(traffics)) - 1 == ALL_TRAFFIC, "a bit for each kind of traffic");
 
-static const struct subject {
-	const char *name;
-	const struct row *rows;
-} subjects[] = {
-	{ "device", device_rows },
-	{ "mr", mr_rows },
-	{ "cq", cq_rows },
-	{ "qp", qp_rows },
-	{ "modify", modify_rows },
-	{ "state", state_rows },
-	{ "reset", reset_rows },
-	{ "post", post_rows },
-	{ "overrun", overrun_rows },
-	{ "transfer", transfer_rows },
-	{ "inline", inline_rows },
-	{ "local_error", local_error_rows },
-	{ "remote_error", remote_error_rows },
-	{ "retry", retry_rows },
-	{ "srq", srq_rows },
-	{ "datagram", datagram_rows },
-	{ "multicast", multicast_rows },
-	{ "event", event_rows },
-	{ "migration", migration_rows },
-	{ "wr", wr_rows },
-	{ "poll_ex", poll_ex_rows },
-	{ "window", window_rows },
-	{ "rereg", rereg_rows },
-	{ "optional", optional_rows },
-};
-
 /* A row with one kind of traffic. */
 struct job {
 	char name[NAME_SIZE];
@@ -305,8 +275,8 @@ int main(int argc, char **argv)
 			return print_help(option == 'h');
 	}
 
-	for (size_t i = 0; i < ARRAY_SIZE(subjects); i++)
-		add_jobs(&subjects[i]);
+	for (const struct subject *subject = subjects; subject->name; subject++)
+		add_jobs(subject);
 	if (optind == argc)
 		choose("*", true);
 	while (optind < argc)

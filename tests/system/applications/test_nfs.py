@@ -3,13 +3,14 @@
 
 import re
 import struct
+import time
 from contextlib import contextmanager
 
 import pytest
 
 from harness.lab import wait_until
-from harness.stock import (PROGRAM_TIMEOUT, counters, example, fault_hits, finish, growth,
-                           resources, tracing)
+from harness.stock import (PROGRAM_TIMEOUT, assert_no_incident, counters, example, fault_hits,
+                           finish, growth, resources, tracing)
 from harness.verbs import KIB
 
 SIZE = 256 << 20
@@ -68,7 +69,9 @@ def mounted(pair, version, *more):
 
 def test_example(pair):
     before = counters(pair.node1)
+    began = time.monotonic()
     output = example(pair, "nfs.sh")
+    assert_no_incident(pair.api, since=time.monotonic() - began)
     assert "proto=rdma" in output and "read back what was written" in output
     assert re.search(r"done [1-9]\d* READs by TID RDMA", output)
     # The example prints a total, to which earlier tests may have added.

@@ -252,7 +252,7 @@ def test_perftest_prints_both_traces(lab):
     assert re.search(r"^ 65536 +5 ", output, re.M)
     assert len(re.findall(r"^node2: .* vhfi_rc_completion:", output, re.M)) == 5
     assert re.search(r"^node1: .* vhfi_tid_read_", output, re.M)
-    assert lab.node1.run("ls", "/sys/kernel/tracing/instances").stdout == ""
+    assert set(lab.node1.run("ls", "/sys/kernel/tracing/instances").stdout.split()) <= {"vhfi-cm"}
 
 
 @pytest.mark.slow

@@ -4,11 +4,12 @@
 import os
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 
-from harness import manual
+from harness import manual, pingpong
 from harness.lab import DISTRO, TOP, build
 from harness.packaging import ENVIRONMENT, READ_BW_ROW, VERSION, make, run, temporary_checkout
 
@@ -58,6 +59,36 @@ def test_the_manual_builds_and_runs_the_example_program(prefix, tmp_path):
     page = (TOP / "docs/own-programs.md").read_text().split("\n## ")[1]
     steps = manual.steps(page.replace("/usr/share/vhfi", f"'{prefix}/share/vhfi'"))
     manual.follow(steps, tmp_path, {**ENVIRONMENT, "PATH": f"{prefix}/bin:{os.environ['PATH']}"})
+
+
+def run_the_example_tests_twice(python, tmp_path, **environment):
+    """Twice in one lab, and away from the checkout."""
+    pingpong.build(tmp_path / "build")
+    for name in "pytest.ini", "test_pingpong.py":
+        shutil.copy(TOP / "examples" / name, tmp_path)
+    shutil.copy(tmp_path / "test_pingpong.py", tmp_path / "test_again.py")
+    assert "4 passed" in run(python, "-m", "pytest", cwd=tmp_path, **environment).stdout
+
+
+@pytest.mark.slow
+def test_the_pytest_plugin_of_an_installation(prefix, tmp_path):
+    run_the_example_tests_twice(sys.executable, tmp_path,
+                                PYTHONPATH=prefix / "lib/python3/dist-packages")
+
+
+@pytest.mark.release
+def test_the_pytest_plugin_of_the_package(made, tmp_path):
+    run_the_example_tests_twice(sys.executable, tmp_path,
+                                PYTHONPATH=made / "vhfi/usr/lib/python3/dist-packages")
+
+
+@pytest.mark.slow
+def test_pip_installs_the_command_and_the_pytest_plugin(tmp_path, built):
+    run(sys.executable, "-m", "venv", "--system-site-packages", tmp_path / "venv")
+    with temporary_checkout(tmp_path) as checkout:
+        run(tmp_path / "venv/bin/pip", "install", "--no-index", checkout)
+    assert run(tmp_path / "venv/bin/vhfi", "--version").stdout == f"vhfi {VERSION}\n"
+    run_the_example_tests_twice(tmp_path / "venv/bin/python", tmp_path)
 
 
 @pytest.mark.release

@@ -73,3 +73,8 @@ def test_unplug_while_properties_are_read(other):
         wait_until(lambda: not all(node.qom_get("counters") for _ in range(1000)), "the unplug")
     node.replug()
     other.vhfi("perftest", "--", "ib_read_bw", "-n", 5, "-F")
+
+
+def test_any_of_debians_modules_loads(other):
+    other.node1.sh("ip link add pair0 type veth; ip link delete pair0; modprobe -a ib_srp xfs")
+    other.node1.run("modprobe", "-r", "ib_srp", "xfs", "veth")

@@ -4,7 +4,8 @@
 import pytest
 
 from harness.lab import Lab, assert_one_line
-from vhfilab.cli import arguments, boot_options
+from vhfilab.cli import arguments
+from vhfilab.lab import options
 
 HEADER = '{"format": "vhfi-trace", "version": 1, "nodes": ["node1", "node10"]}'
 EVENT = ('{"time": 1500, "node": "node10", "cpu": 0, "task": "a-1", "name": "vhfi_wc_send", '
@@ -59,7 +60,7 @@ def test_boot_options_refuse_a_space_inside_a_number(tmp_path, option, value):
 
 def test_boot_options_take_any_case_and_spacing():
     def settings(*words):
-        return boot_options.settings(arguments.parse(["up", *words]))
+        return options.settings(arguments.parse(["up", *words]))
 
     assert (settings("--memory", " 2 GiB\r", "--param", "Node 2:\tTID-RDMA = 0\r", "--nodes", "3\r")
             == settings("--memory", "2048", "--param", "node2:tid_rdma=0", "--nodes", "3"))

@@ -4,12 +4,11 @@
 import os
 import re
 import subprocess
-import tempfile
 import time
 from pathlib import Path
 
+import vhfilab
 from vhfilab.control import qmp
-from vhfilab.control.session import Session
 from vhfilab.lab import machine, startup, state
 from vhfilab.lab.settings import DEFAULT_KERNEL, Settings, slowdown
 
@@ -66,16 +65,16 @@ def _checked(result, check):
     return result
 
 
-class Node:
-    def __init__(self, lab, node):
-        self._lab = lab
-        self._node = node
-        self.name = node.name
-        self.lid = node.number
-        self.console_log = node.console_log
+class Node(vhfilab.Node):
+    """Adds what only vhfi's own tests need. Its commands run on the guest's disk, as vhfi's do."""
 
-    def __repr__(self):
-        return self.name
+    def __init__(self, lab, node):
+        super().__init__(state.Lab(lab.directory), node, set())
+        self._harness = lab
+        self.lid = node.number
+
+    def _entry(self):
+        return None
 
     def pid(self):
         """Return the pid of the node's QEMU, or None if it has exited."""
@@ -83,15 +82,11 @@ class Node:
 
     def run(self, *argv, check=True, input=None, timeout=TIMEOUT, text=True):
         """Run a program in the guest and return a subprocess.CompletedProcess."""
-        argv = [str(word) for word in argv]
-        timeout *= SLOWDOWN
-        with tempfile.TemporaryFile() as stdin, Session(self._node, argv, timeout) as session:
-            stdin.write(input.encode() if isinstance(input, str) else input or b"")
-            stdin.seek(0)
-            status, *output = session.collect(stdin.fileno())
-        if text:
-            output = [stream.decode(errors="replace") for stream in output]
-        return _checked(subprocess.CompletedProcess([self.name, *argv], status, *output), check)
+        with self._launch([str(word) for word in argv], input or b"") as program:
+            result = program.wait(timeout * SLOWDOWN, check)
+        if not text:
+            result.stdout, result.stderr = bytes(program.raw_stdout), bytes(program.raw_stderr)
+        return result
 
     def sh(self, script, **options):
         """Run a script with `bash -e`; otherwise as run()."""
@@ -99,7 +94,7 @@ class Node:
 
     def popen(self, *argv, **options):
         """Start a program in the guest. Killing the subprocess.Popen ends it."""
-        return self._lab.popen("exec", self.name, "--", *argv, **options)
+        return self._harness.popen("exec", self.name, "--", *argv, **options)
 
     def qom_get(self, name):
         return qmp.qom_get(self._node, name)
@@ -123,20 +118,21 @@ class Node:
 
     def replug(self):
         """Plug in a new adapter, and return once its port is ACTIVE."""
-        settings = Settings.load(state.Lab(self._lab.directory).settings_file)
+        settings = Settings.load(self._lab.settings_file)
         qmp.plug(self._node, machine.adapter(self._node, settings))
         wait_until(lambda: startup.port_state(self._node, TIMEOUT * SLOWDOWN) == "ACTIVE",
                    f"{self}'s new adapter")
 
     def reboot(self):
         """Reboot the guest, and return once its port is ACTIVE again."""
-        self._lab.vhfi("exec", self.name, "--", "reboot", "-f")
+        self._harness.vhfi("exec", self.name, "--", "reboot", "-f")
 
 
 class Lab:
     def __init__(self, directory):
         self.directory = Path(directory)
         self.environment = {**os.environ, "VHFI_LAB": str(directory)}
+        self.api = vhfilab.Lab.attach(directory)
         self._started = []
 
     @property

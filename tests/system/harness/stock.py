@@ -83,3 +83,10 @@ def tracing(node, system, *names):
         yield Trace(node)
     finally:
         node.run("rmdir", Trace.INSTANCE)
+
+
+def assert_no_incident(lab, since=None):
+    """A busy host can pause a guest for longer than a QP's timeout, so allow for such a retry."""
+    found = lab.explain(last=100, since=since)
+    assert all((each["outcome"], each["cause"]) == ("recovered", "unknown")
+               for each in found.incidents), str(found)

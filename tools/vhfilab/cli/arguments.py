@@ -5,9 +5,10 @@ import argparse
 from typing import NoReturn
 
 from ..errors import UsageError
+from ..lab import options
 from ..lab.products import TOOLS
-from . import bench, boot_options, time_limit, trace_options
-from .values import duration, number_up_to
+from ..values import duration, number_up_to
+from . import bench, sweep, time_limit, trace_options
 
 COMMAND_METAVAR = "-- CMD..."
 
@@ -52,6 +53,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
         command = arguments.command + argv[split:]
     if not command and arguments.name != "trace":
         raise UsageError(f"{arguments.name} needs a command after '--'")
+    arguments.words = argv[:len(argv) - len(command) - (not arguments.command)]
     arguments.command = command
     return arguments
 
@@ -92,7 +94,7 @@ def parser() -> argparse.ArgumentParser:
                                    usage=usage and f"%(prog)s {usage}")
 
     up = add("up", "build what is missing, boot, and wait for ACTIVE ports", "[options]")
-    boot_options.add_to(up)
+    options.add_to(up)
     up.add_argument("--dry-run", action="store_true",
                     help="build, then print the command lines and start nothing")
     execute = add("exec", "run a command as root in a node", "[options] NODE -- CMD...")
@@ -112,20 +114,29 @@ def parser() -> argparse.ArgumentParser:
     _add_command(perftest, "such as ib_read_bw -s 1048576")
     run = add("run", "boot, run a command on the host, and take the lab down",
               "[options] -- CMD...")
-    boot_options.add_to(run)
+    options.add_to(run)
     time_limit.add_option(run)
     _add_command(run, "it finds the lab in VHFI_LAB, and vhfi in PATH")
+    sweeping = add("sweep", "boot, and run a command once for each point at which a connection "
+                   "could die", "[options] -- CMD...")
+    options.add_to(sweeping)
+    sweep.add_options(sweeping)
+    _add_command(sweeping, "it runs on the host, as with run")
     trace = add("trace", "show the nodes' events as one timeline", "[options] [-- CMD...]")
     trace_options.add_to(trace)
     _add_command(trace, "record while it runs on the host; without it, until Ctrl-C")
     _add_fault_actions(add("fault", "drop, delay or otherwise disturb packets"))
-    explain = add("explain", "say why the latest request failed or was retried")
+    explain = add("explain", "say why the latest request, call or connection failed, or what a "
+                  "program waits for")
     explain.add_argument("node", metavar="NODE", nargs="?", help="only requests from or to NODE")
     explain.add_argument("--last", type=number_up_to(10000), default=1, metavar="N",
                          help="explain the latest N (default 1)")
     explain.add_argument("--since", type=duration, metavar="TIME",
                          help="only what happened in the last TIME, such as 30 or 5m")
     explain.add_argument("--json", action="store_true", help="print JSON")
+    qps = add("qps", "list each process's QPs and CQs")
+    qps.add_argument("node", metavar="NODE", nargs="?", help="default: every node")
+    qps.add_argument("--json", action="store_true", help="print JSON")
     bench.add_options(add("bench", "measure vhfi beside Soft-RoCE and memcpy"))
     cable = add("cable", "pull a node's cable, or plug it back in")
     cable.add_argument("action", choices=["pull", "plug"], help="what to do to the cable")

@@ -10,9 +10,9 @@ from ..bench import plot, report, suite
 from ..bench.figures import Row
 from ..bench.plan import ORDINARY, SHORT, Plan
 from ..errors import LabError
+from ..lab.options import add_system, check_provider
 from ..output import writer
-from .boot_options import add_system, check_provider
-from .values import number_up_to, path
+from ..values import number_up_to, path
 
 _MAX_ROUNDS = 100
 

@@ -7,16 +7,19 @@ import signal
 import sys
 from argparse import Namespace
 from contextlib import contextmanager
+from dataclasses import asdict
 from typing import Iterator
 
-from ..control import qmp, terminal
+from ..api import lab as api
+from ..api.node import Node
+from ..control import terminal
 from ..errors import Died, LabError, Rebooted, Stopped, TimeLimit, UsageError
-from ..explain import report as explain
-from ..lab import boot, entry, hostrun
+from ..explain import queues
+from ..lab import boot, entry, hostrun, options
 from ..lab.products import BuildFailed
 from ..lab.state import STOP_SIGNALS, Lab, default_directory
 from ..output import say, writer
-from . import arguments, bench, boot_options, doctor, perftest, status, time_limit, trace
+from . import arguments, bench, doctor, perftest, status, sweep, time_limit, trace
 
 
 def main() -> int:
@@ -52,6 +55,8 @@ def _stop(number: int, _: object) -> None:
 def _dispatch(given: Namespace) -> int:
     if given.name == "run":
         return _run(given)
+    if given.name == "sweep":
+        return sweep.run(given)
     if given.name == "trace":
         return trace.run(given)
     if given.name == "bench":
@@ -74,17 +79,32 @@ def _dispatch(given: Namespace) -> int:
             boot.restart(lab, given.node)
         case "down":
             lab.down()
-        case "perftest":
-            with _watching(lab, given.timeout):
-                return perftest.run(lab, given.command, given.trace)
-        case "explain":
-            _print(explain.run(lab, given.node, given.last, given.since, given.json))
-        case "fault" if given.action == "list":
-            _list_faults(lab, given.node, given.json)
-        case "fault":
-            _fault(lab, given)
-        case "cable":
-            qmp.qom_set(lab.node(given.node), "plugged", given.action == "plug")
+        case _:
+            return _through_api(lab, api.Lab.attach(lab.directory), given)
+    return 0
+
+
+def _through_api(state: Lab, lab: api.Lab, given: Namespace) -> int:
+    if given.name == "perftest":
+        with _watching(state, given.timeout):
+            return perftest.run(lab, given.command, given.trace)
+    nodes = lab.nodes if given.node is None else [lab.node(given.node)]
+    match given.name, getattr(given, "action", None):
+        case "explain", _:
+            found = lab.explain(given.node, last=given.last, since=given.since)
+            _print(json.dumps(asdict(found), indent=2) if given.json else str(found))
+        case "qps", _:
+            listed = lab.qps(given.node)
+            _print(json.dumps(listed, indent=2) if given.json else queues.as_text(listed))
+        case "fault", "add":
+            nodes[0].fault(" ".join(given.rule))
+        case "fault", "list":
+            _list_faults(nodes, given.json)
+        case "fault", action:
+            for node in nodes:
+                (node.clear_faults if action == "clear" else node.release_packets)()
+        case "cable", action:
+            (nodes[0].plug_cable if action == "plug" else nodes[0].pull_cable)()
     return 0
 
 
@@ -93,7 +113,7 @@ def _print(line: str) -> None:
 
 
 def _up(lab: Lab, given: Namespace) -> None:
-    settings = boot_options.settings(given)
+    settings = options.settings(given)
     if given.dry_run:
         _print("\n".join(boot.script(lab, settings)))
     else:
@@ -101,9 +121,9 @@ def _up(lab: Lab, given: Namespace) -> None:
 
 
 def _run(given: Namespace) -> int:
-    settings = boot_options.settings(given)
+    settings = options.settings(given)
     hostrun.check_program(given.command[0])
-    named = default_directory() if os.environ.get("VHFI_LAB") else None
+    named = hostrun.named_directory()
     with hostrun.temporary_lab(settings, named) as lab, time_limit.enforced(lab, given.timeout):
         return hostrun.run_in(lab, given.command, owns_lab=True)
 
@@ -149,21 +169,11 @@ def _doctor() -> int:
     return 1 if any(finding.fix for finding in findings) else 0
 
 
-def _fault(lab: Lab, given: Namespace) -> None:
-    for node in lab.select(given.node):
-        if given.action == "add":
-            qmp.qom_set(node, "fault-add", " ".join(given.rule))
-        else:
-            qmp.qom_set(node, f"fault-{given.action}", True)
-
-
-def _list_faults(lab: Lab, name: str | None, as_json: bool) -> None:
-    lines = [(node.name, line) for node in lab.select(name)
-             for line in qmp.qom_get(node, "fault-list").splitlines()]
+def _list_faults(nodes: list[Node], as_json: bool) -> None:
+    rules = [dict(node=node.name, rule=rule, hits=hits)
+             for node in nodes for rule, hits in node.faults()]
     if as_json:
-        rules = [dict(node=node, rule=rule, hits=int(hits))
-                 for node, line in lines for rule, hits in [line.split(" hits=")]]
         _print(json.dumps(dict(rules=rules), indent=2))
     else:
-        for node, line in lines:
-            _print(f"{node}: {line}")
+        for rule in rules:
+            _print("{node}: {rule} hits={hits}".format_map(rule))

@@ -11,7 +11,7 @@ from ..errors import TimeLimit
 from ..explain import report as explain
 from ..lab.state import Lab
 from ..output import say, writer
-from .values import duration
+from ..values import duration
 
 STATUS = 124  # as of timeout(1)
 
@@ -28,7 +28,7 @@ def enforced(lab: Lab, seconds: float | None) -> Iterator[None]:
         # This comes first, since ending one half of a program makes the other half fail.
         try:
             say(f"the command has not finished within {seconds:g} s")
-            writer(2)(os.fsencode(explain.run(lab, since=seconds) + "\n"))
+            writer(2)(os.fsencode(f"{explain.run(lab, since=seconds)}\n"))
         finally:
             raise TimeLimit(signal.SIGTERM)
 

@@ -12,12 +12,11 @@ from ..lab import hostrun
 from ..lab.state import STOP_SIGNALS, Lab, default_directory
 from ..output import say
 from ..tracing import store
-from ..tracing.presets import DEFAULT_PRESET, PRESETS
+from ..tracing.presets import DEFAULT_BUFFER_KIB, DEFAULT_PRESET, PRESETS
 from ..tracing.report import Files, Report
 from ..tracing.selection import Selection, Wanted
 from ..tracing.timeline import Timeline, recording
 from ..words import plain
-from .trace_options import DEFAULT_BUFFER_KIB
 
 _POLL_SECONDS = 0.25
 

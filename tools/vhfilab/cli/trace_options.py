@@ -4,11 +4,10 @@
 import argparse
 import re
 
-from ..tracing.presets import DEFAULT_PRESET, PRESETS
+from ..tracing.presets import DEFAULT_BUFFER_KIB, DEFAULT_PRESET, PRESETS
+from ..values import number_up_to, path
 from ..words import plain
-from .values import number_up_to, path
 
-DEFAULT_BUFFER_KIB = 16384
 _MAX_BUFFER_KIB = 262144
 
 

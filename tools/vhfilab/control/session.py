@@ -39,7 +39,8 @@ class Session:
     """Runs argv in a guest, on a terminal if `window` is given. Leaving `with` kills it."""
 
     def __init__(self, node: Node, argv: Sequence[str], timeout: float = math.inf,
-                 window: Window = (0, 0), entry: Entry | None = None) -> None:
+                 window: Window = (0, 0), entry: Entry | None = None,
+                 port_timeout: float = math.inf) -> None:
         self._node = node
         self._overdue = f"{argv[0]} did not finish on {node.name} within {timeout:.0f} s"
         self._deadline = time.monotonic() + timeout
@@ -51,7 +52,7 @@ class Session:
         self._entry = self._nonce + _strings(entry.directory, *entry.environment) if entry else b""
         if len(self._start) + len(self._entry) > frames.FRAME_MAX:
             raise LabError("the command line is too long")
-        self._port, self._socket = node.take_port(self._deadline)
+        self._port, self._socket = node.take_port(time.monotonic() + min(timeout, port_timeout))
         self._send_start()
 
     def __enter__(self) -> "Session":
@@ -157,6 +158,13 @@ def _read_input(fd: int) -> bytes:
 def with_variable(assignment: str, argv: Sequence[str]) -> list[str]:
     """Return argv with NAME=VALUE in its environment. Of a --root, only sh can be relied on."""
     return ["sh", "-c", 'export "$1"; shift; exec "$@"', "vhfi", assignment, *argv]
+
+
+def line_buffered(argv: Sequence[str]) -> list[str]:
+    """Return argv such that each line shows as it is printed. A --root may have no stdbuf."""
+    # AddressSanitizer would refuse to run behind the library that stdbuf preloads.
+    return ["sh", "-c", 'export ASAN_OPTIONS="verify_asan_link_order=0:$ASAN_OPTIONS"; '
+            'command -v stdbuf >/dev/null && exec stdbuf -oL "$@"; exec "$@"', "vhfi", *argv]
 
 
 def outputs_of(nodes: Sequence[Node], *argv: str, timeout: float = 60) -> list[str]:

@@ -1,16 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """The message for each cause: what happened where, and what to change."""
 
-from typing import NamedTuple
-
+from .incident import Finding
 from .records import Entry
-
-
-class Finding(NamedTuple):
-    cause: str
-    why: str
-    fix: str
-
 
 _ACTIONS = dict(drop="dropped", corrupt="corrupted", hold="held", delay="delayed",
                 reorder="reordered")

@@ -1,18 +1,24 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Reading the error logs (the `record` files) of the drivers and devices, on the host's clock."""
+"""Reading what the drivers, the devices and rdma_cm have recorded, on the host's clock."""
 
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from ..control import adapter, qmp
 from ..control.node import Node
-from ..control.session import Session
+from ..control.session import Session, outputs_of
 from ..errors import LabError, Timeout
 
 _PSN_MODULUS = 1 << 31  # as in include/vhfi/psn.h
 _ANSWER_SECONDS = 15
-_READ_RECORD_AND_LID = f"exec cat {adapter.DEBUGFS}/record {adapter.SYSFS}/ports/1/lid"
+# tools/guest/watch-cm.sh makes the trace, once rdma_cm is loaded.
+_READ_ALL = ("set -- /sys/kernel/tracing/instances/vhfi-cm/trace; [ -e $1 ] || shift; exec cat "
+             f"{adapter.DEBUGFS}/record {adapter.DEBUGFS}/processes /proc/uptime "
+             f"{adapter.SYSFS}/ports/1/lid $1")
+_UPTIME_AND_LID = re.compile(r"^([0-9.]+) [0-9.]+\n(0x[0-9a-f]+)$", re.M)
+_CM_EVENT = re.compile(r"\( *([0-9]+|-+)\) \[[0-9]+\] \S+ +([0-9.]+): (\w+): (.*)")
 
 
 def psn_diff(a: int, b: int) -> int:
@@ -53,11 +59,32 @@ class Entry:
 
 
 @dataclass
+class Process:
+    """One opening of an adapter. The kernel's own QPs and CQs belong to pid 0."""
+
+    entry: Entry
+    qps: list[Entry] = field(default_factory=list)
+    cqs: list[Entry] = field(default_factory=list)
+
+    @property
+    def node(self) -> str:
+        return self.entry.node
+
+    @property
+    def pid(self) -> int:
+        return self.entry["pid"]
+
+    def __str__(self) -> str:
+        return f"{self.entry.word('name')} (pid {self.pid})" if self.pid else "the kernel"
+
+
+@dataclass
 class Records:
     """The entries of every node's records, read at one moment."""
 
     now: float = 0
     entries: list[Entry] = field(default_factory=list)
+    processes: list[Process] = field(default_factory=list)
     lids: dict[str, int] = field(default_factory=dict)
     # The nodes whose driver's record could not be read, each with the reason.
     unread: dict[str, str] = field(default_factory=dict)
@@ -65,11 +92,38 @@ class Records:
     def of_kind(self, *kinds: str) -> list[Entry]:
         return [entry for entry in self.entries if entry.word("kind") in kinds]
 
+    def process(self, node: str, pid: int) -> Process | None:
+        """Return the process's first opening."""
+        found = [each for each in self.processes if (each.node, each.pid) == (node, pid)]
+        return min(found, key=lambda each: each.entry.first) if found else None
+
+    def caller(self, node: str, pid: int) -> str:
+        return str(self.process(node, pid) or f"pid {pid}")
+
+    def node_with(self, lid: int) -> str:
+        return next((node for node, its in self.lids.items() if its == lid), f"LID {lid}")
+
     def add_driver(self, node: str, text: str, read_at: float) -> None:
         for fields in map(_pairs, text.splitlines()):
-            first, last = (read_at - int(fields[f"{end}_age_us"]) / 1e6
+            first, last = (read_at - int(fields.get(f"{end}_age_us", fields.get("age_us", 0))) / 1e6
                            for end in ("first", "last"))
-            self.entries.append(Entry(node, fields, first, last))
+            entry = Entry(node, fields, first, last)
+            if fields["kind"] == "process":
+                self.processes.append(owner := Process(entry))
+            elif fields["kind"] in ("qp", "cq"):
+                (owner.qps if fields["kind"] == "qp" else owner.cqs).append(entry)
+            else:
+                self.entries.append(entry)
+
+    def add_cm(self, node: str, text: str, booted_at: float) -> None:
+        """Add rdma_cm's trace. An event that it gives to a program has that name and a status."""
+        for pid, seconds, name, rest in _CM_EVENT.findall(text):
+            fields = dict(re.findall(r"([\w.]+)=(\S+)", rest), kind="cm", step=name,
+                          pid=pid.strip("-") or "0")
+            if given := re.search(r"(\w+) \([0-9]+/(-?[0-9]+)\)$", rest):
+                fields.update(step=given[1], error=given[2])
+            when = booted_at + float(seconds)
+            self.entries.append(Entry(node, fields, when, when))
 
     def add_device(self, node: str, text: str) -> None:
         """Add a device's record. Its drops and rule hits get the fields of a driver's drops."""
@@ -90,16 +144,18 @@ def _pairs(line: str) -> dict[str, str]:
 
 def _ask_driver(node: Node, records: Records) -> None:
     chunks: list[tuple[float, bytes]] = []
-    with Session(node, ["sh", "-c", _READ_RECORD_AND_LID], _ANSWER_SECONDS) as session:
+    with Session(node, ["sh", "-c", _READ_ALL], _ANSWER_SECONDS) as session:
         status = session.wait(None, lambda data: chunks.append((time.monotonic(), data)),
                               lambda _: None)
     if status:
         records.unread[node.name] = "has no vhfi driver loaded"
         return
-    text, _, lid = b"".join(data for _, data in chunks).decode().rstrip().rpartition("\n")
+    driver, uptime, lid, cm = _UPTIME_AND_LID.split(
+        b"".join(data for _, data in chunks).decode(errors="replace"), maxsplit=1)
     records.lids[node.name] = int(lid, 0)
     # The driver computed the entries' ages just before the first byte arrived here.
-    records.add_driver(node.name, text, chunks[0][0])
+    records.add_driver(node.name, driver, chunks[0][0])
+    records.add_cm(node.name, cm, chunks[0][0] - float(uptime))
 
 
 def _ask(node: Node, records: Records) -> None:
@@ -121,3 +177,10 @@ def collect(nodes: list[Node]) -> Records:
         list(pool.map(lambda node: _ask(node, records), nodes))
     records.now = time.monotonic()
     return records
+
+
+def clear(nodes: list[Node]) -> list[str]:
+    """Empty the records. Return for each node what `vhfi-reset` takes to mean this moment."""
+    for node in filter(qmp.has_adapter, nodes):
+        qmp.qom_set(node, "record-clear", True)
+    return outputs_of(nodes, "vhfi-reset")

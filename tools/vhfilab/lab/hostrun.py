@@ -6,13 +6,18 @@ import shutil
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Iterator
+from typing import IO, Iterator, Mapping
 
 from ..errors import LabError
 from . import boot, supervisor
 from .products import TOOLS
 from .settings import Settings
-from .state import Lab
+from .state import Lab, default_directory
+from .supervisor import Watch
+
+
+def named_directory() -> Path | None:
+    return default_directory() if os.environ.get("VHFI_LAB") else None
 
 
 @contextmanager
@@ -50,6 +55,7 @@ def check_program(name: str) -> None:
         raise LabError(f"{name}: no such program on the host")
 
 
-def run_in(lab: Lab, argv: list[str], owns_lab: bool = False) -> int:
-    environment = {**os.environ, "VHFI_LAB": str(lab.directory), "PATH": _path()}
-    return supervisor.run(argv, environment, owns_lab)
+def run_in(lab: Lab, argv: list[str], owns_lab: bool = False, output: IO[bytes] | None = None,
+           watch: Watch | None = None, variables: Mapping[str, str] = {}) -> int:
+    environment = {**os.environ, **variables, "VHFI_LAB": str(lab.directory), "PATH": _path()}
+    return supervisor.run(argv, environment, owns_lab, output, watch)

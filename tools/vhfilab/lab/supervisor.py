@@ -21,6 +21,7 @@ import time
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
+from typing import IO, Callable
 
 from ..control.node import POLL_SECONDS
 from ..control.process import become_subreaper, die_with_parent, pidfd_open, pidfd_send_signal
@@ -28,26 +29,36 @@ from ..errors import Stopped
 from .products import TOOLS
 from .state import STOP_SIGNALS, Lab
 
+Watch = Callable[[], None]
+
+_WATCH_SECONDS = 0.25
 _DETACH, _END = b"\0", b"\xff"
 _COMMAND_EXIT_SECONDS = 10
 _OTHERS_EXIT_SECONDS = 2
 _MAIN = f"import sys; sys.path.insert(0, {str(TOOLS)!r}); from {__name__} import main; main()"
 
 
-def run(argv: list[str], environment: dict[str, str], owns_lab: bool) -> int:
+def run(argv: list[str], environment: dict[str, str], owns_lab: bool,
+        output: IO[bytes] | None = None, watch: Watch | None = None) -> int:
     """Return the command's status as a shell gives it.
 
     The command may restart parts of the lab in VHFI_LAB, and so become their ancestor. They are
     ended only if vhfi dies, and only with `owns_lab`.
+
+    With `output`, both streams go there and the command has no input. `watch` is called every so
+    often, and ends the command by raising Stopped.
     """
     ours, theirs = socket.socketpair()
     with theirs:
         supervisor = subprocess.Popen(
             [sys.executable, "-I", "-c", _MAIN, str(theirs.fileno()), f"{owns_lab:d}", *argv],
-            env=environment, pass_fds=[theirs.fileno()], preexec_fn=_block_stop_signals)
+            env=environment, pass_fds=[theirs.fileno()], preexec_fn=_block_stop_signals,
+            stdin=subprocess.DEVNULL if output else None, stdout=output, stderr=output)
     with supervisor, ours:
         last = _END
         try:
+            while watch and not select.select([ours], [], [], _WATCH_SECONDS)[0]:
+                watch()
             report = ours.recv(2)
             last = _DETACH
         except Stopped as stop:

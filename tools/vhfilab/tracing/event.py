@@ -25,6 +25,13 @@ class Event:
     def fields(self) -> dict[str, str]:
         return dict(_FIELD.findall(_DECORATION.sub("", self.text)))
 
+    def __getattr__(self, name: str) -> int | str:
+        """Return a field, as a number if it is one. `cq_id` is the text's `cq.id`."""
+        for field in self.fields if "text" in self.__dict__ else ():
+            if re.sub("[.-]", "_", field) == name:
+                return self.fields[field] if (number := self.get(field)) is None else number
+        raise AttributeError(f"the event has no field {name!r}")
+
     def get(self, field: str) -> int | None:
         try:
             return int(self.fields[field], 0)

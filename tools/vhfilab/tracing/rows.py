@@ -31,6 +31,7 @@ class Row(NamedTuple):
 
 _NOTES = {
     "vhfi_post_send": (Kind.PLAIN, "post {verb}, {length} bytes, cid {cid}"),
+    "vhfi_refused": (Kind.LOST, "{call} refused: {cause}"),
     "vhfi_mw_bind": (Kind.PLAIN, "bind rkey {rkey} to {mw_length} bytes"),
     "vhfi_local_inv": (Kind.PLAIN, "invalidate rkey {rkey}"),
     "vhfi_remote_inv": (Kind.PLAIN, "the peer invalidates rkey {rkey}"),

@@ -353,10 +353,12 @@ def test_losses_in_the_switch_which_keeps_no_record(spare_lab):
 
 
 def test_the_manual_lists_every_cause():
-    source = (TOP / "tools/vhfilab/explain/causes.py").read_text()
-    table = (TOP / "docs/explain.md").read_text().split("\n## Causes\n")[1].split("\n## ")[0]
-    assert set(re.findall(r"^\| `(\w+)` \|", table, re.M)) == set(
-        re.findall(r'Finding\(\s*"(\w+)"', source))
+    source = "".join(path.read_text() for path in (TOP / "tools/vhfilab/explain").glob("*.py"))
+    tables = (TOP / "docs/explain.md").read_text().split("\n## Causes\n")[1].split("\n## ")[0]
+    found = set(re.findall(r'Finding\(\s*"(\w+)"', source))
+    assert set(re.findall(r"^\| `(\w+)` \|", tables, re.M)) == found
+    problems = (TOP / "include/vhfi/refusal.h").read_text().split("#define VHFI_PROBLEMS(X)")[1]
+    assert set(re.findall(r"\bX\((\w+)\)", problems)) <= found
 
 
 @pytest.mark.parametrize("arguments, status", [(["node9"], 1), (["--last", "0"], 2)])

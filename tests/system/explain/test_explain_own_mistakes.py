@@ -15,7 +15,7 @@ DEPTH = 4
 
 
 def incidents_of(lab, qp):
-    found = json.loads(lab.vhfi("explain", "--json", "--last", 9).stdout)["incidents"]
+    found = json.loads(lab.vhfi("explain", "--json", "--last", 1000).stdout)["incidents"]
     return [(each["outcome"], each["cause"], f"{each['why']} {each['fix']}") for each in found
             if (each["node"], each["qpn"]) == (qp.host.node.name, qp.qpn)]
 

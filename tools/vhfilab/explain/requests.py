@@ -1,11 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Finding the requests that failed or were retried, and the record entries that explain each."""
 
-from dataclasses import dataclass
-
 from ..control.adapter import LAST_MANAGEMENT_QPN
 from . import causes
-from .causes import Finding
+from .incident import Finding, Incident
 from .records import Entry, Records, psn_diff
 
 # Tolerances for comparing times: a guest may answer late, and its clock may drift.
@@ -27,19 +25,6 @@ _REFUSALS = {"no_receive", "opcode_order", "mtu", "length", "receive_too_small",
              "tid_request", "invalidate", "mw_key", "mw_owner", "mw_range", "mw_access"}
 # A QP fails for these with no request or packet to blame.
 _OWN_FAILURES = {"cq_overflow", "deregistered", "device_fatal"}
-
-
-@dataclass
-class Incident:
-    """`entry` is a request's error or latest retry, a drop that led to neither, or a warning."""
-
-    outcome: str
-    entry: Entry
-    retries: int = 0
-
-    @property
-    def psn(self) -> int:
-        return self.entry["last_psn"]
 
 
 def _outbound(request: Entry) -> tuple[int, int, int]:
@@ -80,7 +65,6 @@ def _failed_or_retried(records: Records) -> list[Incident]:
 
 
 def find(records: Records) -> list[Incident]:
-    """Return every incident, the latest first."""
     incidents = _failed_or_retried(records)
     known = {flow(incident.entry) for incident in incidents for flow in (_outbound, _inbound)}
     # A live requester fails before its responder's TID WRITE expires. So report an expiry only
@@ -92,14 +76,14 @@ def find(records: Records) -> list[Incident]:
                   if drop.flow not in known and not drop.is_response
                   and drop.action not in ("delay", "reorder")
                   and LAST_MANAGEMENT_QPN < drop["qpn"] < _MULTICAST_QPN]
-    incidents += [Incident("warning", entry) for entry in records.of_kind("warning")]
-    return sorted(incidents, key=lambda incident: -incident.entry.last)
+    return incidents + [Incident("warning", entry) for entry in records.of_kind("warning")]
 
 
 def nodes_of(records: Records, incident: Incident) -> set[str]:
     """Return the names of the incident's sender and receiver."""
     entry = incident.entry
-    lids = entry.flow[:2] if incident.outcome == "dropped" else (entry["dlid"],)
+    lids = entry.flow[:2] if incident.outcome == "dropped" else (
+        [entry["dlid"]] if "dlid" in entry else [])
     return {entry.node, *(node for node, lid in records.lids.items() if lid in lids)}
 
 

@@ -1,19 +1,20 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The options of `vhfi up` and `vhfi run`, and the settings that they give."""
+"""The options of `vhfi up`, and the settings that they give."""
 
 import argparse
 import os
 import re
 from pathlib import Path
+from typing import NoReturn, Sequence
 
 from ..errors import UsageError
-from ..lab.settings import (BOOT_SECONDS, DEBUG_SLOWDOWN, DEFAULT_KERNEL, DEFAULT_MEMORY_MIB,
-                            DISTROS, NAMED_KERNELS, PROVIDERS, Fault, Parameter, Settings,
-                            default_distro, slowdown)
-from ..lab.state import node_number
 from ..output import say
+from ..values import number_up_to, path
 from ..words import plain
-from .values import number_up_to, path
+from .settings import (BOOT_SECONDS, DEBUG_SLOWDOWN, DEFAULT_KERNEL, DEFAULT_MEMORY_MIB, DISTROS,
+                       NAMED_KERNELS, PROVIDERS, Fault, Parameter, Settings, default_distro,
+                       slowdown)
+from .state import node_number
 
 MAX_NODES = 36  # the number of the switch's ports
 _BOOT_SECONDS_PER_NODE = 30
@@ -22,6 +23,17 @@ _PROVIDER = "etc/libibverbs.d/hfi1verbs.driver"
 _MAX_PARAMETERS = 16  # for each node; the kernel would truncate a longer command line
 # The kernel's command line has no safe quoting, so only these characters are allowed.
 _PARAMETER = re.compile(r"(?:([^:=]*):)?\s*([\w-]{1,40})\s*=\s*([\w.,+-]{1,40})\s*", re.ASCII)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(message)
+
+
+def parse(words: Sequence[str]) -> Settings:
+    parser = _Parser(add_help=False, allow_abbrev=False)
+    add_to(parser)
+    return settings(parser.parse_args(words))
 
 
 def add_to(parser: argparse.ArgumentParser) -> None:
