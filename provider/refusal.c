@@ -6,14 +6,11 @@
  * before the driver is called.  If the driver has refused the verb itself, it ignores the report.
  */
 #include <stdio.h>
+#include <vhfi/wire.h>
 
 #include "vhfi.h"
 
-#define VHFI_PORT		1
-#define VHFI_CONTROLLED_QKEY	0x80000000
 #define VHFI_MULTICAST_GID	0xff
-#define VHFI_FIRST_MLID		0xc000
-#define VHFI_LAST_MLID		0xfffe
 #define VHFI_ACCESS_FLAGS	(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | \
 				 IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC | \
 				 IBV_ACCESS_MW_BIND | IBV_ACCESS_ZERO_BASED | IBV_ACCESS_HUGETLB | \
@@ -45,7 +42,9 @@ void vhfi_report_refusal(const struct vhfi_call *call, int err)
 
 int vhfi_explain_port(const char *field, uint8_t port, struct vhfi_reason *why)
 {
-	return port == VHFI_PORT ? 0 : vhfi_because(why, bad_value, field, port, VHFI_PORT);
+	if (port == VHFI_PORT_NUM)
+		return 0;
+	return vhfi_because(why, bad_value, field, port, VHFI_PORT_NUM);
 }
 
 int vhfi_explain_address(const struct ibv_ah_attr *attr, struct vhfi_reason *why)
@@ -80,7 +79,7 @@ int vhfi_explain_modify(const struct ibv_qp *qp, const struct ibv_qp_attr *attr,
 	     vhfi_explain_port("alt_ah_attr.port_num", attr->alt_ah_attr.port_num, why) ||
 	     vhfi_explain_address(&attr->alt_ah_attr, why)))
 		return EINVAL;
-	if ((mask & IBV_QP_QKEY) && (attr->qkey & VHFI_CONTROLLED_QKEY))
+	if ((mask & IBV_QP_QKEY) && (attr->qkey & VHFI_QKEY_CONTROLLED))
 		return vhfi_because(why, controlled_qkey, "qkey", attr->qkey, 0);
 	/* The core compares the path's port with the one that INIT should have given the QP. */
 	if (qp->state == IBV_QPS_RESET && (mask & IBV_QP_STATE) && attr->qp_state == IBV_QPS_RTR)
@@ -106,5 +105,5 @@ int vhfi_explain_group(const struct ibv_qp *qp, const union ibv_gid *gid, uint16
 		return vhfi_because(why, bad_value, "qp.qp_type", qp->qp_type, 0);
 	if (gid->raw[0] != VHFI_MULTICAST_GID)
 		return vhfi_because(why, bad_value, "gid", gid->raw[0], 0);
-	return vhfi_within(why, "lid", lid, VHFI_FIRST_MLID, VHFI_LAST_MLID);
+	return vhfi_within(why, "lid", lid, VHFI_LID_MULTICAST_BASE, VHFI_LID_PERMISSIVE - 1);
 }

@@ -13,6 +13,9 @@
 /* The adapter's sysfs file "provider_abi" holds this.  A real hfi1 has no such file. */
 #define VHFI_ABI_VERSION	1
 
+/* The adapter has one port. */
+#define VHFI_PORT_NUM		1
+
 /* A send flag has the same bit in libibverbs and in the kernel. */
 #define VHFI_SEND_FLAGS		0xf
 

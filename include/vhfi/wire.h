@@ -20,6 +20,12 @@
 #define VHFI_LID_MULTICAST_BASE	0xc000
 #define VHFI_LID_PERMISSIVE	0xffff
 
+/*
+ * Only a privileged process may give a QP such a Q_Key.  In a work request, it
+ * stands for the QP's own.
+ */
+#define VHFI_QKEY_CONTROLLED	0x80000000U
+
 /* A SEND or WRITE requests an ACK once in this many packets. */
 #define VHFI_ACK_INTERVAL	16
 

@@ -6,7 +6,7 @@
 # shellcheck source=tools/build/lib.sh
 . "$(dirname "$0")/lib.sh"
 
-inputs=(provider include/vhfi/{abi,refusal}.h tools/build/provider.sh)
+inputs=(provider include/vhfi/{abi,refusal,wire}.h tools/build/provider.sh)
 
 # product DIR: the provider's directory, for the sources in DIR.
 product() {

@@ -58,7 +58,7 @@ ln -s /proc/self/fd/1 /dev/stdout
 ln -s /proc/self/fd/2 /dev/stderr
 
 # A kernel may have rdma_cm built in.
-[ ! -d /sys/module/rdma_cm ] || vhfi-watch-cm
+[ ! -d /sys/kernel/tracing/events/rdma_cma ] || vhfi-watch-cm
 
 ulimit -l unlimited
 exec env -i PATH="$PATH" HOME=/root USER=root LOGNAME=root SHELL=/bin/bash LANG=C.UTF-8 \

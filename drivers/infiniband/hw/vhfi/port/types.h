@@ -4,8 +4,8 @@
 
 #include <rdma/ib_mad.h>
 #include <rdma/rdma_vt.h>
+#include <vhfi/abi.h>
 
-#define VHFI_PORT_NUM	1
 #define VHFI_LINK_LOCAL_PREFIX	cpu_to_be64(0xfe80000000000000ULL)
 #define VHFI_NUM_PKEYS	RVT_MAX_PKEY_VALUES
 

@@ -5,9 +5,6 @@
 #include "ud.h"
 #include "wq/wq.h"
 
-/* If a work request's Q_Key has this bit, the QP's own Q_Key is sent. */
-#define VHFI_QKEY_CONTROLLED	0x80000000U
-
 static struct vhfi_address vhfi_ud_address(struct rvt_qp *qp, struct rvt_swqe *wqe)
 {
 	struct vhfi_address to = {
