@@ -4,7 +4,8 @@
  *
  * Looking an address up costs a third of what copying a packet does, so each
  * direction caches its mapping of the RAM that it last reached.  A cache pins
- * one state of the guest's memory map, so it is dropped after every step.
+ * one state of the guest's memory map, so it is dropped after every step
+ * and every register write.
  *
  * An access that misses the cache takes the big lock.  It may go through an
  * IOMMU, which raises its fault interrupt from the calling thread.
@@ -17,6 +18,11 @@
 #define CACHE_SPAN (1ULL << 40)
 
 static const MemTxAttrs ram_only = { .memory = true };
+
+static AddressSpace *address_space_of(VhfiDma *dma)
+{
+    return pci_get_address_space(&dma->device->parent_obj);
+}
 
 static bool covers(const VhfiDmaCache *cache, uint64_t addr, size_t length)
 {
@@ -32,11 +38,11 @@ static void drop_cache(VhfiDmaCache *cache)
 }
 
 /* Returns NULL behind an IOMMU, and for anything but contiguous RAM. */
-static void *map_cached(VhfiState *s, uint64_t addr, size_t length,
+static void *map_cached(VhfiDma *dma, uint64_t addr, size_t length,
                         bool is_write)
 {
-    AddressSpace *as = pci_get_address_space(PCI_DEVICE(s));
-    VhfiDmaCache *cache = &s->dma_caches[is_write];
+    AddressSpace *as = address_space_of(dma);
+    VhfiDmaCache *cache = &dma->caches[is_write];
 
     /* Disabling bus mastering changes the map, and must end DMA at once. */
     if (covers(cache, addr, length) &&
@@ -53,33 +59,29 @@ static void *map_cached(VhfiState *s, uint64_t addr, size_t length,
     return covers(cache, addr, length) ? cache->map.ptr : NULL;
 }
 
-static void mark_dirty(VhfiState *s, uint64_t addr, size_t length)
+static void mark_dirty(VhfiDma *dma, uint64_t addr, size_t length)
 {
-    VhfiDmaCache *cache = &s->dma_caches[true];
+    VhfiDmaCache *cache = &dma->caches[true];
 
     address_space_cache_invalidate(&cache->map, addr - cache->addr, length);
 }
 
-static bool copy_uncached(VhfiState *s, uint64_t addr, void *data,
+static bool copy_uncached(VhfiDma *dma, uint64_t addr, void *data,
                           size_t length, bool is_write)
 {
-    MemTxResult result;
-
-    bql_lock();
-    result = address_space_rw(pci_get_address_space(PCI_DEVICE(s)), addr,
-                              ram_only, data, length, is_write);
-    bql_unlock();
-    return result == MEMTX_OK;
+    BQL_LOCK_GUARD();
+    return address_space_rw(address_space_of(dma), addr, ram_only, data, length,
+                            is_write) == MEMTX_OK;
 }
 
 bool vhfi_dma_from_guest(void *opaque, uint64_t addr, void *data, size_t length)
 {
-    VhfiState *s = opaque;
-    void *ram = map_cached(s, addr, length, false);
+    VhfiDma *dma = opaque;
+    void *ram = map_cached(dma, addr, length, false);
 
-    trace_vhfi_dma_read(s->lid, addr, length);
+    trace_vhfi_dma_read(dma->device->lid, addr, length);
     if (!ram) {
-        return copy_uncached(s, addr, data, length, false);
+        return copy_uncached(dma, addr, data, length, false);
     }
     memcpy(data, ram, length);
     return true;
@@ -88,15 +90,15 @@ bool vhfi_dma_from_guest(void *opaque, uint64_t addr, void *data, size_t length)
 bool vhfi_dma_to_guest(void *opaque, uint64_t addr, const void *data,
                        size_t length)
 {
-    VhfiState *s = opaque;
-    void *ram = map_cached(s, addr, length, true);
+    VhfiDma *dma = opaque;
+    void *ram = map_cached(dma, addr, length, true);
 
-    trace_vhfi_dma_write(s->lid, addr, length);
+    trace_vhfi_dma_write(dma->device->lid, addr, length);
     if (!ram) {
-        return copy_uncached(s, addr, (void *)data, length, true);
+        return copy_uncached(dma, addr, (void *)data, length, true);
     }
     memcpy(ram, data, length);
-    mark_dirty(s, addr, length);
+    mark_dirty(dma, addr, length);
     return true;
 }
 
@@ -120,16 +122,16 @@ static void store(void *ram, const void *data, size_t size)
     }
 }
 
-static bool store_uncached(VhfiState *s, uint64_t addr, const void *data,
+static bool store_uncached(VhfiDma *dma, uint64_t addr, const void *data,
                            size_t size)
 {
-    AddressSpace *as = pci_get_address_space(PCI_DEVICE(s));
+    AddressSpace *as = address_space_of(dma);
     hwaddr length = size;
     ram_addr_t offset;
     bool is_ram;
     void *mapped;
 
-    bql_lock();
+    BQL_LOCK_GUARD();
     /* Anything but RAM maps to a bounce buffer, which is then left unused. */
     mapped = address_space_map(as, addr, &length, true, ram_only);
     is_ram = length == size && memory_region_from_host(mapped, &offset);
@@ -139,29 +141,28 @@ static bool store_uncached(VhfiState *s, uint64_t addr, const void *data,
     if (mapped) {
         address_space_unmap(as, mapped, length, true, is_ram ? size : 0);
     }
-    bql_unlock();
     return is_ram;
 }
 
 bool vhfi_dma_store_to_guest(void *opaque, uint64_t addr, const void *data,
                              size_t size)
 {
-    VhfiState *s = opaque;
-    void *ram = map_cached(s, addr, size, true);
+    VhfiDma *dma = opaque;
+    void *ram = map_cached(dma, addr, size, true);
 
-    trace_vhfi_dma_write(s->lid, addr, size);
+    trace_vhfi_dma_write(dma->device->lid, addr, size);
     if (!ram) {
-        return store_uncached(s, addr, data, size);
+        return store_uncached(dma, addr, data, size);
     }
     store(ram, data, size);
-    mark_dirty(s, addr, size);
+    mark_dirty(dma, addr, size);
     return true;
 }
 
-void vhfi_dma_drop_caches(VhfiState *s)
+void vhfi_dma_drop_caches(VhfiDma *dma)
 {
-    for (unsigned i = 0; i < ARRAY_SIZE(s->dma_caches); i++) {
-        drop_cache(&s->dma_caches[i]);
-        s->dma_caches[i].failed = false;
+    for (unsigned i = 0; i < ARRAY_SIZE(dma->caches); i++) {
+        drop_cache(&dma->caches[i]);
+        dma->caches[i].failed = false;
     }
 }

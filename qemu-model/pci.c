@@ -11,6 +11,7 @@
 #include "qemu/module.h"
 #include "qemu/range.h"
 #include "system/runstate.h"
+#include "system/tcg.h"
 #include <vhfi/link.h>
 #include "trace.h"
 #include "vhfi.h"
@@ -34,32 +35,29 @@ static void vhfi_notify(void *opaque)
  */
 static void vhfi_host_interrupt(void *opaque)
 {
+    VhfiState *s = ((VhfiDma *)opaque)->device;
     uint64_t address;
 
     bql_lock();
-    address = msix_get_message(opaque, VHFI_VECTOR).address;
-    trace_vhfi_interrupt(VHFI(opaque)->lid, address);
+    address = msix_get_message(&s->parent_obj, VHFI_VECTOR).address;
+    trace_vhfi_interrupt(s->lid, address);
     if (address - VHFI_APIC_WINDOW < VHFI_APIC_SIZE) {
-        vhfi_notify(opaque);
+        vhfi_notify(s);
     } else {
-        qemu_bh_schedule(VHFI(opaque)->notify_later);
+        qemu_bh_schedule(s->notify_later);
     }
     bql_unlock();
 }
 
-static void vhfi_log_guest_error(VhfiWarnings *warnings, const char *message)
+static void vhfi_host_guest_error(void *opaque, const char *message)
 {
-    g_autofree char *text = vhfi_warning_text(warnings, g_get_monotonic_time(),
-                                              message);
+    VhfiDma *dma = opaque;
+    g_autofree char *text = vhfi_warning_text(&dma->warnings,
+                                              g_get_monotonic_time(), message);
 
     if (text) {
         qemu_log_mask(LOG_GUEST_ERROR, "%s\n", text);
     }
-}
-
-static void vhfi_host_guest_error(void *opaque, const char *message)
-{
-    vhfi_log_guest_error(&VHFI(opaque)->adapter_warnings, message);
 }
 
 static void vhfi_log_bad_access(VhfiState *s, const char *kind, hwaddr offset,
@@ -69,7 +67,7 @@ static void vhfi_log_bad_access(VhfiState *s, const char *kind, hwaddr offset,
         g_strdup_printf("no register to %s at 0x%" HWADDR_PRIx ", size %u",
                         kind, offset, size);
 
-    vhfi_log_guest_error(&s->access_warnings, message);
+    vhfi_host_guest_error(&s->register_dma, message);
 }
 
 /* The adapter may have been unplugged while an access waited for the lock. */
@@ -93,6 +91,9 @@ static void vhfi_register_write(void *opaque, hwaddr offset, uint64_t value,
     trace_vhfi_register_write(s->lid, offset, size, value);
     if (s->adapter && !vhfi_adapter_write(s->adapter, offset, size, value)) {
         vhfi_log_bad_access(s, "write", offset, size);
+    }
+    if (offset == VHFI_REG_COPY) {
+        vhfi_dma_drop_caches(&s->register_dma);
     }
 }
 
@@ -159,8 +160,8 @@ static void vhfi_write_config(PCIDevice *pci, uint32_t addr, uint32_t value,
 
 static bool vhfi_create_model(VhfiState *s, Error **errp)
 {
-    const VhfiHost host = {
-        .opaque = PCI_DEVICE(s),
+    VhfiHost host = {
+        .opaque = &s->thread_dma,
         .read = vhfi_dma_from_guest,
         .write = vhfi_dma_to_guest,
         .store = vhfi_dma_store_to_guest,
@@ -173,6 +174,11 @@ static bool vhfi_create_model(VhfiState *s, Error **errp)
     s->port = vhfi_port_new(&s->port_config, &error);
     if (s->port) {
         s->adapter = vhfi_adapter_new(&host, s->port, s->lid, guid, &error);
+    }
+    /* A real CPU copies faster than it can leave the guest and return. */
+    if (s->adapter && tcg_enabled()) {
+        host.opaque = &s->register_dma;
+        vhfi_adapter_offer_join(s->adapter, &host);
     }
     vhfi_propagate_error(errp, error);
     return s->adapter;
@@ -246,6 +252,8 @@ static void vhfi_instance_init(Object *obj)
 {
     VhfiState *s = VHFI(obj);
 
+    s->thread_dma.device = s;
+    s->register_dma.device = s;
     qemu_mutex_init(&s->lock);
     qemu_cond_init(&s->released);
 }

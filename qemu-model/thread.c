@@ -55,7 +55,7 @@ static void work_or_wait(VhfiState *s, Poll *poll)
 
     worked = poll->until ? vhfi_adapter_step(s->adapter, g_get_monotonic_time())
                          : vhfi_adapter_work(s->adapter, &wait);
-    vhfi_dma_drop_caches(s);
+    vhfi_dma_drop_caches(&s->thread_dma);
     if (worked) {
         extend_poll(s, poll);
     } else if (poll->until) {

@@ -20,6 +20,15 @@ typedef struct VhfiDmaCache {
     bool failed;
 } VhfiDmaCache;
 
+/* One thread's way to guest memory, and the opaque pointer of its VhfiHost. */
+typedef struct VhfiDma {
+    VhfiState *device;
+    /* One is for reading, and one for writing. */
+    VhfiDmaCache caches[2];
+    /* The lock that protects @caches protects this too. */
+    VhfiWarnings warnings;
+} VhfiDma;
+
 struct VhfiState {
     PCIDevice parent_obj;
 
@@ -49,12 +58,10 @@ struct VhfiState {
     bool quit;
     /* Set only while one thread holds both @lock and the big lock. */
     bool in_function_reset;
-    /* The device thread has one cache for reading and one for writing. */
-    VhfiDmaCache dma_caches[2];
 
     /* @lock protects the first of these, and the big lock the second. */
-    VhfiWarnings adapter_warnings;
-    VhfiWarnings access_warnings;
+    VhfiDma thread_dma;
+    VhfiDma register_dma;
 };
 
 /* All of these are called with the big lock, and may drop it for a while. */
@@ -70,7 +77,7 @@ bool vhfi_dma_to_guest(void *opaque, uint64_t addr, const void *data,
                        size_t length);
 bool vhfi_dma_store_to_guest(void *opaque, uint64_t addr, const void *data,
                              size_t size);
-void vhfi_dma_drop_caches(VhfiState *s);
+void vhfi_dma_drop_caches(VhfiDma *dma);
 
 void vhfi_add_controls(ObjectClass *class);
 /* Frees @error. */

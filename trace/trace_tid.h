@@ -176,7 +176,7 @@ DECLARE_EVENT_CLASS(vhfi_tid_flow_class,
 		TP_ARGS(qp, psn, flow, flow_psn))
 
 DEFINE_VHFI_FLOW_EVENT(vhfi_tid_read_flow_alloc);
-/* A later packet came while the flow expected seq. */
+/* The packet at seq is missing. */
 DEFINE_VHFI_FLOW_EVENT(vhfi_tid_read_gap);
 /* The flow has drained because the next segment would overflow its sequence number. */
 DEFINE_VHFI_FLOW_EVENT(vhfi_tid_read_sync);
@@ -239,6 +239,8 @@ DECLARE_EVENT_CLASS(vhfi_tid_segment_class,
 DEFINE_VHFI_SEGMENT_EVENT(vhfi_tid_read_map);
 DEFINE_VHFI_SEGMENT_EVENT(vhfi_tid_read_request);
 DEFINE_VHFI_SEGMENT_EVENT(vhfi_tid_read_resume);
+/* With selective repeat, it asks for missing packets alone. */
+DEFINE_VHFI_SEGMENT_EVENT(vhfi_tid_read_repeat);
 /* The responder accepts the request, and posts each descriptor of its data. */
 DEFINE_VHFI_RESPONDER_SEGMENT_EVENT(vhfi_tid_read_accept);
 DEFINE_VHFI_RESPONDER_SEGMENT_EVENT(vhfi_tid_read_respond);
@@ -249,6 +251,8 @@ DEFINE_VHFI_SEGMENT_EVENT(vhfi_tid_read_finish);
 DEFINE_VHFI_RESPONDER_SEGMENT_EVENT(vhfi_tid_write_map);
 DEFINE_VHFI_RESPONDER_SEGMENT_EVENT(vhfi_tid_write_grant);
 DEFINE_VHFI_RESPONDER_SEGMENT_EVENT(vhfi_tid_write_regrant);
+/* With selective repeat, it asks for missing packets alone. */
+DEFINE_VHFI_RESPONDER_SEGMENT_EVENT(vhfi_tid_write_repeat);
 /* The requester takes the grant, and posts each descriptor of its data. */
 DEFINE_VHFI_SEGMENT_EVENT(vhfi_tid_write_granted);
 DEFINE_VHFI_SEGMENT_EVENT(vhfi_tid_write_send);

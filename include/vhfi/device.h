@@ -37,6 +37,13 @@
 #define VHFI_STREAM_ENTRIES	3
 #define VHFI_COALESCE_ENTRIES	8
 #define VHFI_COALESCE_US	200
+/* The most packets that wait in the reorder buffer, for all flows together. */
+#define VHFI_REORDER_PACKETS	1792
+/* Flows are probed when TID data has stopped for this long, and for 2, 4 and 8 times as long. */
+#define VHFI_PROBE_US		1000
+#define VHFI_PROBES		4
+/* The most receive entries that are joined, the first included. */
+#define VHFI_MAX_JOINED		32
 /* An output that stays full for this long discards packets until it drains. */
 #define VHFI_PACKET_LIFETIME_MS	500
 
@@ -62,6 +69,8 @@ enum vhfi_register {
 	VHFI_REG_ARM		= 0x048,
 	/* Write: non-zero asks for a VHFI_RECV_DROP for every packet dropped. */
 	VHFI_REG_REPORT_DROPS	= 0x04c,
+	/* Write, 64 bits: the address of a VHFI_DESC_COPY, which is done on return. */
+	VHFI_REG_COPY		= 0x050,
 	/* Read, one for each flow: the flow PSN that it expects next. */
 	VHFI_REG_FLOWS		= 0x100,
 	/* Read, 64 bits each, in the order of VHFI_DEVICE_COUNTERS. */
@@ -111,8 +120,13 @@ struct vhfi_status {
 	__le32 recv_posted;
 	/* Counts changes of the link, so it is odd while the link is up. */
 	__le32 link_changes;
-	__le32 reserved;
+	__le32 features;
 };
+
+/* VHFI_DESC_SELECTIVE, VHFI_DESC_PROBE and VHFI_RECV_TID_MISSING */
+#define VHFI_FEATURE_SELECTIVE	0x1U
+/* Joined receive entries, and VHFI_REG_COPY */
+#define VHFI_FEATURE_JOIN	0x2U
 
 /*
  * A memory range.  With VHFI_EXTENT_PAGED, @addr points to an array of __le64
@@ -162,9 +176,23 @@ struct vhfi_desc_slot {
 	__u8 reserved;
 };
 
+/*
+ * Copies the payloads of consecutive receive entries to the extents.  Each but
+ * the last has @mtu bytes.
+ */
+struct vhfi_desc_copy {
+	__le64 entry;		/* the address of the first entry */
+	__le16 first_offset;	/* of the payload, within that entry */
+	__le16 offset;		/* likewise for the others */
+	__le16 mtu;
+	__u8 done;		/* the device sets this once all is copied */
+	__u8 reserved;
+};
+
 enum vhfi_desc_type {
 	VHFI_DESC_SEND = 1,
 	VHFI_DESC_SLOT = 2,
+	VHFI_DESC_COPY = 3,	/* for VHFI_REG_COPY, not for the ring */
 };
 
 /* Interrupt as soon as this descriptor completes. */
@@ -179,6 +207,13 @@ enum vhfi_desc_type {
 #define VHFI_DESC_SEGMENT_END	0x0020U
 /* VHFI_DESC_SLOT: first make the flow expect this segment's first packet. */
 #define VHFI_DESC_FLOW_START	0x0040U
+/*
+ * VHFI_DESC_SLOT: packets that come early wait in the reorder buffer, and the
+ * segment may run on into the next generation.
+ */
+#define VHFI_DESC_SELECTIVE	0x0080U
+/* VHFI_DESC_SLOT: report what the flow lacks if TID data stops arriving. */
+#define VHFI_DESC_PROBE		0x0100U
 
 /* An entry of the send ring.  The device reads only the extents in use. */
 struct vhfi_desc {
@@ -189,6 +224,7 @@ struct vhfi_desc {
 	union {
 		struct vhfi_desc_send send;
 		struct vhfi_desc_slot slot;
+		struct vhfi_desc_copy copy;
 	};
 	struct vhfi_extent extents[VHFI_MAX_EXTENTS];
 };
@@ -205,6 +241,14 @@ enum vhfi_recv_type {
 	 * its way in or out.  The tag is the enum vhfi_device_counter of why.
 	 */
 	VHFI_RECV_DROP = 4,
+	/* A struct vhfi_tid_missing. */
+	VHFI_RECV_TID_MISSING = 5,
+};
+
+/* Consecutive packets of a flow that have not arrived. */
+struct vhfi_tid_missing {
+	__le32 flow_psn;
+	__le32 packets;
 };
 
 /* An entry of the receive ring. */
@@ -212,7 +256,11 @@ struct vhfi_recv_entry {
 	__u8 type;
 	__u8 flow;		/* TID reports only, as is flow_psn */
 	__le16 length;		/* bytes in @packet */
-	__le32 tag;
+	union {
+		__le32 tag;
+		/* VHFI_RECV_EAGER: how many of the next entries continue this message */
+		__le32 joined;
+	};
 	__le32 flow_psn;	/* what the flow expects now */
 	__le32 unreported;	/* drops before this one that found no room */
 	__u8 packet[VHFI_MAX_PACKET + 12];

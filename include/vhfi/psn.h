@@ -17,8 +17,9 @@
 #define VHFI_FLOW_SEQ_BITS	11
 #define VHFI_FLOW_SEQ_MASK	((1U << VHFI_FLOW_SEQ_BITS) - 1)
 /*
- * The last sequence is never sent, so "one past the last packet" always stays
- * within its generation.
+ * Without selective repeat the last sequence is never sent, so "one past the
+ * last packet" stays within its generation.  With it, a flow has at most this
+ * many packets outstanding.
  */
 #define VHFI_FLOW_SEQ_LIMIT	VHFI_FLOW_SEQ_MASK
 /* The generation of a flow that accepts nothing. */

@@ -67,6 +67,9 @@ struct vhfi_bth {
 	__be32 psn;
 };
 
+/* The headers of a packet that has no GRH and no extended header */
+#define VHFI_BASE_HEADERS	(sizeof(struct vhfi_lrh) + sizeof(struct vhfi_bth))
+
 /* In flags */
 #define VHFI_BTH_SOLICITED	0x80U
 #define VHFI_BTH_MIGRATED	0x40U
@@ -136,6 +139,7 @@ enum vhfi_syndrome {
 #define VHFI_OPFN_QP_PREFIX	0x00ff000000000000ULL
 #define VHFI_OPFN_SEGMENT	0x0000ffe000000000ULL	/* pages, minus one */
 #define VHFI_OPFN_TIMEOUT	0x0000001f00000000ULL
+#define VHFI_OPFN_SELECTIVE	0x0000000080000000ULL	/* selective repeat */
 #define VHFI_OPFN_VERSION	0x0000000001c00000ULL
 #define VHFI_OPFN_JKEY		0x00000000003f0000ULL
 #define VHFI_OPFN_MAX_READ	0x000000000000fc00ULL	/* segments per request */
@@ -170,6 +174,8 @@ struct vhfi_kdeth {
 /* A TID entry names the slot that covers one segment. */
 #define VHFI_TID_ENTRY_SLOT	0xffc00000U
 #define VHFI_TID_ENTRY_CTRL	0x00300000U
+/* Unless this is zero, only so many packets are wanted again. */
+#define VHFI_TID_ENTRY_REPEAT	0x000ff800U
 #define VHFI_TID_ENTRY_PAGES	0x000007ffU	/* the length, rounded up */
 #define VHFI_TID_CTRL_SLOT	1
 #define VHFI_TID_PAGE_SIZE	4096

@@ -47,6 +47,7 @@ static void revoke_flow(VhfiAdapter *adapter, unsigned flow, uint32_t posted)
         vhfi_halt(adapter, VHFI_ERROR_COMMAND, "no such flow to revoke");
     } else if (adapter->started) {
         vhfi_tid_revoke(&adapter->tid, flow);
+        vhfi_reorder_discard(&adapter->reorder, flow);
         vhfi_send_revoke(&adapter->send, flow, posted);
     }
 }
@@ -98,7 +99,7 @@ static bool serve_guest(VhfiAdapter *adapter)
     worked = execute_command(adapter, command);
     /* Sending comes first, so that a slot just posted is there for its data. */
     worked |= vhfi_send_batch(adapter);
-    vhfi_receive_batch(adapter);
+    worked |= vhfi_receive_batch(adapter);
     worked |= vhfi_port_flush(adapter->port);
     vhfi_interrupt_update(adapter);
     return worked;
@@ -138,7 +139,11 @@ bool vhfi_adapter_work(VhfiAdapter *adapter, VhfiWait *wait)
     vhfi_wait_for_fd(wait, adapter->doorbell);
     vhfi_port_prepare_wait(adapter->port, wait);
     if (!adapter->paused) {
+        int64_t probe_due = vhfi_reorder_probe_due(&adapter->reorder);
+
         vhfi_wait_until(wait, adapter->interrupt.deadline);
+        /* A probe that is overdue waits for room in the receive ring. */
+        vhfi_wait_until(wait, probe_due > now ? probe_due : VHFI_NEVER);
     }
     return false;
 }
@@ -204,11 +209,17 @@ VhfiAdapter *vhfi_adapter_new(const VhfiHost *host, VhfiPort *port,
     adapter->port = port;
     adapter->counters = vhfi_port_counters(port);
     adapter->record = vhfi_port_record(port);
+    adapter->reorder.record = adapter->record;
     adapter->preset_lid = lid;
     adapter->guid = guid;
     adapter->doorbell = doorbell;
     vhfi_adapter_reset(adapter);
     return adapter;
+}
+
+void vhfi_adapter_offer_join(VhfiAdapter *adapter, const VhfiHost *host)
+{
+    adapter->register_host = *host;
 }
 
 void vhfi_adapter_free(VhfiAdapter *adapter)

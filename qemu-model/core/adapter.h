@@ -18,6 +18,11 @@ typedef struct VhfiAdapter VhfiAdapter;
 VhfiAdapter *vhfi_adapter_new(const VhfiHost *host, VhfiPort *port,
                               uint16_t lid, uint64_t guid, GError **error);
 void vhfi_adapter_free(VhfiAdapter *adapter);
+/*
+ * Offers VHFI_FEATURE_JOIN; call it before the first step.  A write to
+ * VHFI_REG_COPY then uses @host, in the writer's thread, and never interrupts.
+ */
+void vhfi_adapter_offer_join(VhfiAdapter *adapter, const VhfiHost *host);
 
 /* Both return false for an access that names no register. */
 bool vhfi_adapter_read(VhfiAdapter *adapter, uint64_t offset, unsigned size,

@@ -5,6 +5,8 @@
 #include <string.h>
 #include "core/extents.h"
 
+#define TAIL_BYTES 8
+
 /* Bytes that are contiguous on the bus. */
 typedef struct Piece {
     uint64_t addr;
@@ -14,6 +16,22 @@ typedef struct Piece {
 static bool is_paged(const struct vhfi_extent *extent)
 {
     return le16toh(extent->flags) & VHFI_EXTENT_PAGED;
+}
+
+bool vhfi_desc_fetch(const VhfiHost *host, uint64_t addr,
+                     struct vhfi_desc *desc)
+{
+    const size_t head = offsetof(struct vhfi_desc, extents);
+
+    if (!vhfi_dma_read(host, addr, desc, head)) {
+        return false;
+    }
+    /* vhfi_extents_check() will refuse a descriptor with too many extents. */
+    if (!desc->num_extents || desc->num_extents > VHFI_MAX_EXTENTS) {
+        return true;
+    }
+    return vhfi_dma_read(host, addr + head, desc->extents,
+                         desc->num_extents * sizeof(desc->extents[0]));
 }
 
 const char *vhfi_extents_check(const struct vhfi_desc *desc)
@@ -126,9 +144,12 @@ bool vhfi_extents_read(VhfiExtents *extents, const VhfiHost *host,
     return true;
 }
 
-bool vhfi_extents_write(VhfiExtents *extents, const VhfiHost *host,
-                        VhfiDmaWriter *writer, uint32_t offset,
-                        const uint8_t *data, uint32_t length)
+typedef bool DmaWriter(const VhfiHost *host, uint64_t addr, const void *data,
+                       size_t length);
+
+static inline bool scatter(VhfiExtents *extents, const VhfiHost *host,
+                           DmaWriter *writer, uint32_t offset,
+                           const uint8_t *data, uint32_t length)
 {
     Piece piece;
 
@@ -139,4 +160,15 @@ bool vhfi_extents_write(VhfiExtents *extents, const VhfiHost *host,
         }
     }
     return true;
+}
+
+bool vhfi_extents_write(VhfiExtents *extents, const VhfiHost *host,
+                        uint32_t offset, const uint8_t *data, uint32_t length)
+{
+    bool ends = offset + length == extents->length;
+    uint32_t body = length - (ends ? MIN(length, TAIL_BYTES) : 0);
+
+    return scatter(extents, host, vhfi_dma_write, offset, data, body) &&
+           scatter(extents, host, vhfi_dma_store, offset + body, data + body,
+                   length - body);
 }

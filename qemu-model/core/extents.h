@@ -8,6 +8,9 @@
 
 #define VHFI_PAGE_BATCH 64
 
+/* QEMU's build would otherwise zero this large variable for every packet. */
+#define VHFI_UNINITIALIZED __attribute__((uninitialized))
+
 typedef struct VhfiExtents {
     struct vhfi_extent list[VHFI_MAX_EXTENTS];
     uint32_t length;
@@ -20,20 +23,20 @@ typedef struct VhfiExtents {
     __le64 pages[VHFI_PAGE_BATCH];
 } VhfiExtents;
 
+/* Reads a descriptor and the extents that it uses.  False if DMA fails. */
+bool vhfi_desc_fetch(const VhfiHost *host, uint64_t addr,
+                     struct vhfi_desc *desc);
 /* Returns what is wrong with the descriptor's extents, or NULL. */
 const char *vhfi_extents_check(const struct vhfi_desc *desc);
 /* The descriptor has passed the check. */
 void vhfi_extents_init(VhfiExtents *extents, const struct vhfi_desc *desc);
 
-typedef bool VhfiDmaWriter(const VhfiHost *host, uint64_t addr,
-                           const void *data, size_t length);
-
 /* The bytes must lie within the extents.  Both return false if DMA fails. */
 bool vhfi_extents_read(VhfiExtents *extents, const VhfiHost *host,
                        uint32_t offset, uint8_t *data, uint32_t length);
+/* The last bytes of the extents land last, for a program that polls them. */
 bool vhfi_extents_write(VhfiExtents *extents, const VhfiHost *host,
-                        VhfiDmaWriter *writer, uint32_t offset,
-                        const uint8_t *data, uint32_t length);
+                        uint32_t offset, const uint8_t *data, uint32_t length);
 
 static inline bool vhfi_mtu_is_valid(unsigned mtu)
 {

@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Only vhfi_adapter_step() and vhfi_adapter_work() call these. */
+/* The owner calls these, except for those of vhfi_adapter_offer_join(). */
 typedef struct VhfiHost {
     void *opaque;
     /* DMA.  False if any of it is not RAM that the device may reach. */

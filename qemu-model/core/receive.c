@@ -31,6 +31,17 @@ static bool has_room(VhfiAdapter *adapter)
     return !full;
 }
 
+static uint64_t entry_addr(const VhfiReceive *receive, uint32_t count)
+{
+    return receive->addr +
+           (count & (receive->entries - 1)) * sizeof(struct vhfi_recv_entry);
+}
+
+static void halt_for_ring(VhfiAdapter *adapter)
+{
+    vhfi_halt(adapter, VHFI_ERROR_RING_DMA, "cannot write the receive ring");
+}
+
 /* @entry holds the packet's headers.  Anything beyond them is in @bytes. */
 static void write_entry(VhfiAdapter *adapter,
                         const struct vhfi_recv_entry *entry,
@@ -39,17 +50,18 @@ static void write_entry(VhfiAdapter *adapter,
     VhfiReceive *receive = &adapter->receive;
     uint32_t length = le16toh(entry->length);
     uint32_t checked = MIN(length, sizeof(VhfiHeader));
-    uint64_t addr = receive->addr +
-                    (receive->posted & (receive->entries - 1)) * sizeof(*entry);
+    uint64_t addr = entry_addr(receive, receive->posted);
 
+    if (entry->type != VHFI_RECV_EAGER) {
+        receive->join.open = false;
+    }
     if (vhfi_dma_write(&adapter->host, addr, entry, ENTRY_HEAD + checked) &&
         (length == checked ||
          vhfi_dma_write(&adapter->host, addr + ENTRY_HEAD + checked,
                         bytes + checked, length - checked))) {
         receive->posted++;
     } else {
-        vhfi_halt(adapter, VHFI_ERROR_RING_DMA,
-                  "cannot write the receive ring");
+        halt_for_ring(adapter);
     }
 }
 
@@ -68,6 +80,23 @@ static void post(VhfiAdapter *adapter, enum vhfi_recv_type type,
     entry.unreported = 0;
     memcpy(entry.packet, &packet->header, sizeof(packet->header));
     write_entry(adapter, &entry, packet->bytes);
+}
+
+static void post_missing(VhfiAdapter *adapter, unsigned flow, uint32_t tag,
+                         VhfiGap gap)
+{
+    struct vhfi_tid_missing missing = { htole32(gap.psn),
+                                        htole32(gap.packets) };
+    VHFI_UNINITIALIZED struct vhfi_recv_entry entry;
+
+    memset(&entry, 0, ENTRY_HEAD);
+    entry.type = VHFI_RECV_TID_MISSING;
+    entry.flow = flow;
+    entry.length = htole16(sizeof(missing));
+    entry.tag = htole32(tag);
+    entry.flow_psn = htole32(adapter->tid.flows[flow].expected);
+    memcpy(entry.packet, &missing, sizeof(missing));
+    write_entry(adapter, &entry, entry.packet);
 }
 
 static void post_report(VhfiAdapter *adapter, const VhfiReport *report)
@@ -115,30 +144,84 @@ static void drop_tid_data(VhfiAdapter *adapter, VhfiTidVerdict verdict,
     }
 }
 
+static void receive_early(VhfiAdapter *adapter, const VhfiPacket *packet,
+                          const VhfiTidOutcome *outcome)
+{
+    VhfiGap gap;
+
+    switch (outcome->selective ?
+            vhfi_reorder_add(&adapter->reorder, packet, outcome, adapter->now,
+                             &gap) : VHFI_REORDER_NO_ROOM) {
+    case VHFI_REORDER_BUFFERED:
+        if (gap.packets) {
+            post_missing(adapter, outcome->flow, outcome->tag, gap);
+        }
+        break;
+    case VHFI_REORDER_DUPLICATE:
+        drop_tid_data(adapter, VHFI_TID_BEHIND, packet);
+        break;
+    case VHFI_REORDER_NO_ROOM:
+        drop_tid_data(adapter, VHFI_TID_AHEAD, packet);
+        if (vhfi_tid_note_gap(&adapter->tid, outcome->flow)) {
+            post(adapter, VHFI_RECV_TID_GAP, outcome, packet,
+                 sizeof(VhfiTidHeader));
+        }
+        break;
+    }
+}
+
 static void receive_tid_data(VhfiAdapter *adapter, const VhfiPacket *packet)
 {
     VhfiTidOutcome outcome;
     VhfiTidVerdict verdict = vhfi_tid_receive(&adapter->tid, &adapter->host,
                                               packet, &outcome);
-    bool placed = verdict == VHFI_TID_PLACED;
 
-    if (placed) {
-        vhfi_count(adapter->counters, tid_placed_packets, 1);
-        vhfi_count(adapter->counters, tid_placed_bytes, outcome.payload);
-    } else {
+    if (verdict == VHFI_TID_AHEAD) {
+        receive_early(adapter, packet, &outcome);
+        return;
+    }
+    if (verdict != VHFI_TID_PLACED) {
         drop_tid_data(adapter, verdict, packet);
+        return;
     }
+    vhfi_count(adapter->counters, tid_placed_packets, 1);
+    vhfi_count(adapter->counters, tid_placed_bytes, outcome.payload);
+    vhfi_reorder_note_placed(&adapter->reorder, &outcome, adapter->now);
     if (outcome.report) {
-        post(adapter, placed ? VHFI_RECV_TID_PLACED : VHFI_RECV_TID_GAP,
-             &outcome, packet, sizeof(VhfiTidHeader));
+        post(adapter, VHFI_RECV_TID_PLACED, &outcome, packet,
+             sizeof(VhfiTidHeader));
     }
+}
+
+/* Call this before the packet is posted. */
+static bool join(VhfiAdapter *adapter, const VhfiPacket *packet)
+{
+    VhfiReceive *receive = &adapter->receive;
+    uint32_t joined;
+    __le32 field;
+
+    /* Joined entries are contiguous in memory. */
+    if (!(receive->posted & (receive->entries - 1))) {
+        receive->join.open = false;
+    }
+    joined = vhfi_join_add(&receive->join, packet);
+    field = htole32(joined);
+    return !joined ||
+           vhfi_dma_write(&adapter->host,
+                          entry_addr(receive, receive->posted - joined) +
+                          offsetof(struct vhfi_recv_entry, joined),
+                          &field, sizeof(field));
 }
 
 static void receive_eager(VhfiAdapter *adapter, const VhfiPacket *packet)
 {
     static const VhfiTidOutcome none;
 
-    post(adapter, VHFI_RECV_EAGER, &none, packet, packet->length);
+    if (adapter->register_host.read && !join(adapter, packet)) {
+        halt_for_ring(adapter);
+    } else {
+        post(adapter, VHFI_RECV_EAGER, &none, packet, packet->length);
+    }
 }
 
 static bool is_for_us(const VhfiAdapter *adapter, const VhfiPacket *packet)
@@ -170,13 +253,38 @@ static void receive_packet(VhfiAdapter *adapter, const VhfiPacket *packet)
     }
 }
 
-void vhfi_receive_batch(VhfiAdapter *adapter)
+static void probe_flows(VhfiAdapter *adapter)
 {
-    for (unsigned done = 0; done < VHFI_BATCH; done++) {
+    uint32_t flows = vhfi_reorder_begin_probe(&adapter->reorder, adapter->now);
+
+    for (; flows && adapter->started && has_room(adapter); flows &= flows - 1) {
+        unsigned flow = __builtin_ctz(flows);
+        const VhfiSlot *slot = vhfi_tid_current_slot(&adapter->tid, flow);
+
+        if (slot) {
+            post_missing(adapter, flow, slot->tag,
+                         vhfi_reorder_probe(&adapter->reorder, slot,
+                                            adapter->tid.flows[flow].expected));
+        }
+    }
+}
+
+bool vhfi_receive_batch(VhfiAdapter *adapter)
+{
+    unsigned done;
+
+    /* The driver may already be reading the entries of earlier batches. */
+    adapter->receive.join.open = false;
+    for (done = 0; done < VHFI_BATCH; done++) {
         const VhfiPacket *packet;
 
         if (adapter->started && !has_room(adapter)) {
-            return;
+            break;
+        }
+        packet = vhfi_reorder_take(&adapter->reorder);
+        if (packet) {
+            receive_tid_data(adapter, packet);
+            continue;
         }
         packet = vhfi_port_receive(adapter->port);
         /* Report drops before the packet that follows them. */
@@ -184,8 +292,10 @@ void vhfi_receive_batch(VhfiAdapter *adapter)
             post_reports(adapter);
         }
         if (!packet) {
-            return;
+            probe_flows(adapter);
+            break;
         }
         receive_packet(adapter, packet);
     }
+    return done;
 }

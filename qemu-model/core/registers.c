@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * Register accesses.  They run in the guest's threads, so they touch only
- * atomic values and leave all work to the owner.
+ * atomic values and leave all work but copies to the owner.
  */
 #include "core/state.h"
 
@@ -137,6 +137,18 @@ static bool write32(VhfiAdapter *adapter, uint64_t offset, uint32_t value)
     }
 }
 
+static bool write_copy(const VhfiHost *host, uint64_t addr)
+{
+    const char *error = host->read ? vhfi_join_copy(host, addr) : NULL;
+
+    if (error) {
+        g_autofree char *message = g_strconcat("copy: ", error, NULL);
+
+        host->guest_error(host->opaque, message);
+    }
+    return host->read;
+}
+
 static bool write64(VhfiAdapter *adapter, uint64_t offset, uint64_t value)
 {
     switch (offset) {
@@ -149,6 +161,8 @@ static bool write64(VhfiAdapter *adapter, uint64_t offset, uint64_t value)
     case VHFI_REG_RECV_ADDR:
         adapter->regs.recv_addr = value;
         return true;
+    case VHFI_REG_COPY:
+        return write_copy(&adapter->register_host, value);
     default:
         return false;
     }

@@ -11,20 +11,11 @@ static void complete(VhfiAdapter *adapter, uint16_t flags)
 
 static bool fetch(VhfiAdapter *adapter, struct vhfi_desc *desc)
 {
-    const size_t head = offsetof(struct vhfi_desc, extents);
     const VhfiSend *send = &adapter->send;
-    uint64_t addr = send->addr +
-                    (send->completed & (send->entries - 1)) * sizeof(*desc);
+    uint64_t index = send->completed & (send->entries - 1);
 
-    if (!vhfi_dma_read(&adapter->host, addr, desc, head)) {
-        return false;
-    }
-    /* vhfi_extents_check() will refuse a descriptor with too many extents. */
-    if (!desc->num_extents || desc->num_extents > VHFI_MAX_EXTENTS) {
-        return true;
-    }
-    return vhfi_dma_read(&adapter->host, addr + head, desc->extents,
-                         desc->num_extents * sizeof(desc->extents[0]));
+    return vhfi_desc_fetch(&adapter->host, send->addr + index * sizeof(*desc),
+                           desc);
 }
 
 static const char *begin_send(VhfiAdapter *adapter,
@@ -49,6 +40,7 @@ static const char *bind_slot(VhfiAdapter *adapter, const struct vhfi_desc *desc)
 
     if (!error && send->completed >= send->revoked_below[desc->slot.flow]) {
         vhfi_tid_bind(&adapter->tid, desc);
+        vhfi_reorder_note_slot(&adapter->reorder, desc, adapter->now);
     }
     return error;
 }

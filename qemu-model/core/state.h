@@ -5,11 +5,9 @@
 
 #include <vhfi/link.h>
 #include "core/adapter.h"
+#include "core/join.h"
 #include "core/packetizer.h"
-#include "core/tid.h"
-
-/* QEMU's build would otherwise zero this large variable for every packet. */
-#define VHFI_UNINITIALIZED __attribute__((uninitialized))
+#include "core/reorder.h"
 
 /* What register accesses and the owner share. */
 typedef struct VhfiRegisters {
@@ -54,6 +52,7 @@ typedef struct VhfiReceive {
     uint64_t addr;
     uint32_t entries;
     uint32_t posted;
+    VhfiJoin join;
 } VhfiReceive;
 
 typedef struct VhfiInterrupt {
@@ -76,6 +75,8 @@ typedef struct VhfiInterrupt {
 
 struct VhfiAdapter {
     VhfiHost host;
+    /* For VHFI_REG_COPY.  Its functions are NULL unless joining is offered. */
+    VhfiHost register_host;
     VhfiPort *port;
     VhfiCounters *counters;
     VhfiRecord *record;
@@ -91,6 +92,7 @@ struct VhfiAdapter {
     VhfiReceive receive;
     VhfiInterrupt interrupt;
     VhfiTid tid;
+    VhfiReorder reorder;
 };
 
 /*
@@ -114,7 +116,7 @@ bool vhfi_send_batch(VhfiAdapter *adapter);
 void vhfi_send_revoke(VhfiSend *send, unsigned flow, uint32_t posted);
 
 /* receive.c */
-void vhfi_receive_batch(VhfiAdapter *adapter);
+bool vhfi_receive_batch(VhfiAdapter *adapter);
 
 /* interrupt.c */
 void vhfi_interrupt_start(VhfiAdapter *adapter, uint64_t status_addr);

@@ -24,6 +24,7 @@ void vhfi_stop(VhfiAdapter *adapter)
     adapter->interrupt = (VhfiInterrupt) { .deadline = VHFI_NEVER };
     adapter->regs.armed = false;
     vhfi_tid_reset(&adapter->tid);
+    vhfi_reorder_reset(&adapter->reorder);
 }
 
 void vhfi_halt(VhfiAdapter *adapter, enum vhfi_device_error error,

@@ -6,9 +6,8 @@
 #include <vhfi/psn.h>
 #include "core/tid.h"
 
-#define SLOT_FLAGS  (VHFI_DESC_IRQ | VHFI_DESC_FLOW_START)
-/* Programs poll the end of a buffer, so this much is written last. */
-#define TAIL_BYTES  8
+#define SLOT_FLAGS (VHFI_DESC_IRQ | VHFI_DESC_FLOW_START | \
+                    VHFI_DESC_SELECTIVE | VHFI_DESC_PROBE)
 
 /* The fields of a data packet's headers, not yet checked. */
 typedef struct TidFields {
@@ -49,8 +48,10 @@ const char *vhfi_tid_check_slot(const struct vhfi_desc *desc)
     uint32_t length = le32toh(desc->length);
     uint32_t mtu = le16toh(desc->slot.mtu);
     uint32_t psn = le32toh(desc->slot.flow_psn);
+    uint16_t flags = le16toh(desc->flags);
+    uint32_t end;
 
-    if (le16toh(desc->flags) & ~SLOT_FLAGS) {
+    if (flags & ~SLOT_FLAGS) {
         return "unknown flag";
     }
     if (le16toh(desc->slot.slot) >= VHFI_SLOTS) {
@@ -69,7 +70,10 @@ const char *vhfi_tid_check_slot(const struct vhfi_desc *desc)
         vhfi_flow_generation(psn) == VHFI_FLOW_GEN_IDLE) {
         return "bad generation";
     }
-    if (vhfi_flow_seq(psn) + (length + mtu - 1) / mtu > VHFI_FLOW_SEQ_LIMIT) {
+    end = psn + (length + mtu - 1) / mtu;
+    if (flags & VHFI_DESC_SELECTIVE ?
+        end >= vhfi_flow_psn(VHFI_FLOW_GEN_IDLE, 0) :
+        vhfi_flow_generation(end) != vhfi_flow_generation(psn)) {
         return "the segment runs past its generation";
     }
     return NULL;
@@ -80,6 +84,7 @@ void vhfi_tid_bind(VhfiTid *tid, const struct vhfi_desc *desc)
     VhfiSlot *slot = &tid->slots[le16toh(desc->slot.slot)];
 
     slot->valid = true;
+    slot->selective = le16toh(desc->flags) & VHFI_DESC_SELECTIVE;
     slot->flow = desc->slot.flow;
     slot->peer_lid = le16toh(desc->slot.peer_lid);
     slot->mtu = le16toh(desc->slot.mtu);
@@ -116,7 +121,6 @@ static bool parse_fields(const VhfiPacket *packet, TidFields *fields)
 
 static bool fits_slot(const VhfiSlot *slot, const TidFields *fields)
 {
-    /* A slot lies within one generation, so the PSN check covers that too. */
     uint64_t offset = (uint64_t)(fields->psn - slot->first_psn) * slot->mtu;
 
     return slot->valid && slot->flow == fields->flow &&
@@ -130,34 +134,27 @@ static bool fills_slot(const VhfiSlot *slot, const TidFields *fields)
     return fields->offset + fields->payload == slot->memory.length;
 }
 
-static bool place(VhfiSlot *slot, const VhfiHost *host, const TidFields *fields,
-                  const uint8_t *payload)
-{
-    uint32_t tail = fills_slot(slot, fields) ? MIN(fields->payload, TAIL_BYTES)
-                                            : 0;
-    uint32_t body = fields->payload - tail;
-
-    return vhfi_extents_write(&slot->memory, host, vhfi_dma_write,
-                              fields->offset, payload, body) &&
-           vhfi_extents_write(&slot->memory, host, vhfi_dma_store,
-                              fields->offset + body, payload + body, tail);
-}
-
 /* Checks the packet.  VHFI_TID_PLACED means that the caller should place it. */
 static VhfiTidVerdict classify(const VhfiTid *tid, const TidFields *fields)
 {
     uint32_t expected = tid->flows[fields->flow].expected;
-    uint32_t generation = vhfi_flow_generation(fields->psn);
+    uint32_t generation = vhfi_flow_generation(expected);
+    bool fits = fields->slot < VHFI_SLOTS &&
+                fits_slot(&tid->slots[fields->slot], fields);
 
-    if (generation != vhfi_flow_generation(expected) ||
-        generation == VHFI_FLOW_GEN_IDLE) {
+    if (generation == VHFI_FLOW_GEN_IDLE) {
+        return VHFI_TID_WRONG_GENERATION;
+    }
+    if (fits && tid->slots[fields->slot].selective && fields->psn > expected) {
+        return VHFI_TID_AHEAD;
+    }
+    if (vhfi_flow_generation(fields->psn) != generation) {
         return VHFI_TID_WRONG_GENERATION;
     }
     if (fields->psn < expected) {
         return VHFI_TID_BEHIND;
     }
-    if (fields->slot >= VHFI_SLOTS ||
-        !fits_slot(&tid->slots[fields->slot], fields)) {
+    if (!fits) {
         return VHFI_TID_WRONG_SLOT;
     }
     return fields->psn == expected ? VHFI_TID_PLACED : VHFI_TID_AHEAD;
@@ -180,20 +177,43 @@ VhfiTidVerdict vhfi_tid_receive(VhfiTid *tid, const VhfiHost *host,
     }
     flow = &tid->flows[fields.flow];
     slot = &tid->slots[fields.slot];
-    if (verdict == VHFI_TID_AHEAD) {
-        outcome->report = !flow->gap_reported;
-        flow->gap_reported = true;
-    } else if (place(slot, host, &fields,
-                     packet->bytes + sizeof(VhfiTidHeader))) {
+    if (verdict == VHFI_TID_PLACED) {
+        if (!vhfi_extents_write(&slot->memory, host, fields.offset,
+                                packet->bytes + sizeof(VhfiTidHeader),
+                                fields.payload)) {
+            return VHFI_TID_DMA_FAILED;
+        }
         set_flow(flow, fields.psn + 1);
         slot->valid = !fills_slot(slot, &fields);
         outcome->report = !slot->valid || !fields.suppress;
-    } else {
-        return VHFI_TID_DMA_FAILED;
     }
+    outcome->selective = slot->selective;
     outcome->flow = fields.flow;
+    outcome->psn = fields.psn;
     outcome->tag = slot->tag;
     outcome->expected = flow->expected;
     outcome->payload = fields.payload;
     return verdict;
+}
+
+bool vhfi_tid_note_gap(VhfiTid *tid, unsigned flow)
+{
+    bool first = !tid->flows[flow].gap_reported;
+
+    tid->flows[flow].gap_reported = true;
+    return first;
+}
+
+const VhfiSlot *vhfi_tid_current_slot(const VhfiTid *tid, unsigned flow)
+{
+    uint32_t expected = tid->flows[flow].expected;
+
+    for (const VhfiSlot *slot = tid->slots; slot < tid->slots + VHFI_SLOTS;
+         slot++) {
+        if (slot->valid && slot->flow == flow && slot->first_psn <= expected &&
+            expected <= vhfi_slot_last_psn(slot)) {
+            return slot;
+        }
+    }
+    return NULL;
 }

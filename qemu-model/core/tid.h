@@ -17,6 +17,7 @@ typedef struct VhfiFlow {
 
 typedef struct VhfiSlot {
     bool valid;
+    bool selective;
     uint8_t flow;
     uint16_t peer_lid;
     uint32_t mtu;
@@ -43,7 +44,9 @@ typedef enum VhfiTidVerdict {
 /* This is valid only for VHFI_TID_PLACED and VHFI_TID_AHEAD. */
 typedef struct VhfiTidOutcome {
     bool report;
+    bool selective;
     uint8_t flow;
+    uint32_t psn;
     uint32_t tag;
     uint32_t expected;
     uint32_t payload;
@@ -60,5 +63,15 @@ void vhfi_tid_bind(VhfiTid *tid, const struct vhfi_desc *desc);
 VhfiTidVerdict vhfi_tid_receive(VhfiTid *tid, const VhfiHost *host,
                                 const VhfiPacket *packet,
                                 VhfiTidOutcome *outcome);
+/* A packet was dropped for being ahead.  Returns whether to report it. */
+bool vhfi_tid_note_gap(VhfiTid *tid, unsigned flow);
+
+/* The slot of the packet that the flow expects, or NULL. */
+const VhfiSlot *vhfi_tid_current_slot(const VhfiTid *tid, unsigned flow);
+
+static inline uint32_t vhfi_slot_last_psn(const VhfiSlot *slot)
+{
+    return slot->first_psn + (slot->memory.length - 1) / slot->mtu;
+}
 
 #endif

@@ -31,8 +31,7 @@ void vhfi_packet_init(VhfiPacket *packet, const uint8_t *bytes, uint32_t length)
     packet->outputs = 0;
 }
 
-/* NULL if the packet has none. */
-static const struct vhfi_bth *vhfi_packet_bth(const VhfiPacket *packet)
+const struct vhfi_bth *vhfi_packet_bth(const VhfiPacket *packet)
 {
     unsigned offset = vhfi_header_bth_offset(&packet->header);
 

@@ -65,6 +65,8 @@ unsigned vhfi_header_bth_offset(const VhfiHeader *header);
 /* @length is at most VHFI_MAX_PACKET. */
 void vhfi_packet_init(VhfiPacket *packet, const uint8_t *bytes,
                       uint32_t length);
+/* NULL if the packet has none. */
+const struct vhfi_bth *vhfi_packet_bth(const VhfiPacket *packet);
 /* Whether it has a BTH and an ICRC, and the length that its LRH gives. */
 bool vhfi_packet_is_whole(const VhfiPacket *packet);
 /* Whether it is addressed to a flow, and names a slot for its payload. */

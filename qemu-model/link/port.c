@@ -174,10 +174,10 @@ uint8_t *vhfi_port_reserve(VhfiPort *port, unsigned outputs)
 
 static void record_sent(VhfiPort *port, const VhfiPacket *packet)
 {
-    uint32_t opcode = vhfi_packet_id(packet).opcode;
+    const struct vhfi_bth *bth = vhfi_packet_bth(packet);
 
-    if (opcode != VHFI_NO_FIELD) {
-        port->sent_opcodes[opcode]++;
+    if (bth) {
+        port->sent_opcodes[bth->opcode]++;
     }
     vhfi_count(&port->counters, tx_packets, 1);
     vhfi_count(&port->counters, tx_bytes, packet->length);

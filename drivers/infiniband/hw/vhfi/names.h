@@ -39,7 +39,8 @@
 	X(VHFI_RESTART_NAK, "sequence_nak")		\
 	X(VHFI_RESTART_IMPLICIT_NAK, "implicit_nak")	\
 	X(VHFI_RESTART_GAP, "tid_gap")			\
-	X(VHFI_RESTART_RNR, "rnr_nak")
+	X(VHFI_RESTART_RNR, "rnr_nak")			\
+	X(VHFI_RESTART_SELECTIVE, "selective_repeat")
 
 #define VHFI_NAME_ELEMENT(constant, name) \
 	[constant] = name,

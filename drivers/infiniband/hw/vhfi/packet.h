@@ -5,7 +5,10 @@
 #include <linux/kernel.h>
 #include <vhfi/device.h>
 
-/* A received packet whose lengths agree with its opcode. */
+/*
+ * A received packet whose lengths agree with its opcode.  If vhfi_deliver() places the packets
+ * that are joined to it, it stands for them all: bth becomes the last one's, and length the sum.
+ */
 struct vhfi_packet {
 	const struct vhfi_lrh *lrh;
 	const struct vhfi_grh *grh;	/* or NULL */
@@ -15,6 +18,8 @@ struct vhfi_packet {
 	u32 length;			/* of the payload, without padding */
 	u32 qpn;			/* the destination QP, also for a TID packet */
 	u32 psn;			/* the verbs PSN, never a flow PSN */
+	u8 joined;			/* how many packets may be placed with this one */
+	u8 packets;			/* how many it stands for */
 	u8 opcode;
 	bool first_in_batch;
 };

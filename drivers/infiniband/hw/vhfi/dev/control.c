@@ -52,7 +52,9 @@ static int vhfi_hw_alloc_rings(struct vhfi_hw *hw)
 	hw->recv.entries = dmam_alloc_coherent(dev,
 					       VHFI_RECV_ENTRIES * sizeof(*hw->recv.entries),
 					       &hw->recv.dma, GFP_KERNEL);
-	return hw->status && hw->send.descs && hw->recv.entries ? 0 : -ENOMEM;
+	hw->recv.copy = dmam_alloc_coherent(dev, sizeof(*hw->recv.copy), &hw->recv.copy_dma,
+					    GFP_KERNEL);
+	return hw->status && hw->send.descs && hw->recv.entries && hw->recv.copy ? 0 : -ENOMEM;
 }
 
 /* Every resource taken here is device-managed. */
@@ -175,6 +177,11 @@ void vhfi_hw_acknowledge(struct vhfi_hw *hw, bool arm)
 		       FIELD_PREP(VHFI_CONSUMED_SEND, (u16)hw->send.completed);
 
 	writel(consumed, hw->regs + (arm ? VHFI_REG_ARM : VHFI_REG_CONSUMED));
+}
+
+bool vhfi_hw_has_feature(struct vhfi_hw *hw, u32 feature)
+{
+	return le32_to_cpu(READ_ONCE(hw->status->features)) & feature;
 }
 
 u64 vhfi_hw_guid(struct vhfi_hw *hw)

@@ -15,6 +15,7 @@ int vhfi_hw_start(struct vhfi_hw *hw);
 void vhfi_hw_stop(struct vhfi_hw *hw);
 bool vhfi_hw_has_failed(struct vhfi_hw *hw);
 void vhfi_hw_acknowledge(struct vhfi_hw *hw, bool arm);
+bool vhfi_hw_has_feature(struct vhfi_hw *hw, u32 feature);
 u64 vhfi_hw_guid(struct vhfi_hw *hw);
 u16 vhfi_hw_lid(struct vhfi_hw *hw);
 void vhfi_hw_set_lid(struct vhfi_hw *hw, u16 lid);
@@ -39,6 +40,8 @@ struct vhfi_hw_desc *vhfi_hw_next_completed(struct vhfi_hw *hw);
 u32 vhfi_hw_recv_posted(struct vhfi_hw *hw);
 bool vhfi_hw_recv_reached(struct vhfi_hw *hw, u32 posted);
 u32 vhfi_hw_recv_pending(struct vhfi_hw *hw);
-const struct vhfi_recv_entry *vhfi_hw_recv_next(struct vhfi_hw *hw);
+const struct vhfi_recv_entry *vhfi_hw_recv_peek(struct vhfi_hw *hw);
+void vhfi_hw_recv_consume(struct vhfi_hw *hw, u32 entries);
+bool vhfi_hw_copy_joined(struct vhfi_hw *hw, const void *payload, struct vhfi_span to, u32 mtu);
 
 #endif /* VHFI_DEV_HW_H */

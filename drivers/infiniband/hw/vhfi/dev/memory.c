@@ -361,6 +361,24 @@ int vhfi_map(struct vhfi_memory *memory, struct vhfi_mapping *map,
 	return vhfi_map_kernel_extents(memory, map);
 }
 
+void vhfi_fill_extents(struct vhfi_desc *desc, const struct vhfi_mapping *map)
+{
+	unsigned int i;
+
+	desc->num_extents = map->count;
+	desc->length = cpu_to_le32(map->length);
+	for (i = 0; i < map->count; i++) {
+		const struct vhfi_dma_extent *extent = &map->extents[i];
+
+		desc->extents[i] = (struct vhfi_extent) {
+			.addr = cpu_to_le64(extent->dma),
+			.length = cpu_to_le32(extent->length),
+			.offset = cpu_to_le16(extent->offset),
+			.flags = cpu_to_le16(extent->paged ? VHFI_EXTENT_PAGED : 0),
+		};
+	}
+}
+
 void vhfi_unmap(struct vhfi_memory *memory, struct vhfi_mapping *map)
 {
 	while (map->count) {

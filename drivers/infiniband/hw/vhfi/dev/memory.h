@@ -17,6 +17,7 @@ void vhfi_page_list_destroy(struct vhfi_memory *memory, struct vhfi_page_list *l
 
 int vhfi_map(struct vhfi_memory *memory, struct vhfi_mapping *map,
 	     struct vhfi_span span, u32 mtu, enum dma_data_direction direction);
+void vhfi_fill_extents(struct vhfi_desc *desc, const struct vhfi_mapping *map);
 void vhfi_unmap(struct vhfi_memory *memory, struct vhfi_mapping *map);
 
 #endif /* VHFI_DEV_MEMORY_H */

@@ -6,24 +6,6 @@
 
 #define VHFI_AWAIT_SENDS_US	(2 * USEC_PER_SEC)
 
-static void vhfi_fill_extents(struct vhfi_desc *desc, const struct vhfi_mapping *map)
-{
-	unsigned int i;
-
-	desc->num_extents = map->count;
-	desc->length = cpu_to_le32(map->length);
-	for (i = 0; i < map->count; i++) {
-		const struct vhfi_dma_extent *extent = &map->extents[i];
-
-		desc->extents[i] = (struct vhfi_extent) {
-			.addr = cpu_to_le64(extent->dma),
-			.length = cpu_to_le32(extent->length),
-			.offset = cpu_to_le16(extent->offset),
-			.flags = cpu_to_le16(extent->paged ? VHFI_EXTENT_PAGED : 0),
-		};
-	}
-}
-
 /*
  * The caller owns only VHFI_SEND_ENTRIES descriptors, so the ring always has room.  The
  * device sees the descriptor after the next vhfi_hw_doorbell().

@@ -74,6 +74,10 @@ struct vhfi_recv_ring {
 	struct vhfi_recv_entry *entries;
 	dma_addr_t dma;
 	u32 consumed;
+	/* For copying the payload of joined entries */
+	struct vhfi_desc *copy;
+	dma_addr_t copy_dma;
+	struct vhfi_mapping copy_map;
 };
 
 struct vhfi_hw {

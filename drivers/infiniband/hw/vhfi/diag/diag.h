@@ -42,7 +42,8 @@ int vhfi_record_show(struct seq_file *seq, struct vhfi_record *record);
 /* The caller holds the QP's locks, or has interrupts off if there is no QP. */
 void vhfi_record_packet(struct vhfi_dev *dev, struct rvt_qp *qp,
 			const struct vhfi_packet *packet, enum vhfi_cause cause);
-void vhfi_record_retry(struct rvt_qp *qp, enum vhfi_restart_cause trigger);
+void vhfi_record_retry(struct rvt_qp *qp, struct rvt_swqe *wqe, u32 psn,
+		       enum vhfi_restart_cause trigger);
 void vhfi_record_recovered(struct rvt_qp *qp, const struct rvt_swqe *wqe);
 void vhfi_record_error(struct rvt_qp *qp, const struct rvt_swqe *wqe, enum ib_wc_status status,
 		       enum vhfi_cause cause);

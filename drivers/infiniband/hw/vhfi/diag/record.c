@@ -231,12 +231,15 @@ void vhfi_record_packet(struct vhfi_dev *dev, struct rvt_qp *qp,
 	vhfi_record_add(dev, VHFI_RECORD_DROP, &entry);
 }
 
-void vhfi_record_retry(struct rvt_qp *qp, enum vhfi_restart_cause trigger)
+void vhfi_record_retry(struct rvt_qp *qp, struct rvt_swqe *wqe, u32 psn,
+		       enum vhfi_restart_cause trigger)
 {
 	struct vhfi_record_entry entry = { .reason = trigger };
 
 	vhfi_record_qp(&entry, qp);
-	vhfi_record_request(&entry, qp, rvt_get_swqe_ptr(qp, qp->s_acked));
+	vhfi_record_request(&entry, qp, wqe);
+	entry.psn = psn;
+	wqe->wr.send_flags |= VHFI_SEND_RETRIED;
 	vhfi_record_add(vhfi_qp_dev(qp), VHFI_RECORD_RETRY, &entry);
 }
 

@@ -10,9 +10,10 @@
 /* X(name).  "rdma statistic" shows these, then the device's. */
 #define VHFI_COUNTERS(X)						\
 	X(rx_headers)		/* receive entries of any kind */	\
-	X(rx_copied_bytes)	/* payload that the CPU copied */	\
+	X(rx_copied_bytes)	/* payload copied from the ring */	\
+	X(rx_joined)		/* packets placed with an earlier one */ \
 	X(send_waits)							\
-	X(retries)		/* restarts, whatever the cause */	\
+	X(retries)		/* restarts and selective repeats */	\
 	X(timeouts)		/* expiries with no progress */		\
 	X(implicit_naks)						\
 	X(retry_exceeded)						\
@@ -38,6 +39,7 @@
 	X(tid_segments_served)	/* READ segments asked of us */		\
 	X(tid_headers)		/* TID data headers seen */		\
 	X(tid_gaps)							\
+	X(tid_repeated_packets)	/* sent by selective repeat */		\
 	X(tid_flow_waits)						\
 	X(tid_slot_waits)						\
 	X(doorbells)		/* system calls by vhfi's provider */	\

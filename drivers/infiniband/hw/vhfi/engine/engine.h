@@ -55,7 +55,7 @@ struct vhfi_member *vhfi_next_member(struct vhfi_dev *dev, const u8 *mgid,
 				     struct vhfi_member *member);
 
 /* receive.c */
-void vhfi_receive(struct vhfi_dev *dev, const struct vhfi_recv_entry *entry, bool first);
+u32 vhfi_receive(struct vhfi_dev *dev, const struct vhfi_recv_entry *entry, bool first);
 
 /* progress.c; callers of the first two hold the RCU lock and the QP's locks. */
 void vhfi_qp_progress(struct rvt_qp *qp, bool has_turn);

@@ -68,8 +68,11 @@ static void vhfi_wake_senders(struct vhfi_dev *dev)
 	}
 }
 
-/* While "receiving" is set no request starts, so no reply can leave before its message's ACK. */
-static void vhfi_receive_batch(struct vhfi_dev *dev, u32 count)
+/*
+ * While "receiving" is set no request starts, so no reply can leave before its message's ACK.
+ * Returns whether the budget ran out.
+ */
+static bool vhfi_receive_batch(struct vhfi_dev *dev, u32 pending)
 {
 	struct rvt_qp *qp, *next;
 	u32 i;
@@ -77,8 +80,12 @@ static void vhfi_receive_batch(struct vhfi_dev *dev, u32 count)
 	WRITE_ONCE(dev->receiving, true);
 	/* A program that sees any of this batch's data sees the flag too. */
 	smp_wmb();
-	for (i = 0; i < count; i++)
-		vhfi_receive(dev, vhfi_hw_recv_next(&dev->hw), i == 0);
+	for (i = 0; pending && i < VHFI_RECV_BUDGET; i++) {
+		u32 entries = vhfi_receive(dev, vhfi_hw_recv_peek(&dev->hw), i == 0);
+
+		vhfi_hw_recv_consume(&dev->hw, entries);
+		pending -= entries;
+	}
 	vhfi_poll_lock_qp(dev, NULL);
 
 	list_for_each_entry_safe(qp, next, &dev->deferred_acks, rspwait) {
@@ -90,6 +97,7 @@ static void vhfi_receive_batch(struct vhfi_dev *dev, u32 count)
 	}
 	/* Pairs with the barrier in vhfi_begin_request(). */
 	smp_store_release(&dev->receiving, false);
+	return pending;
 }
 
 /* Returns true if another poll must follow.  Otherwise the interrupt is armed. */
@@ -109,8 +117,8 @@ static bool vhfi_poll(struct vhfi_dev *dev)
 	pending = vhfi_hw_recv_pending(&dev->hw);
 	vhfi_complete_descriptors(dev);
 	vhfi_wake_senders(dev);
-	vhfi_receive_batch(dev, min_t(u32, pending, VHFI_RECV_BUDGET));
-	more = vhfi_progress_ready(dev) || pending > VHFI_RECV_BUDGET;
+	more = vhfi_receive_batch(dev, pending);
+	more |= vhfi_progress_ready(dev);
 
 	vhfi_hw_doorbell(&dev->hw);
 	more |= vhfi_hw_needs_poll(&dev->hw);

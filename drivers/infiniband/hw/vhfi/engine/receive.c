@@ -135,7 +135,7 @@ static enum vhfi_cause vhfi_check_qp(struct rvt_qp *qp, const struct vhfi_packet
 	return transport == VHFI_TRANSPORT_UD ? VHFI_CAUSE_none : vhfi_check_peer(qp, packet);
 }
 
-static void vhfi_receive_connected(struct rvt_qp *qp, const struct vhfi_packet *packet)
+static void vhfi_receive_connected(struct rvt_qp *qp, struct vhfi_packet *packet)
 {
 	if (qp->state == IB_QPS_RTR && !(qp->r_flags & RVT_R_COMM_EST)) {
 		qp->r_flags |= RVT_R_COMM_EST;
@@ -147,7 +147,7 @@ static void vhfi_receive_connected(struct rvt_qp *qp, const struct vhfi_packet *
 		vhfi_uc_receive(qp, packet);
 }
 
-static void vhfi_dispatch(struct rvt_qp *qp, const struct vhfi_packet *packet)
+static void vhfi_dispatch(struct rvt_qp *qp, struct vhfi_packet *packet)
 {
 	enum vhfi_cause cause;
 
@@ -170,7 +170,7 @@ static struct rvt_qp *vhfi_lookup(struct vhfi_dev *dev, u32 qpn)
 }
 
 /* This function and the next return whether a QP exists for the packet. */
-static bool vhfi_receive_multicast(struct vhfi_dev *dev, const struct vhfi_packet *packet)
+static bool vhfi_receive_multicast(struct vhfi_dev *dev, struct vhfi_packet *packet)
 {
 	struct vhfi_member *member = NULL;
 	bool found = false;
@@ -185,7 +185,7 @@ static bool vhfi_receive_multicast(struct vhfi_dev *dev, const struct vhfi_packe
 	return found;
 }
 
-static bool vhfi_receive_unicast(struct vhfi_dev *dev, const struct vhfi_packet *packet)
+static bool vhfi_receive_unicast(struct vhfi_dev *dev, struct vhfi_packet *packet)
 {
 	struct rvt_qp *qp = vhfi_lookup(dev, packet->qpn);
 
@@ -215,7 +215,6 @@ static void vhfi_receive_tid_report(struct vhfi_dev *dev, const struct vhfi_recv
 {
 	struct rvt_qp *qp = vhfi_lookup(dev, le32_to_cpu(entry->tag));
 
-	vhfi_count(dev, tid_headers);
 	if (!qp)
 		return;
 	vhfi_poll_lock_qp(vhfi_qp_dev(qp), qp);
@@ -223,22 +222,36 @@ static void vhfi_receive_tid_report(struct vhfi_dev *dev, const struct vhfi_recv
 		vhfi_rc_tid_report(qp, entry);
 }
 
-/* In a poll, which unlocks the last QP afterwards.  @first is the first entry of its batch. */
-void vhfi_receive(struct vhfi_dev *dev, const struct vhfi_recv_entry *entry, bool first)
+/*
+ * In a poll, which unlocks the last QP afterwards.  @first is the first entry of its batch.
+ * Returns how many entries it has handled.
+ */
+u32 vhfi_receive(struct vhfi_dev *dev, const struct vhfi_recv_entry *entry, bool first)
 {
-	struct vhfi_packet packet = { .first_in_batch = first };
+	struct vhfi_packet packet = { .packets = 1, .first_in_batch = first };
 
+	if (entry->type == VHFI_RECV_TID_MISSING) {
+		vhfi_receive_tid_report(dev, entry);
+		return 1;
+	}
 	vhfi_locate_headers(entry, &packet);
 	if (entry->type == VHFI_RECV_DROP) {
 		vhfi_drop_reported(dev, entry, &packet);
-		return;
+		return 1;
 	}
 
 	vhfi_count(dev, rx_headers);
+	/* A trace has to show each packet. */
 	if (trace_vhfi_input_ibhdr_enabled())
 		vhfi_trace_input(dev, &packet);
-	if (entry->type == VHFI_RECV_EAGER)
+	else if (entry->type == VHFI_RECV_EAGER)
+		packet.joined = le32_to_cpu(entry->joined);
+
+	if (entry->type == VHFI_RECV_EAGER) {
 		vhfi_receive_eager(dev, &packet, le16_to_cpu(entry->length));
-	else
+	} else {
+		vhfi_count(dev, tid_headers);
 		vhfi_receive_tid_report(dev, entry);
+	}
+	return packet.packets;
 }

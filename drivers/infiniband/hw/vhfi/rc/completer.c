@@ -207,7 +207,7 @@ static void vhfi_on_grant(struct rvt_qp *qp, const struct vhfi_packet *packet)
 {
 	bool after_gap = FIELD_GET(VHFI_AETH_SYNDROME, vhfi_packet_aeth(packet)) ==
 			 VHFI_SYN_SEQUENCE;
-	enum vhfi_cause cause = vhfi_tid_write_take_grant(qp, packet, after_gap);
+	enum vhfi_cause cause = vhfi_tid_write_take_grant(qp, packet, &after_gap);
 
 	if (cause == VHFI_CAUSE_response) {
 		vhfi_qp_drop(qp, packet, cause);
@@ -269,7 +269,7 @@ static void vhfi_receive_opfn(struct rvt_qp *qp, const struct vhfi_packet *packe
 	vhfi_qp_schedule(qp);
 }
 
-void vhfi_rc_receive(struct rvt_qp *qp, const struct vhfi_packet *packet)
+void vhfi_rc_receive(struct rvt_qp *qp, struct vhfi_packet *packet)
 {
 	switch (packet->opcode) {
 	case VHFI_OP_READ_RESPONSE_FIRST ... VHFI_OP_ATOMIC_ACKNOWLEDGE:
@@ -292,7 +292,7 @@ void vhfi_rc_receive(struct rvt_qp *qp, const struct vhfi_packet *packet)
 	}
 }
 
-/* The device has placed the end of a segment, or has seen a gap. */
+/* The device has placed the end of a segment, or has seen that packets are missing. */
 void vhfi_rc_tid_report(struct rvt_qp *qp, const struct vhfi_recv_entry *report)
 {
 	const struct vhfi_tid_data *header = vhfi_tid_report_header(report);
@@ -310,7 +310,7 @@ void vhfi_rc_tid_report(struct rvt_qp *qp, const struct vhfi_recv_entry *report)
 	}
 
 	vhfi_rc_advance(qp, psn);
-	if (!(vhfi_qp(qp)->flags & VHFI_PS_RECOVERING)) {
+	if (report->type == VHFI_RECV_TID_GAP && !(vhfi_qp(qp)->flags & VHFI_PS_RECOVERING)) {
 		/* A packet that was only late may have closed part of the gap. */
 		vhfi_rc_poll_flow(qp);
 		if (qp->s_acked != qp->s_tail)

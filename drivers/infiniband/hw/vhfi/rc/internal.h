@@ -10,7 +10,10 @@
 #include "wq/wq.h"
 
 /* responder.c */
-void vhfi_rc_receive_request(struct rvt_qp *qp, const struct vhfi_packet *packet);
+void vhfi_rc_receive_request(struct rvt_qp *qp, struct vhfi_packet *packet);
+
+/* response.c */
+void vhfi_rc_repeat_response(struct rvt_qp *qp, u8 index, const struct vhfi_read *read);
 
 /* inbound_write.c */
 bool vhfi_rc_write_report(struct rvt_qp *qp, const struct vhfi_recv_entry *report);

@@ -29,7 +29,7 @@ void vhfi_rc_respond(struct rvt_qp *qp);
 void vhfi_rc_grant(struct rvt_qp *qp);
 void vhfi_rc_grant_timeout(struct timer_list *timer);
 void vhfi_rc_flush_ack(struct rvt_qp *qp);
-void vhfi_rc_receive(struct rvt_qp *qp, const struct vhfi_packet *packet);
+void vhfi_rc_receive(struct rvt_qp *qp, struct vhfi_packet *packet);
 void vhfi_rc_tid_report(struct rvt_qp *qp, const struct vhfi_recv_entry *report);
 void vhfi_rc_send_complete(struct rvt_qp *qp, const struct vhfi_tx *tx);
 void vhfi_rc_timeout(struct rvt_qp *qp, u32 psn, int wait);

@@ -109,10 +109,8 @@ static void vhfi_acknowledge_oldest(struct rvt_qp *qp, const struct rvt_swqe *wq
 		priv->tid.outbound.writes--;
 	else if (vhfi_wqe_is_rd_atomic(wqe) && wqe->wr.opcode != VHFI_WR_TID_READ)
 		qp->s_num_rd_atomic--;
-	if (unlikely(priv->rc.retried)) {
-		priv->rc.retried = false;
+	if (unlikely(wqe->wr.send_flags & VHFI_SEND_RETRIED))
 		vhfi_record_recovered(qp, wqe);
-	}
 	if (!vhfi_wqe_is_local(wqe))
 		trace_vhfi_rc_completion(qp, wqe->lpsn);
 	/* After a restart, s_cur may be at a local operation that has been executed. */
@@ -156,9 +154,9 @@ bool vhfi_rc_poll_flow(struct rvt_qp *qp)
 /* Part of the oldest request has to be sent again. */
 void vhfi_rc_note_retry(struct rvt_qp *qp, enum vhfi_restart_cause cause)
 {
-	vhfi_qp(qp)->rc.retried = true;
 	trace_vhfi_rc_restart(qp, cause);
-	vhfi_record_retry(qp, cause);
+	vhfi_record_retry(qp, rvt_get_swqe_ptr(qp, qp->s_acked), vhfi_psn_add(qp->s_last_psn, 1),
+			  cause);
 }
 
 static void vhfi_rewind(struct rvt_qp *qp, enum vhfi_restart_cause cause)

@@ -75,13 +75,13 @@ static void vhfi_ack(struct rvt_qp *qp, const struct vhfi_packet *packet)
 }
 
 /* Each of the vhfi_on_*() functions for a new request returns zero, or why it refuses. */
-static enum vhfi_cause vhfi_on_message(struct rvt_qp *qp, const struct vhfi_packet *packet)
+static enum vhfi_cause vhfi_on_message(struct rvt_qp *qp, struct vhfi_packet *packet)
 {
 	enum vhfi_cause cause = vhfi_deliver(qp, packet);
 
 	if (cause)
 		return cause;
-	vhfi_accept(qp, 1, vhfi_qp(qp)->wq.inbound.kind == VHFI_MESSAGE_NONE);
+	vhfi_accept(qp, packet->packets, vhfi_qp(qp)->wq.inbound.kind == VHFI_MESSAGE_NONE);
 	if (vhfi_wants_ack(packet) && vhfi_qp_may(qp, RVT_PROCESS_RECV_OK))
 		vhfi_ack(qp, packet);
 	return VHFI_CAUSE_none;
@@ -266,8 +266,12 @@ static bool vhfi_replay_read(struct rvt_qp *qp, const struct vhfi_packet *packet
 	if (read.length != vhfi_qp(qp)->rc.responses[index].length - skipped)
 		return false;
 
-	vhfi_qp(qp)->rc.responses[index].read = read;
-	vhfi_queue_response(qp, index);
+	if (read.target.repeat) {
+		vhfi_rc_repeat_response(qp, index, &read);
+	} else {
+		vhfi_qp(qp)->rc.responses[index].read = read;
+		vhfi_queue_response(qp, index);
+	}
 	return true;
 }
 
@@ -308,6 +312,8 @@ static void vhfi_on_duplicate(struct rvt_qp *qp, const struct vhfi_packet *packe
 		vhfi_qp_drop(qp, packet, VHFI_CAUSE_duplicate);
 		return;
 	}
+	if (vhfi_tid_read_is_selective(packet))
+		return;
 	vhfi_record_packet(vhfi_qp_dev(qp), qp, packet, VHFI_CAUSE_duplicate);
 	/* The requester has restarted, so the next gap needs a new NAK. */
 	qp->r_nak_state = 0;
@@ -320,7 +326,7 @@ static void vhfi_on_gap(struct rvt_qp *qp, const struct vhfi_packet *packet)
 		vhfi_rc_queue_nak(qp, VHFI_SYN_SEQUENCE, qp->r_psn);
 }
 
-static enum vhfi_cause vhfi_execute(struct rvt_qp *qp, const struct vhfi_packet *packet)
+static enum vhfi_cause vhfi_execute(struct rvt_qp *qp, struct vhfi_packet *packet)
 {
 	switch (packet->opcode) {
 	case VHFI_OP_READ_REQUEST:
@@ -345,7 +351,7 @@ static bool vhfi_must_follow_data(struct rvt_qp *qp, const struct vhfi_packet *p
 	return vhfi_tid_writes_open(&vhfi_qp(qp)->tid) && packet->opcode != VHFI_OP_TID_WRITE_REQ;
 }
 
-void vhfi_rc_receive_request(struct rvt_qp *qp, const struct vhfi_packet *packet)
+void vhfi_rc_receive_request(struct rvt_qp *qp, struct vhfi_packet *packet)
 {
 	s32 ahead = vhfi_psn_diff(packet->psn, qp->r_psn);
 	enum vhfi_cause cause;

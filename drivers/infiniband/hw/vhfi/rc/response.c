@@ -103,38 +103,70 @@ static enum vhfi_cause vhfi_map_response(struct rvt_qp *qp, struct vhfi_tx *tx,
 	return cause;
 }
 
-static bool vhfi_send_read_response(struct rvt_qp *qp, u8 index)
+static u32 vhfi_response_psn(struct rvt_qp *qp, u8 index, const struct vhfi_response *response)
 {
-	struct vhfi_response *response = &vhfi_qp(qp)->rc.responses[index];
-	struct rvt_ack_entry *entry = &qp->s_ack_queue[index];
-	bool tid = entry->opcode == VHFI_OP_TID_READ_REQ;
 	u32 left = response->read.length - response->queued;
-	u32 psn = vhfi_psn_add(entry->psn, rvt_div_mtu(qp, response->length - left));
-	struct vhfi_tx *tx = vhfi_tx_get(qp, left);
-	enum vhfi_cause cause;
+
+	return vhfi_psn_add(qp->s_ack_queue[index].psn, rvt_div_mtu(qp, response->length - left));
+}
+
+/* Posts the next part of @response in @tx.  Returns zero, or why it has freed @tx instead. */
+static enum vhfi_cause vhfi_post_response(struct rvt_qp *qp, struct vhfi_tx *tx, u8 index,
+					  struct vhfi_response *response, u32 max_packets)
+{
+	enum vhfi_cause cause = vhfi_map_response(qp, tx, response, max_packets);
+	u32 psn = vhfi_response_psn(qp, index, response);
 	bool ends;
 
-	if (!tx)
-		return false;
-	cause = vhfi_map_response(qp, tx, response,
-				  tid ? VHFI_TID_DESC_PACKETS : VHFI_EAGER_DESC_PACKETS);
 	if (cause) {
 		vhfi_tx_put(vhfi_qp_dev(qp), tx);
-		vhfi_abort_response(qp, index, psn, cause);
-		return true;
+		return cause;
 	}
-
-	ends = tx->map.length == left;
-	if (tid)
+	ends = response->queued + tx->map.length == response->read.length;
+	if (qp->s_ack_queue[index].opcode == VHFI_OP_TID_READ_REQ)
 		vhfi_tid_read_build_response(qp, tx, &response->read.target, response->queued,
 					     psn, ends);
 	else
 		vhfi_build_read_response(qp, tx, psn, !response->queued, ends);
 	response->queued += tx->map.length;
 	vhfi_tx_post(qp, tx);
-	if (ends)
+	return VHFI_CAUSE_none;
+}
+
+static bool vhfi_send_read_response(struct rvt_qp *qp, u8 index)
+{
+	struct vhfi_response *response = &vhfi_qp(qp)->rc.responses[index];
+	bool tid = qp->s_ack_queue[index].opcode == VHFI_OP_TID_READ_REQ;
+	struct vhfi_tx *tx = vhfi_tx_get(qp, response->read.length - response->queued);
+	enum vhfi_cause cause;
+
+	if (!tx)
+		return false;
+	cause = vhfi_post_response(qp, tx, index, response,
+				   tid ? VHFI_TID_DESC_PACKETS : VHFI_EAGER_DESC_PACKETS);
+	if (cause)
+		vhfi_abort_response(qp, index, vhfi_response_psn(qp, index, response), cause);
+	else if (response->queued == response->read.length)
 		vhfi_response_done(qp, index);
 	return true;
+}
+
+/*
+ * Answers a selective repeat, and leaves the entry's own response as it is.  All later data waits
+ * for these packets, so they do not wait for send space.  The requester asks again for whatever
+ * is not sent now.
+ */
+void vhfi_rc_repeat_response(struct rvt_qp *qp, u8 index, const struct vhfi_read *read)
+{
+	struct vhfi_response part = {
+		.length = vhfi_qp(qp)->rc.responses[index].length,
+		.read = *read,
+	};
+	struct vhfi_tx *tx = vhfi_tx_get(qp, false);
+
+	if (tx && !vhfi_post_response(qp, tx, index, &part, read->target.repeat))
+		vhfi_count_add(vhfi_qp_dev(qp), tid_repeated_packets,
+			       vhfi_packets(qp, part.queued));
 }
 
 static bool vhfi_send_oldest_response(struct rvt_qp *qp)

@@ -38,6 +38,7 @@ enum vhfi_restart_cause {
 	VHFI_RESTART_IMPLICIT_NAK,
 	VHFI_RESTART_GAP,
 	VHFI_RESTART_RNR,
+	VHFI_RESTART_SELECTIVE,	/* only in the record, since nothing restarts */
 };
 
 struct vhfi_rc {
@@ -47,8 +48,6 @@ struct vhfi_rc {
 	u32 ack_psn;
 	/* How often the timeout has doubled. */
 	u8 backoff;
-	/* The oldest request has a retry in the record. */
-	bool retried;
 	/* Where the next ordinary READ response goes. */
 	struct rvt_sge_state read_cursor;
 

@@ -68,7 +68,8 @@ static bool vhfi_flow_take(struct rvt_qp *qp, struct vhfi_flow *flow)
 	vhfi_end_wait(qp, flow, vhfi_flow_wait_flag(flow));
 	flow->held = true;
 	flow->index = index;
-	flow->next_psn = vhfi_flow_psn(resources->generations[index], 0);
+	flow->first_psn = vhfi_flow_psn(resources->generations[index], 0);
+	flow->next_psn = flow->first_psn;
 	vhfi_trace_flow(flow, flow_alloc, qp, qp->s_psn, flow->index, flow->next_psn);
 	return true;
 }
@@ -76,10 +77,10 @@ static bool vhfi_flow_take(struct rvt_qp *qp, struct vhfi_flow *flow)
 static void vhfi_flow_free(struct rvt_qp *qp, struct vhfi_flow *flow)
 {
 	struct vhfi_tid_resources *resources = &vhfi_qp_dev(qp)->tid;
-	u32 *generation = &resources->generations[flow->index];
+	u32 generation = vhfi_flow_generation(flow->next_psn);
 
 	vhfi_trace_flow(flow, flow_free, qp, qp->s_last_psn, flow->index, flow->next_psn);
-	*generation = (*generation + 1) % VHFI_FLOW_GEN_IDLE;
+	resources->generations[flow->index] = (generation + 1) % VHFI_FLOW_GEN_IDLE;
 	flow->held = false;
 	vhfi_pool_put(&resources->flows, flow->index);
 }
@@ -87,16 +88,28 @@ static void vhfi_flow_free(struct rvt_qp *qp, struct vhfi_flow *flow)
 /*
  * A segment that would overflow the flow's sequence number is a sync point, as in hfi1.
  * The flow drains and is freed, which also stops a busy QP from keeping it while others
- * wait.
+ * wait.  If none does, a flow that has selective repeat runs on into the next generation.
  */
+static bool vhfi_flow_must_sync(struct rvt_qp *qp, const struct vhfi_flow *flow, u32 packets)
+{
+	return flow->held && vhfi_flow_seq(flow->next_psn) + packets > VHFI_FLOW_SEQ_LIMIT &&
+	       (!vhfi_qp(qp)->tid.opfn.selective ||
+		vhfi_pool_has_waiters(&vhfi_qp_dev(qp)->tid.flows) ||
+		vhfi_flow_generation(flow->next_psn) + 1 == VHFI_FLOW_GEN_IDLE);
+}
+
 static bool vhfi_flow_make_room(struct rvt_qp *qp, struct vhfi_flow *flow, u32 packets)
 {
-	if (flow->held && vhfi_flow_seq(flow->next_psn) + packets > VHFI_FLOW_SEQ_LIMIT) {
-		if (flow->count) {
-			if (!flow->for_writes)
-				vhfi_qp(qp)->flags |= VHFI_PS_WAIT_SYNC;
-			return false;
-		}
+	bool sync = vhfi_flow_must_sync(qp, flow, packets);
+
+	/* The device's reorder buffer tells packets apart by their sequence numbers. */
+	if (flow->count && (sync || flow->next_psn + packets - vhfi_segment_at(flow, 0)->flow_psn >
+				    VHFI_FLOW_SEQ_LIMIT)) {
+		if (!flow->for_writes)
+			vhfi_qp(qp)->flags |= sync ? VHFI_PS_WAIT_SYNC : VHFI_PS_WAIT_WINDOW;
+		return false;
+	}
+	if (sync) {
 		vhfi_trace_flow(flow, sync, qp, qp->s_psn, flow->index, flow->next_psn);
 		vhfi_flow_free(qp, flow);
 	}
@@ -146,8 +159,12 @@ bool vhfi_segment_program(struct rvt_qp *qp, struct vhfi_flow *flow,
 
 	if (!tx)
 		return false;
-	if (!vhfi_flow_seq(segment->flow_psn))
-		tx->work.flags = VHFI_DESC_FLOW_START;
+	if (segment->flow_psn == flow->first_psn)
+		tx->work.flags |= VHFI_DESC_FLOW_START;
+	if (vhfi_qp(qp)->tid.opfn.selective)
+		tx->work.flags |= VHFI_DESC_SELECTIVE;
+	if (flow->lossy_until && time_is_after_jiffies64(flow->lossy_until))
+		tx->work.flags |= VHFI_DESC_PROBE;
 	tx->work.slot = (struct vhfi_desc_slot) {
 		.flow_psn = cpu_to_le32(segment->flow_psn),
 		.tag = cpu_to_le32(qp->ibqp.qp_num),

@@ -24,11 +24,12 @@ void vhfi_tid_to_peer(struct rvt_qp *qp, struct vhfi_tx *tx, u8 opcode, u32 psn)
 		cpu_to_be32(VHFI_BTH_EXTENDED | VHFI_KDETH_QP_BASE);
 }
 
-void vhfi_tid_push_entry(struct vhfi_tx *tx, const struct vhfi_segment *segment)
+void vhfi_tid_push_entry(struct vhfi_tx *tx, const struct vhfi_segment *segment, u32 repeat)
 {
 	*vhfi_tx_push_common(tx, __le32) =
 		le32_encode_bits(segment->slot, VHFI_TID_ENTRY_SLOT) |
 		le32_encode_bits(VHFI_TID_CTRL_SLOT, VHFI_TID_ENTRY_CTRL) |
+		le32_encode_bits(repeat, VHFI_TID_ENTRY_REPEAT) |
 		le32_encode_bits(DIV_ROUND_UP(segment->length, VHFI_TID_PAGE_SIZE),
 				 VHFI_TID_ENTRY_PAGES);
 }
@@ -55,11 +56,13 @@ u32 vhfi_tid_parse_target(const struct vhfi_packet *packet, u32 limit,
 		.offset = le32_get_bits(header->kdeth.tid, VHFI_KDETH_OFFSET) *
 			  VHFI_KDETH_OFFSET_UNIT,
 		.slot = FIELD_GET(VHFI_TID_ENTRY_SLOT, entry),
+		.repeat = FIELD_GET(VHFI_TID_ENTRY_REPEAT, entry),
 		.ctrl = FIELD_GET(VHFI_TID_ENTRY_CTRL, entry),
 	};
 
 	size = FIELD_GET(VHFI_TID_ENTRY_PAGES, entry) * VHFI_TID_PAGE_SIZE;
 	if (size > limit || target->offset >= size || !target->ctrl ||
+	    target->repeat > VHFI_TID_DESC_PACKETS ||
 	    (target->flow_qp & VHFI_KDETH_QP_PREFIX) != VHFI_KDETH_QP_BASE)
 		return 0;
 	return size - target->offset;

@@ -39,15 +39,21 @@ void vhfi_write_slot_remove(struct vhfi_tid_resources *resources, u16 slot);
 /* header.c */
 struct vhfi_kdeth vhfi_make_kdeth(u32 offset);
 void vhfi_tid_to_peer(struct rvt_qp *qp, struct vhfi_tx *tx, u8 opcode, u32 psn);
-void vhfi_tid_push_entry(struct vhfi_tx *tx, const struct vhfi_segment *segment);
+void vhfi_tid_push_entry(struct vhfi_tx *tx, const struct vhfi_segment *segment, u32 repeat);
 u32 vhfi_tid_parse_target(const struct vhfi_packet *packet, u32 limit,
 			  struct vhfi_tid_target *target);
 struct vhfi_tid_data *vhfi_tid_build_data(struct rvt_qp *qp, struct vhfi_tx *tx,
 					  const struct vhfi_tid_packets *data);
 
+/* Asks the peer for @packets of @segment again, from its packet @skipped on. */
+typedef void vhfi_ask_fn(struct rvt_qp *qp, const struct vhfi_segment *segment, u32 skipped,
+			 u32 packets);
+
 /* placement.c */
 bool vhfi_flow_report(struct rvt_qp *qp, struct vhfi_flow *flow,
 		      const struct vhfi_recv_entry *report, u32 *psn);
+void vhfi_flow_ask_again(struct rvt_qp *qp, struct vhfi_flow *flow,
+			 const struct vhfi_recv_entry *report, vhfi_ask_fn *ask);
 void vhfi_flow_poll(struct rvt_qp *qp, struct vhfi_flow *flow, u32 *psn);
 
 /* flow.c */
@@ -69,6 +75,27 @@ static inline struct vhfi_segment *vhfi_segment_at(struct vhfi_flow *flow, unsig
 static inline u32 vhfi_flow_qp(const struct vhfi_flow *flow)
 {
 	return VHFI_KDETH_QP_BASE | FIELD_PREP(VHFI_KDETH_QP_FLOW, flow->index);
+}
+
+/* How many bytes of @segment are in @packets of its packets, from packet @skipped on. */
+static inline u32 vhfi_segment_bytes(struct rvt_qp *qp, const struct vhfi_segment *segment,
+				     u32 skipped, u32 packets)
+{
+	return min(packets << qp->log_pmtu, segment->length - (skipped << qp->log_pmtu));
+}
+
+/* Returns the index of the unacknowledged request that holds @psn, or -1 unless it is @opcode. */
+static inline int vhfi_find_request(struct rvt_qp *qp, u32 psn, enum ib_wr_opcode opcode)
+{
+	u32 i;
+
+	for (i = qp->s_acked; i != qp->s_tail; i = rvt_qp_swqe_incr(qp, i)) {
+		const struct rvt_swqe *wqe = rvt_get_swqe_ptr(qp, i);
+
+		if (vhfi_psn_diff(psn, wqe->lpsn) <= 0)
+			return wqe->wr.opcode == opcode ? i : -1;
+	}
+	return -1;
 }
 
 static inline void vhfi_target_skip(struct rvt_qp *qp, struct vhfi_tid_target *target, u32 bytes)

@@ -14,6 +14,10 @@
 /* Segments of one READ that the peer may have outstanding. */
 #define VHFI_TID_MAX_READ	6
 
+static bool selective_repeat = true;
+module_param(selective_repeat, bool, 0644);
+MODULE_PARM_DESC(selective_repeat, "Offer to repeat only the TID data that is lost (default: on)");
+
 static uint tid_segment_size = SZ_1M;
 
 static int vhfi_set_segment_size(const char *text, const struct kernel_param *param)
@@ -39,6 +43,12 @@ static const struct kernel_param_ops vhfi_segment_size_ops = {
 module_param_cb(tid_segment_size, &vhfi_segment_size_ops, &tid_segment_size, 0644);
 MODULE_PARM_DESC(tid_segment_size, "Largest TID segment offered, in bytes (default: 1 MiB)");
 
+static bool vhfi_offers_selective(struct rvt_qp *qp)
+{
+	return READ_ONCE(selective_repeat) &&
+	       vhfi_hw_has_feature(&vhfi_qp_dev(qp)->hw, VHFI_FEATURE_SELECTIVE);
+}
+
 /* The module parameters can change at any time, but a connection keeps its first offer. */
 static u64 vhfi_opfn_offer(struct rvt_qp *qp)
 {
@@ -54,7 +64,8 @@ static u64 vhfi_opfn_offer(struct rvt_qp *qp)
 			       FIELD_PREP(VHFI_OPFN_TIMEOUT, qp->timeout) |
 			       FIELD_PREP(VHFI_OPFN_JKEY, VHFI_KDETH_JKEY) |
 			       FIELD_PREP(VHFI_OPFN_MAX_READ, VHFI_TID_MAX_READ) |
-			       FIELD_PREP(VHFI_OPFN_MAX_WRITE, VHFI_MAX_GRANTS);
+			       FIELD_PREP(VHFI_OPFN_MAX_WRITE, VHFI_MAX_GRANTS) |
+			       FIELD_PREP(VHFI_OPFN_SELECTIVE, vhfi_offers_selective(qp));
 	return opfn->offer;
 }
 
@@ -113,5 +124,6 @@ void vhfi_opfn_receive(struct rvt_qp *qp, const struct vhfi_packet *packet)
 	opfn->peer_max_read = FIELD_GET(VHFI_OPFN_MAX_READ, word);
 	opfn->peer_max_write = FIELD_GET(VHFI_OPFN_MAX_WRITE, word);
 	opfn->peer_timeout = FIELD_GET(VHFI_OPFN_TIMEOUT, word);
+	opfn->selective = word & vhfi_opfn_offer(qp) & VHFI_OPFN_SELECTIVE;
 	opfn->state = opfn->peer_segment ? VHFI_OPFN_AGREED : VHFI_OPFN_REFUSED;
 }

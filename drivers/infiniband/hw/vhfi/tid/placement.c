@@ -7,6 +7,9 @@
 #include "internal.h"
 #include "trace_tid.h"
 
+/* On a clean link a probe would only repeat data that is late. */
+#define VHFI_LOSSY_JIFFIES	HZ
+
 static void vhfi_finish_segment(struct rvt_qp *qp, struct vhfi_flow *flow)
 {
 	const struct vhfi_segment *done = vhfi_segment_at(flow, 0);
@@ -40,8 +43,7 @@ static void vhfi_flow_advance(struct rvt_qp *qp, struct vhfi_flow *flow, u32 exp
 /* Until the device has read our first slot, the flow shows its previous owner's PSN. */
 static bool vhfi_flow_is_ours(const struct vhfi_flow *flow, u32 flow_psn)
 {
-	return flow->count &&
-	       vhfi_flow_generation(flow_psn) == vhfi_flow_generation(flow->next_psn);
+	return flow->count && flow_psn >= flow->first_psn && flow_psn <= flow->next_psn;
 }
 
 /* Returns false if the report is stale, or is of another flow. */
@@ -64,6 +66,34 @@ bool vhfi_flow_report(struct rvt_qp *qp, struct vhfi_flow *flow,
 	vhfi_count(vhfi_qp_dev(qp), tid_gaps);
 	vhfi_trace_flow(flow, gap, qp, vhfi_psn_add(*psn, 1), flow->index, expected);
 	return true;
+}
+
+/*
+ * For a VHFI_RECV_TID_MISSING that vhfi_flow_report() has taken.  Calls @ask for each part of
+ * the gap that lies in one segment, and that the peer can send with one descriptor.
+ */
+void vhfi_flow_ask_again(struct rvt_qp *qp, struct vhfi_flow *flow,
+			 const struct vhfi_recv_entry *report, vhfi_ask_fn *ask)
+{
+	const struct vhfi_tid_missing *missing = (const void *)report->packet;
+	u32 end = le32_to_cpu(missing->flow_psn) + le32_to_cpu(missing->packets);
+	unsigned int i;
+
+	flow->lossy_until = get_jiffies_64() + VHFI_LOSSY_JIFFIES;
+	for (i = 0; i < flow->count && vhfi_segment_at(flow, i)->requested; i++) {
+		const struct vhfi_segment *segment = vhfi_segment_at(flow, i);
+		u32 from = max(le32_to_cpu(missing->flow_psn), segment->flow_psn);
+		u32 to = min(end, segment->flow_psn + vhfi_packets(qp, segment->length));
+
+		if (from >= to)
+			continue;
+		vhfi_count(vhfi_qp_dev(qp), tid_gaps);
+		vhfi_trace_flow(flow, gap, qp, vhfi_psn_add(segment->psn, from - segment->flow_psn),
+				flow->index, from);
+		for (; from < to; from += VHFI_TID_DESC_PACKETS)
+			ask(qp, segment, from - segment->flow_psn,
+			    min_t(u32, to - from, VHFI_TID_DESC_PACKETS));
+	}
 }
 
 void vhfi_flow_poll(struct rvt_qp *qp, struct vhfi_flow *flow, u32 *psn)

@@ -51,30 +51,33 @@ static struct vhfi_segment *vhfi_add_segment(struct rvt_qp *qp, struct vhfi_flow
 	return segment;
 }
 
+/* The request runs from @segment's packet @skipped to its end, even if it wants only a @repeat. */
 static void vhfi_build_request(struct rvt_qp *qp, struct vhfi_tx *tx, const struct rvt_swqe *wqe,
-			       const struct vhfi_flow *flow, struct vhfi_segment *segment)
+			       const struct vhfi_segment *segment, u32 skipped, u32 repeat)
 {
-	u32 skipped = vhfi_psn_diff(qp->s_psn, segment->psn);
+	u32 psn = vhfi_psn_add(segment->psn, skipped);
 	u32 length = segment->length - (skipped << qp->log_pmtu);
-	u32 offset = vhfi_wqe_offset(qp, wqe, qp->s_psn);
+	u32 offset = vhfi_wqe_offset(qp, wqe, psn);
 	u32 last = offset + length == wqe->length ? VHFI_TID_LAST_SEGMENT : 0;
 	u32 flow_psn = segment->flow_psn + skipped;
 
-	vhfi_tid_to_peer(qp, tx, VHFI_OP_TID_READ_REQ, qp->s_psn);
+	vhfi_tid_to_peer(qp, tx, VHFI_OP_TID_READ_REQ, psn);
 	*vhfi_tx_push_common(tx, struct vhfi_tid_read_req) = (struct vhfi_tid_read_req) {
 		.kdeth = vhfi_make_kdeth(segment->length - length),
 		.reth = vhfi_make_reth(wqe, offset, length),
 		.flow_psn = cpu_to_be32(flow_psn),
-		.flow_qp = cpu_to_be32(vhfi_flow_qp(flow) | last),
+		.flow_qp = cpu_to_be32(vhfi_flow_qp(&vhfi_qp(qp)->tid.read) | last),
 		.verbs_qp = cpu_to_be32(qp->remote_qpn),
 	};
-	vhfi_tid_push_entry(tx, segment);
+	vhfi_tid_push_entry(tx, segment, repeat);
 
-	if (segment->requested)
-		trace_vhfi_tid_read_resume(qp, qp->s_psn, flow_psn, segment->slot, length);
+	if (repeat)
+		trace_vhfi_tid_read_repeat(qp, psn, flow_psn, segment->slot,
+					   vhfi_segment_bytes(qp, segment, skipped, repeat));
+	else if (segment->requested)
+		trace_vhfi_tid_read_resume(qp, psn, flow_psn, segment->slot, length);
 	else
-		trace_vhfi_tid_read_request(qp, qp->s_psn, flow_psn, segment->slot, length);
-	segment->requested = true;
+		trace_vhfi_tid_read_request(qp, psn, flow_psn, segment->slot, length);
 }
 
 /**
@@ -92,6 +95,7 @@ struct vhfi_tx *vhfi_tid_read_request(struct rvt_qp *qp, struct rvt_swqe *wqe, u
 	struct vhfi_segment *segment = vhfi_find_segment(qp, flow) ?:
 				       vhfi_add_segment(qp, flow, wqe);
 	struct vhfi_tx *tx;
+	u32 skipped;
 
 	if (IS_ERR_OR_NULL(segment))
 		return ERR_CAST(segment);
@@ -101,16 +105,42 @@ struct vhfi_tx *vhfi_tid_read_request(struct rvt_qp *qp, struct rvt_swqe *wqe, u
 	if (!tx)
 		return NULL;
 
-	vhfi_build_request(qp, tx, wqe, flow, segment);
-	*psns = vhfi_packets(qp, segment->length) - vhfi_psn_diff(qp->s_psn, segment->psn);
+	skipped = vhfi_psn_diff(qp->s_psn, segment->psn);
+	vhfi_build_request(qp, tx, wqe, segment, skipped, 0);
+	segment->requested = true;
+	*psns = vhfi_packets(qp, segment->length) - skipped;
 	return tx;
+}
+
+/* If there is no descriptor the request is as good as lost, and the device reports again. */
+static void vhfi_request_missing(struct rvt_qp *qp, const struct vhfi_segment *segment,
+				 u32 skipped, u32 packets)
+{
+	int index = vhfi_find_request(qp, segment->psn, VHFI_WR_TID_READ);
+	struct vhfi_tx *tx = index >= 0 ? vhfi_tx_get(qp, false) : NULL;
+	struct rvt_swqe *wqe;
+
+	if (!tx)
+		return;
+	wqe = rvt_get_swqe_ptr(qp, index);
+	vhfi_build_request(qp, tx, wqe, segment, skipped, packets);
+	tx->work.flags |= VHFI_DESC_LAST_ACK_REQ;
+	vhfi_tx_post(qp, tx);
+	vhfi_count(vhfi_qp_dev(qp), retries);
+	vhfi_record_retry(qp, wqe, vhfi_psn_add(segment->psn, skipped), VHFI_RESTART_SELECTIVE);
 }
 
 /* Returns false for a stale report; else @psn is the last PSN that is in memory. */
 bool vhfi_tid_read_report(struct rvt_qp *qp, const struct vhfi_recv_entry *report, u32 *psn)
 {
+	struct vhfi_flow *flow = &vhfi_qp(qp)->tid.read;
+
 	*psn = qp->s_last_psn;
-	return vhfi_flow_report(qp, &vhfi_qp(qp)->tid.read, report, psn);
+	if (!vhfi_flow_report(qp, flow, report, psn))
+		return false;
+	if (report->type == VHFI_RECV_TID_MISSING)
+		vhfi_flow_ask_again(qp, flow, report, vhfi_request_missing);
+	return true;
 }
 
 /* Reads the flow.  Returns the last PSN that is in memory, or else s_last_psn. */

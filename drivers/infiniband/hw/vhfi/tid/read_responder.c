@@ -15,6 +15,13 @@ const struct vhfi_reth *vhfi_tid_read_parse(struct rvt_qp *qp, const struct vhfi
 	return length && length <= room ? &request->reth : NULL;
 }
 
+/* Whether a valid request of any kind is for a selective repeat. */
+bool vhfi_tid_read_is_selective(const struct vhfi_packet *packet)
+{
+	return packet->opcode == VHFI_OP_TID_READ_REQ &&
+	       (le32_to_cpup(packet->payload) & VHFI_TID_ENTRY_REPEAT);
+}
+
 void vhfi_tid_read_accepted(struct rvt_qp *qp, u32 psn, const struct vhfi_tid_target *target,
 			    u32 length)
 {

@@ -14,10 +14,12 @@
  * grants each in a TID_WRITE_RESP, the requester sends the granted data, and a
  * TID_ACK says how far memory has been written.
  *
- * Recovery: after a loss the flow waits at the missing packet.  A READ's requester
- * asks again from there, and a WRITE's responder grants again from there.  Slots,
- * generation and segment boundaries do not change.  tid/ only tells its caller how
- * far the data has got; rc/ owns the timers and decides when to restart.
+ * Recovery: after a loss the flow waits at the missing packet.  With selective repeat
+ * the device keeps what comes later and reports each gap, and the flow's owner asks for
+ * just those packets.  The driver remembers nothing of a gap: the device reports it again
+ * if need be.  Otherwise, and whenever rc/ restarts, a READ's requester asks again from
+ * the missing packet on, and a WRITE's responder grants again from there.  Slots,
+ * generation and segment boundaries do not change.  rc/ owns the timers.
  *
  * Locks: a function that takes a QP needs its r_lock and s_lock.  Inside those, a
  * pool's lock protects its bitmap and waiters, and write_slots_lock protects the
@@ -57,6 +59,7 @@ void vhfi_tid_read_stop(struct rvt_qp *qp);
 /* read_responder.c */
 const struct vhfi_reth *vhfi_tid_read_parse(struct rvt_qp *qp, const struct vhfi_packet *packet,
 					    struct vhfi_tid_target *target, bool *ends_message);
+bool vhfi_tid_read_is_selective(const struct vhfi_packet *packet);
 void vhfi_tid_read_accepted(struct rvt_qp *qp, u32 psn, const struct vhfi_tid_target *target,
 			    u32 length);
 void vhfi_tid_read_build_response(struct rvt_qp *qp, struct vhfi_tx *tx,
@@ -67,7 +70,7 @@ void vhfi_tid_read_build_response(struct rvt_qp *qp, struct vhfi_tx *tx,
 void vhfi_tid_write_build_request(struct rvt_qp *qp, struct vhfi_tx *tx,
 				  const struct rvt_swqe *wqe, u32 psn);
 enum vhfi_cause vhfi_tid_write_take_grant(struct rvt_qp *qp, const struct vhfi_packet *packet,
-					  bool after_gap);
+					  bool *after_gap);
 int vhfi_tid_write_send_data(struct rvt_qp *qp);
 void vhfi_tid_write_send_complete(struct rvt_qp *qp, const struct vhfi_tx *tx);
 

@@ -47,6 +47,8 @@ enum vhfi_opfn_state {
 struct vhfi_opfn {
 	enum vhfi_opfn_state state;
 	bool reply_due;
+	/* Both ends have offered selective repeat. */
+	bool selective;
 	/* Our OPFN parameters, fixed when they are first needed; zero until then. */
 	u64 offer;
 	/* The peer's OPFN parameters */
@@ -89,7 +91,10 @@ struct vhfi_flow {
 	bool for_writes;
 	bool held;
 	u8 index;		/* when not held, the one to prefer */
-	u32 next_psn;		/* the flow PSN of the next segment */
+	u32 first_psn;		/* the flow PSN of the first segment since it was taken */
+	u32 next_psn;		/* and of the next segment */
+	/* Until then a gap is recent, and the device probes for lost tails.  Zero if none is. */
+	u64 lossy_until;
 	/* The current vhfi_qp_progress() call had to wait for a flow or a slot. */
 	bool blocked;
 	u8 oldest;
@@ -103,6 +108,8 @@ struct vhfi_tid_target {
 	u32 flow_qp;
 	u32 offset;
 	u16 slot;
+	/* Unless this is zero, the peer wants only so many packets, which it has missed. */
+	u16 repeat;
 	u8 ctrl;
 };
 
@@ -183,6 +190,12 @@ static inline bool vhfi_pool_in_use(const struct vhfi_pool *pool)
 	return !bitmap_empty(pool->used, pool->size);
 }
 
+/* Likewise, a QP that is about to wait may be missed. */
+static inline bool vhfi_pool_has_waiters(const struct vhfi_pool *pool)
+{
+	return !list_empty(&pool->waiters);
+}
+
 /* Returns the segment size in an OPFN parameter word, or zero if it offers no TID RDMA. */
 static inline u32 vhfi_opfn_segment(u64 word)
 {
@@ -235,7 +248,7 @@ static inline u32 vhfi_read_limit(const struct rvt_qp *qp)
 static inline const struct vhfi_tid_data *
 vhfi_tid_report_header(const struct vhfi_recv_entry *report)
 {
-	return (const void *)report->packet + sizeof(struct vhfi_lrh) + sizeof(struct vhfi_bth);
+	return (const void *)report->packet + VHFI_BASE_HEADERS;
 }
 
 #endif /* VHFI_TID_TYPES_H */

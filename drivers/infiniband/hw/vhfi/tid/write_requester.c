@@ -48,46 +48,6 @@ static void vhfi_insert_grant(struct rvt_qp *qp, struct vhfi_outbound_writes *ou
 	out->grants[i] = *grant;
 }
 
-/* Returns the index of the unacknowledged TID WRITE that holds @psn, or -1. */
-static int vhfi_find_write(struct rvt_qp *qp, u32 psn)
-{
-	u32 i;
-
-	for (i = qp->s_acked; i != qp->s_tail; i = rvt_qp_swqe_incr(qp, i)) {
-		const struct rvt_swqe *wqe = rvt_get_swqe_ptr(qp, i);
-
-		if (vhfi_psn_diff(psn, wqe->lpsn) <= 0)
-			return wqe->wr.opcode == VHFI_WR_TID_WRITE ? i : -1;
-	}
-	return -1;
-}
-
-/* Queues the grant in a TID_WRITE_RESP whose PSN is outstanding, or returns why not. */
-enum vhfi_cause vhfi_tid_write_take_grant(struct rvt_qp *qp, const struct vhfi_packet *packet,
-					  bool after_gap)
-{
-	struct vhfi_outbound_writes *out = &vhfi_qp(qp)->tid.outbound;
-	int index = vhfi_find_write(qp, packet->psn);
-	struct vhfi_grant grant = { .psn = packet->psn, .index = index };
-	u32 room = vhfi_tid_parse_target(packet, VHFI_TID_MAX_SEGMENT, &grant.target);
-	const struct rvt_swqe *wqe;
-
-	if (index < 0)
-		return VHFI_CAUSE_response;
-	if (!room || room % qp->pmtu)
-		return VHFI_CAUSE_bad_response;
-	wqe = rvt_get_swqe_ptr(qp, index);
-	grant.length = min(room, wqe->length - vhfi_wqe_offset(qp, wqe, grant.psn));
-
-	/* After a gap the responder grants all the later segments again. */
-	if (after_gap)
-		out->count = 0;
-	vhfi_insert_grant(qp, out, &grant);
-	trace_vhfi_tid_write_granted(qp, grant.psn, grant.target.flow_psn, grant.target.slot,
-				     grant.length);
-	return VHFI_CAUSE_none;
-}
-
 /* What is acknowledged is not sent again, since its request may have completed. */
 static struct vhfi_grant *vhfi_next_grant(struct rvt_qp *qp, struct vhfi_outbound_writes *out)
 {
@@ -119,31 +79,28 @@ static void vhfi_build_data(struct rvt_qp *qp, struct vhfi_tx *tx, const struct 
 				  tx->map.length);
 }
 
-/* Posts one descriptor of the first grant.  Returns 1, 0 if it must wait, or an errno. */
-int vhfi_tid_write_send_data(struct rvt_qp *qp)
+/* Posts the start of @grant in @tx, and takes that off the grant.  Returns zero or an errno. */
+static int vhfi_post_granted(struct rvt_qp *qp, struct vhfi_tx *tx, struct vhfi_grant *grant)
 {
 	struct vhfi_outbound_writes *out = &vhfi_qp(qp)->tid.outbound;
-	struct vhfi_grant *grant = vhfi_next_grant(qp, out);
-	struct vhfi_tx *tx = grant ? vhfi_tx_get(qp, true) : NULL;
+	const struct rvt_swqe *wqe = rvt_get_swqe_ptr(qp, grant->index);
+	u32 packets = grant->target.repeat ?: VHFI_TID_DESC_PACKETS;
 	struct vhfi_dev *dev = vhfi_qp_dev(qp);
-	const struct rvt_swqe *wqe;
-	struct vhfi_span span;
-	int err;
-
-	if (!tx)
-		return 0;
-	wqe = rvt_get_swqe_ptr(qp, grant->index);
-	span = (struct vhfi_span) {
+	struct vhfi_span span = {
 		.sges = wqe->sg_list,
 		.offset = vhfi_wqe_offset(qp, wqe, grant->psn),
-		.length = min_t(u32, grant->length, VHFI_TID_DESC_PACKETS << qp->log_pmtu),
+		.length = min(grant->length, packets << qp->log_pmtu),
 	};
+	int err;
+
 	err = vhfi_map(&dev->hw.memory, &tx->map, span, qp->pmtu, DMA_TO_DEVICE);
 	if (err) {
 		vhfi_tx_put(dev, tx);
 		return err;
 	}
 	vhfi_build_data(qp, tx, grant, span.offset + tx->map.length == wqe->length);
+	if (grant->target.repeat)
+		vhfi_count_add(dev, tid_repeated_packets, vhfi_packets(qp, tx->map.length));
 
 	tx->requester = qp;
 	tx->request_index = grant->index;
@@ -153,9 +110,72 @@ int vhfi_tid_write_send_data(struct rvt_qp *qp)
 	grant->psn = vhfi_psn_add(grant->psn, rvt_div_mtu(qp, tx->map.length));
 	grant->length -= tx->map.length;
 	vhfi_target_skip(qp, &grant->target, tx->map.length);
+	vhfi_tx_post(qp, tx);
+	return 0;
+}
+
+/* All later data waits for these packets, so they do not wait for send space. */
+static void vhfi_repeat_data(struct rvt_qp *qp, struct vhfi_grant *grant)
+{
+	struct vhfi_tx *tx = vhfi_tx_get(qp, false);
+
+	vhfi_count(vhfi_qp_dev(qp), retries);
+	vhfi_record_retry(qp, rvt_get_swqe_ptr(qp, grant->index), grant->psn,
+			  VHFI_RESTART_SELECTIVE);
+	/* The responder asks again for whatever is not sent now. */
+	if (tx)
+		vhfi_post_granted(qp, tx, grant);
+}
+
+/*
+ * Takes the grant in a TID_WRITE_RESP whose PSN is outstanding, or returns why not.  @after_gap
+ * is cleared for a selective repeat, since the other grants still stand.
+ */
+enum vhfi_cause vhfi_tid_write_take_grant(struct rvt_qp *qp, const struct vhfi_packet *packet,
+					  bool *after_gap)
+{
+	struct vhfi_outbound_writes *out = &vhfi_qp(qp)->tid.outbound;
+	int index = vhfi_find_request(qp, packet->psn, VHFI_WR_TID_WRITE);
+	struct vhfi_grant grant = { .psn = packet->psn, .index = index };
+	u32 room = vhfi_tid_parse_target(packet, VHFI_TID_MAX_SEGMENT, &grant.target);
+	const struct rvt_swqe *wqe;
+
+	if (index < 0)
+		return VHFI_CAUSE_response;
+	if (!room || room % qp->pmtu)
+		return VHFI_CAUSE_bad_response;
+	wqe = rvt_get_swqe_ptr(qp, index);
+	grant.length = min(room, wqe->length - vhfi_wqe_offset(qp, wqe, grant.psn));
+	trace_vhfi_tid_write_granted(qp, grant.psn, grant.target.flow_psn, grant.target.slot,
+				     grant.length);
+
+	if (grant.target.repeat) {
+		*after_gap = false;
+		vhfi_repeat_data(qp, &grant);
+		return VHFI_CAUSE_none;
+	}
+	/* After a gap the responder grants all the later segments again. */
+	if (*after_gap)
+		out->count = 0;
+	vhfi_insert_grant(qp, out, &grant);
+	return VHFI_CAUSE_none;
+}
+
+/* Posts one descriptor of the first grant.  Returns 1, 0 if it must wait, or an errno. */
+int vhfi_tid_write_send_data(struct rvt_qp *qp)
+{
+	struct vhfi_outbound_writes *out = &vhfi_qp(qp)->tid.outbound;
+	struct vhfi_grant *grant = vhfi_next_grant(qp, out);
+	struct vhfi_tx *tx = grant ? vhfi_tx_get(qp, true) : NULL;
+	int err;
+
+	if (!tx)
+		return 0;
+	err = vhfi_post_granted(qp, tx, grant);
+	if (err)
+		return err;
 	if (!grant->length)
 		vhfi_forget_grant(out, 0);
-	vhfi_tx_post(qp, tx);
 	return 1;
 }
 

@@ -119,6 +119,48 @@ static void vhfi_grant_again(struct vhfi_flow *flow)
 		vhfi_segment_at(flow, i)->grant_due = true;
 }
 
+/* Grants @segment from its packet @skipped on: to its end, or only @repeat packets. */
+static void vhfi_build_grant(struct rvt_qp *qp, struct vhfi_tx *tx,
+			     const struct vhfi_segment *segment, u32 skipped, u32 repeat)
+{
+	struct vhfi_inbound_writes *in = vhfi_inbound_writes(qp);
+	u32 psn = vhfi_psn_add(segment->psn, skipped);
+	u32 flow_psn = segment->flow_psn + skipped;
+	u32 offset = skipped << qp->log_pmtu;
+
+	vhfi_tid_to_peer(qp, tx, VHFI_OP_TID_WRITE_RESP, psn);
+	*vhfi_tx_push_common(tx, struct vhfi_tid_write_resp) = (struct vhfi_tid_write_resp) {
+		.kdeth = vhfi_make_kdeth(offset),
+		.aeth = repeat || in->after_gap ? vhfi_make_nak(qp, VHFI_SYN_SEQUENCE) :
+						  rvt_compute_aeth(qp),
+		.flow_psn = cpu_to_be32(flow_psn),
+		.flow_qp = cpu_to_be32(vhfi_flow_qp(&in->flow)),
+		.verbs_qp = cpu_to_be32(qp->remote_qpn),
+	};
+	vhfi_tid_push_entry(tx, segment, repeat);
+
+	if (repeat)
+		trace_vhfi_tid_write_repeat(qp, psn, flow_psn, segment->slot,
+					    vhfi_segment_bytes(qp, segment, skipped, repeat));
+	else if (segment->requested)
+		trace_vhfi_tid_write_regrant(qp, psn, flow_psn, segment->slot,
+					     segment->length - offset);
+	else
+		trace_vhfi_tid_write_grant(qp, psn, flow_psn, segment->slot, segment->length);
+}
+
+/* If there is no descriptor the grant is as good as lost, and the device reports again. */
+static void vhfi_grant_missing(struct rvt_qp *qp, const struct vhfi_segment *segment, u32 skipped,
+			       u32 packets)
+{
+	struct vhfi_tx *tx = vhfi_tx_get(qp, false);
+
+	if (!tx)
+		return;
+	vhfi_build_grant(qp, tx, segment, skipped, packets);
+	vhfi_tx_post(qp, tx);
+}
+
 /* Returns false if the report is stale, or is not of this flow. */
 bool vhfi_tid_write_report(struct rvt_qp *qp, const struct vhfi_recv_entry *report)
 {
@@ -132,6 +174,8 @@ bool vhfi_tid_write_report(struct rvt_qp *qp, const struct vhfi_recv_entry *repo
 		vhfi_tid_write_poll(qp);
 		vhfi_grant_again(&in->flow);
 		in->after_gap = in->flow.count;
+	} else if (report->type == VHFI_RECV_TID_MISSING) {
+		vhfi_flow_ask_again(qp, &in->flow, report, vhfi_grant_missing);
 	}
 	return true;
 }
@@ -153,9 +197,6 @@ static bool vhfi_send_grant(struct rvt_qp *qp, struct vhfi_segment *segment)
 {
 	struct vhfi_inbound_writes *in = vhfi_inbound_writes(qp);
 	u32 skipped = max(vhfi_psn_diff(in->placed_psn, segment->psn) + 1, 0);
-	u32 psn = vhfi_psn_add(segment->psn, skipped);
-	u32 flow_psn = segment->flow_psn + skipped;
-	u32 offset = skipped << qp->log_pmtu;
 	struct vhfi_tx *tx;
 
 	if (!segment->programmed && !vhfi_segment_program(qp, &in->flow, segment))
@@ -169,20 +210,7 @@ static bool vhfi_send_grant(struct rvt_qp *qp, struct vhfi_segment *segment)
 	if (!tx)
 		return false;
 
-	vhfi_tid_to_peer(qp, tx, VHFI_OP_TID_WRITE_RESP, psn);
-	*vhfi_tx_push_common(tx, struct vhfi_tid_write_resp) = (struct vhfi_tid_write_resp) {
-		.kdeth = vhfi_make_kdeth(offset),
-		.aeth = in->after_gap ? vhfi_make_nak(qp, VHFI_SYN_SEQUENCE) : rvt_compute_aeth(qp),
-		.flow_psn = cpu_to_be32(flow_psn),
-		.flow_qp = cpu_to_be32(vhfi_flow_qp(&in->flow)),
-		.verbs_qp = cpu_to_be32(qp->remote_qpn),
-	};
-	vhfi_tid_push_entry(tx, segment);
-	if (segment->requested)
-		trace_vhfi_tid_write_regrant(qp, psn, flow_psn, segment->slot,
-					     segment->length - offset);
-	else
-		trace_vhfi_tid_write_grant(qp, psn, flow_psn, segment->slot, segment->length);
+	vhfi_build_grant(qp, tx, segment, skipped, 0);
 	vhfi_tx_post(qp, tx);
 
 	segment->requested = true;

@@ -20,7 +20,7 @@ bool vhfi_uc_send(struct rvt_qp *qp)
 	return true;
 }
 
-void vhfi_uc_receive(struct rvt_qp *qp, const struct vhfi_packet *packet)
+void vhfi_uc_receive(struct rvt_qp *qp, struct vhfi_packet *packet)
 {
 	struct vhfi_inbound *in = &vhfi_qp(qp)->wq.inbound;
 	enum vhfi_cause cause;
@@ -28,9 +28,8 @@ void vhfi_uc_receive(struct rvt_qp *qp, const struct vhfi_packet *packet)
 	/* A FIRST or ONLY packet starts a new message, whatever its PSN. */
 	if (packet->psn != qp->r_psn || vhfi_starts_message(packet->opcode))
 		in->kind = VHFI_MESSAGE_NONE;
-	qp->r_psn = vhfi_psn_add(packet->psn, 1);
-
 	cause = vhfi_deliver(qp, packet);
+	qp->r_psn = vhfi_psn_add(packet->psn, packet->packets);
 	if (!cause)
 		return;
 	vhfi_qp_drop(qp, packet, cause);

@@ -6,6 +6,6 @@
 #include "vhfi.h"
 
 bool vhfi_uc_send(struct rvt_qp *qp);
-void vhfi_uc_receive(struct rvt_qp *qp, const struct vhfi_packet *packet);
+void vhfi_uc_receive(struct rvt_qp *qp, struct vhfi_packet *packet);
 
 #endif /* VHFI_UC_H */

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Placing the packets of a SEND or WRITE, for RC and UC alike. */
+#include "dev/hw.h"
 #include "diag/diag.h"
 #include "tid/tid.h"
 #include "trace_tx.h"
@@ -46,6 +47,44 @@ void vhfi_copy_payload(struct rvt_qp *qp, struct rvt_sge_state *to,
 	rvt_copy_sge(qp, to, (void *)packet->payload, packet->length, false, end_last);
 }
 
+/*
+ * Places @packet, which has passed its checks, and those that are joined to it, if they would pass
+ * too.  Otherwise returns false, and each is then handled by itself.
+ */
+static bool vhfi_place_joined(struct rvt_qp *qp, const struct rvt_sge *to,
+			      struct vhfi_packet *packet, u8 flags)
+{
+	struct vhfi_inbound *in = &vhfi_qp(qp)->wq.inbound;
+	struct vhfi_dev *dev = vhfi_qp_dev(qp);
+	u32 left = in->capacity - in->received;
+	struct vhfi_span span = { .sges = to };
+	const struct vhfi_recv_entry *last;
+	const struct vhfi_bth *bth;
+
+	if (!packet->joined)
+		return false;
+	last = vhfi_hw_recv_peek(&dev->hw) + packet->joined;
+	bth = (const void *)last->packet + sizeof(struct vhfi_lrh);
+	span.length = (packet->joined << qp->log_pmtu) + le16_to_cpu(last->length) -
+		      VHFI_BASE_HEADERS - FIELD_GET(VHFI_BTH_PAD, bth->flags) - VHFI_ICRC_SIZE;
+
+	if (span.length > min(left, to->sge_length))
+		return false;
+	if ((flags & VHFI_WRITE) &&
+	    (span.length == left) != !!(vhfi_opcode_flags_of(bth->opcode) & VHFI_LAST))
+		return false;
+	if (!vhfi_hw_copy_joined(&dev->hw, packet->payload, span, qp->pmtu))
+		return false;
+
+	vhfi_count_add(dev, rx_headers, packet->joined);
+	vhfi_count_add(dev, rx_joined, packet->joined);
+	vhfi_count_add(dev, rx_copied_bytes, span.length);
+	packet->packets += packet->joined;
+	packet->length = span.length;
+	packet->bth = bth;
+	return true;
+}
+
 static void vhfi_complete_message(struct rvt_qp *qp, const struct vhfi_packet *packet, u8 flags)
 {
 	struct ib_wc wc = {
@@ -80,8 +119,7 @@ static enum vhfi_cause vhfi_remote_invalidate(struct rvt_qp *qp, const struct vh
 	return VHFI_CAUSE_none;
 }
 
-static enum vhfi_cause vhfi_deliver_send(struct rvt_qp *qp, const struct vhfi_packet *packet,
-					 u8 flags)
+static enum vhfi_cause vhfi_deliver_send(struct rvt_qp *qp, struct vhfi_packet *packet, u8 flags)
 {
 	struct vhfi_inbound *in = &vhfi_qp(qp)->wq.inbound;
 	enum vhfi_cause cause;
@@ -97,13 +135,17 @@ static enum vhfi_cause vhfi_deliver_send(struct rvt_qp *qp, const struct vhfi_pa
 	if (packet->length > in->capacity - in->received)
 		return VHFI_CAUSE_receive_too_small;
 	cause = flags & VHFI_INVALIDATE ? vhfi_remote_invalidate(qp, packet) : VHFI_CAUSE_none;
-	if (!cause)
+	if (cause)
+		return cause;
+
+	if (!vhfi_place_joined(qp, &in->cursor.sge, packet, flags))
 		vhfi_copy_payload(qp, &in->cursor, packet, false);
-	return cause;
+	else if (!(vhfi_opcode_flags_of(packet->bth->opcode) & VHFI_LAST))
+		rvt_skip_sge(&in->cursor, packet->length, false);
+	return VHFI_CAUSE_none;
 }
 
-static enum vhfi_cause vhfi_deliver_write(struct rvt_qp *qp, const struct vhfi_packet *packet,
-					  u8 flags)
+static enum vhfi_cause vhfi_deliver_write(struct rvt_qp *qp, struct vhfi_packet *packet, u8 flags)
 {
 	struct vhfi_inbound *in = &vhfi_qp(qp)->wq.inbound;
 	struct rvt_sge_state target = { .num_sge = 1 };
@@ -128,7 +170,7 @@ static enum vhfi_cause vhfi_deliver_write(struct rvt_qp *qp, const struct vhfi_p
 				IB_ACCESS_REMOTE_WRITE);
 	if (!cause && (flags & VHFI_IMMEDIATE))
 		cause = vhfi_take_receive(qp, true);
-	if (!cause)
+	if (!cause && !vhfi_place_joined(qp, &target.sge, packet, flags))
 		vhfi_copy_payload(qp, &target, packet, flags & VHFI_LAST);
 	vhfi_sge_put(&target.sge);
 	return cause;
@@ -139,7 +181,7 @@ static enum vhfi_cause vhfi_deliver_write(struct rvt_qp *qp, const struct vhfi_p
  * message is complete when inbound.kind is VHFI_MESSAGE_NONE again.  The QP may be in the
  * error state on return.
  */
-enum vhfi_cause vhfi_deliver(struct rvt_qp *qp, const struct vhfi_packet *packet)
+enum vhfi_cause vhfi_deliver(struct rvt_qp *qp, struct vhfi_packet *packet)
 {
 	struct vhfi_inbound *in = &vhfi_qp(qp)->wq.inbound;
 	u8 flags = vhfi_opcode_flags_of(packet->opcode);
@@ -159,6 +201,7 @@ enum vhfi_cause vhfi_deliver(struct rvt_qp *qp, const struct vhfi_packet *packet
 	if (cause)
 		return cause;
 
+	flags = vhfi_opcode_flags_of(packet->bth->opcode);
 	in->received += packet->length;
 	in->kind = flags & VHFI_LAST ? VHFI_MESSAGE_NONE : kind;
 	if ((flags & VHFI_LAST) && (kind == VHFI_MESSAGE_SEND || (flags & VHFI_IMMEDIATE)))

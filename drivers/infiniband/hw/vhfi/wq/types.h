@@ -14,6 +14,8 @@
 /* In a WQE's send_flags, for a request that is to fail.  rdmavt has the two bits below them. */
 #define VHFI_SEND_BAD_LKEY	(IB_SEND_RESERVED_START << 2)
 #define VHFI_SEND_BAD_ENTRY	(IB_SEND_RESERVED_START << 3)
+/* Likewise, for a request that has a retry in the record. */
+#define VHFI_SEND_RETRIED	(IB_SEND_RESERVED_START << 4)
 
 /* Links the trace events of one work request. */
 struct vhfi_completion_id {

@@ -46,7 +46,7 @@ struct vhfi_tx *vhfi_build_message(struct rvt_qp *qp, struct rvt_swqe *wqe, u32 
 struct vhfi_tx *vhfi_map_request(struct rvt_qp *qp, struct vhfi_span span, u32 mtu);
 
 /* deliver.c */
-enum vhfi_cause vhfi_deliver(struct rvt_qp *qp, const struct vhfi_packet *packet);
+enum vhfi_cause vhfi_deliver(struct rvt_qp *qp, struct vhfi_packet *packet);
 bool vhfi_starts_message(u8 opcode);
 void vhfi_copy_payload(struct rvt_qp *qp, struct rvt_sge_state *to,
 		       const struct vhfi_packet *packet, bool end_last);
