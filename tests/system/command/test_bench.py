@@ -4,13 +4,15 @@
 import json
 import re
 import statistics
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
 
 from harness.lab import TOP, Lab
 from harness.svg import SVG
-from vhfilab.bench import host, memory, plot, report, stock, suite
+from vhfilab.bench import host, memory, mpi, plot, report, stock, suite
+from vhfilab.bench.contenders import Packets
 from vhfilab.bench.figures import Figure, Row, Trial, interleave
 from vhfilab.bench.plan import SHORT, Pace
 from vhfilab.errors import LabError, Timeout
@@ -50,6 +52,48 @@ def test_table_and_json_tell_the_same(vhfi, tmp_path, built):
     for figure in ours, theirs, copy:
         assert figure["samples"] == [figure["median"]] and figure["median"] > 0
         assert re.search(rf"  {figure['name']} +{report.number(figure['median'])} MiB/s", table)
+
+
+@pytest.mark.slow
+def test_small_sends_lossy_writes_and_mpi_run_on_both_devices(built):
+    plan = SHORT._replace(rounds=1, seconds=0.1, candidates=1, distro="debian13")
+    programs = {"send-rate": "ib_send_bw -d {} -s 64 ", "loss-write": "ib_write_bw -d {} ",
+                "mpi-pingpong": "UCX_NET_DEVICES={}:1", "mpi-allreduce": "UCX_NET_DEVICES={}:1"}
+    rows = {name: {it.name: it for it in row.figures}
+            for name, row in suite.measure(plan, list(programs))}
+    for name, program in programs.items():
+        assert [failure for it in rows[name].values() for failure in it.failures] == []
+        ours, theirs = rows[name]["vhfi"], rows[name]["Soft-RoCE"]
+        assert program.format("vhfi_0") in ours.details["command"]
+        assert program.format("rxe0") in theirs.details["command"]
+        assert ours.baseline is theirs and ours.ratio > 0 and theirs.details["tried"]
+
+    assert rows["send-rate"]["vhfi"].unit == "messages/s"
+    # The end that only acknowledges would count fewer packets than the data needs.
+    for contender in "vhfi", "vhfi, TID off", "Soft-RoCE":
+        assert rows["loss-write"][f"{contender}: packets sent"].median >= 1
+    assert rows["mpi-allreduce"]["vhfi"].details["tid_share"] > 0
+
+
+@pytest.mark.parametrize("output, sent, failures", [
+    ("timed 0.5 10 0.125 2\n", 522, []),
+    ("timed 0.5 10 0.125 2\n", 521, ["the messages did not go through vhfi_0"]),
+    ("", 522, ["the MPI job printed no result"])])
+def test_mpi_counts_only_if_the_device_carried_it(monkeypatch, output, sent, failures):
+    counts = iter([1000, 1000, 9999, 1000 + sent])
+    contender = SimpleNamespace(name="vhfi", device="vhfi_0", prepare=lambda lab: None,
+                                packets=lambda node: Packets(next(counts), 0))
+    lab = SimpleNamespace(nodes=lambda: [SimpleNamespace(name=f"node{n}") for n in (1, 2)])
+    monkeypatch.setattr(mpi, "host_output", lambda *argv, lab, timeout: output)
+    monkeypatch.setattr(mpi, "tid_bytes", lambda lab: 0)
+    trip, reduction = interleave([mpi._trial(lab, contender, 1)], 1)
+    assert trip.failures == reduction.failures == failures
+    assert trip.samples + reduction.samples == ([] if failures else [250000, 125000])
+
+
+def test_the_short_benchmark_keeps_its_rows():
+    assert suite.SHORT_NAMES == [
+        "read-1m", "write-1m", "read-64k", "send-64k", "rate", "latency", "sizes"]
 
 
 @pytest.mark.parametrize("options, status, complaint", [

@@ -54,6 +54,8 @@ def device_memory(plan: Plan) -> Row:
         with temporary_lab(plan.settings) as lab:
             pids = [memory.pid_of(node) for node in lab.nodes()]
             runners = _traffic(lab, plan.seconds / 4)[:3]
+            # Only loss makes packets arrive out of order, which a device may need memory for.
+            runners.append(Runner(lab, TID_ON, Test("ib_read_bw", MIB), plan.seconds, lossy=True))
             before = [memory.of_qemu(pid) for pid in pids]
             for runner in runners:
                 runner.run()

@@ -12,20 +12,22 @@ from .figures import Figure, Trial
 from .plan import MIB, MTU, Pace
 from .stock import CalibrationFailed, Options, Report, Test
 
+# Under loss, vhfi gets the same short retry timeout that tuning offers Soft-RoCE.
+_LOSSY_OPTIONS = Options("-u 12")
 _CLOCK_ATTEMPTS = 5
 _GUESSED_COST_OF_LOSS = 4
 
 
 class Outcome(NamedTuple):
     report: Report
-    packets: Packets  # at the READ's responder; counted only under loss
+    packets: Packets  # at the end that sends the data; counted only under loss
 
 
 class Runner:
     def __init__(self, lab: Lab, contender: Contender, test: Test, seconds: float,
                  lossy: bool = False) -> None:
         self.contender, self.test, self.lossy = contender, test, lossy
-        self.options = Options()
+        self.options = _LOSSY_OPTIONS if lossy else Options()
         self.figure = Figure(contender.name, "us" if test.tool.endswith("_lat")
                              else "MiB/s" if test.size >= MTU else "messages/s")
         self._lab = lab
@@ -66,4 +68,6 @@ class Runner:
                 Outcome(report, Packets(after.sent - before.sent, after.lost - before.lost)))
 
     def _packets(self) -> Packets:
-        return self.contender.packets(self._lab.nodes()[0]) if self.lossy else Packets(0, 0)
+        server, client = self._lab.nodes()
+        sender = server if "read" in self.test.tool else client
+        return self.contender.packets(sender) if self.lossy else Packets(0, 0)

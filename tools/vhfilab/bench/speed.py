@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The rows that perftest measures. They share one lab."""
+"""The rows that perftest and MPI measure. They share one lab."""
 
 from contextlib import ExitStack
 from dataclasses import replace
@@ -10,13 +10,13 @@ from typing import Sequence
 from ..lab import products
 from ..lab.hostrun import temporary_lab
 from ..lab.state import Lab
-from . import contenders
+from . import contenders, mpi
 from .contenders import LOSS_PERCENT, SOFT_ROCE, STOCK_PROVIDER, TID_ON, Contender
 from .figures import Figure, Row, Trial, compare, interleave
 from .host import host_output
 from .plan import MIB, MTU, Plan, size_name
 from .runner import Runner
-from .stock import Options, Test
+from .stock import Test
 from .tuning import Tuner
 
 MEMCPY = "host memcpy"
@@ -24,8 +24,6 @@ MANY_QPS = 256
 
 _READ = "ib_read_bw"
 _MEMCPY_SECONDS = 0.1
-# Under loss, vhfi gets the same short retry timeout that tuning offers Soft-RoCE.
-_LOSSY_OPTIONS = Options("-u 12")
 # A run that is too slow to repeat is timed for longer.
 _SLOW_RUN_FACTOR = 3
 
@@ -59,8 +57,8 @@ class Speed:
             figures += named.values()
         return Row(f"{_READ} against size", figures)
 
-    def loss(self) -> Row:
-        test = Test(_READ, MIB)
+    def loss(self, tool: str) -> Row:
+        test = Test(tool, MIB)
         runners = [self._runner(contender, test, lossy=True) for contender in contenders.ALL]
         figures = interleave([_lossy_trial(it) for it in runners], self._plan.rounds)
         compare([runner.figure for runner in runners], runners[-1].figure)
@@ -100,6 +98,14 @@ class Speed:
         return Row(f"{_READ}, time for each byte of large messages",
                    [trial.figures[0] for trial in reads + copies])
 
+    @cached_property
+    def mpi_rows(self) -> mpi.Rows:
+        return mpi.rows(self._shared_lab(), self._plan)
+
+    def _shared_lab(self) -> Lab:
+        self._lab = self._lab or self._stack.enter_context(temporary_lab(self._plan.settings))
+        return self._lab
+
     def _comparison(self, test: Test) -> list[Figure]:
         if test not in self._comparisons:
             bulk = test.size >= MTU
@@ -115,15 +121,13 @@ class Speed:
 
     def _runner(self, contender: Contender, test: Test, name: str = "", lossy: bool = False,
                 slow: bool = False) -> Runner:
-        self._lab = self._lab or self._stack.enter_context(temporary_lab(self._plan.settings))
         seconds = self._plan.seconds * (_SLOW_RUN_FACTOR if slow else 1)
-        runner = Runner(self._lab, contender, test, seconds, lossy)
+        runner = Runner(self._shared_lab(), contender, test, seconds, lossy)
         runner.figure.name = name or contender.name
         if contender is SOFT_ROCE:
             self._tuner.tune(runner)
         elif lossy:
-            runner.options = _LOSSY_OPTIONS
-            runner.figure.remark = str(_LOSSY_OPTIONS)
+            runner.figure.remark = str(runner.options)
         return runner
 
     def _interleave_slow(self, quick: Sequence[Trial], slow: Sequence[Trial]) -> None:

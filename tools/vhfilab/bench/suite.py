@@ -11,7 +11,7 @@ from .figures import Figure, Row
 from .plan import KIB, MIB, Plan
 from .speed import Speed
 
-_PERFTEST: dict[str, Callable[[Speed], Row]] = {
+_IN_ONE_LAB: dict[str, Callable[[Speed], Row]] = {
     "read-1m": lambda speed: speed.comparison("ib_read_bw", MIB),
     "write-1m": lambda speed: speed.comparison("ib_write_bw", MIB),
     "read-64k": lambda speed: speed.comparison("ib_read_bw", 64 * KIB),
@@ -19,10 +19,14 @@ _PERFTEST: dict[str, Callable[[Speed], Row]] = {
     "rate": lambda speed: speed.comparison("ib_read_bw", 64),
     "latency": lambda speed: speed.comparison("ib_read_lat", 2),
     "sizes": Speed.sizes,
-    "loss": Speed.loss,
+    "send-rate": lambda speed: speed.comparison("ib_send_bw", 64),
+    "loss": lambda speed: speed.loss("ib_read_bw"),
+    "loss-write": lambda speed: speed.loss("ib_write_bw"),
     "switch": Speed.switch,
     "qps": Speed.qps,
     "large": Speed.large,
+    "mpi-pingpong": lambda speed: speed.mpi_rows.pingpong,
+    "mpi-allreduce": lambda speed: speed.mpi_rows.allreduce,
 }
 _ALONE: dict[str, Callable[[Plan], Row]] = {
     "nfs": lambda plan: nfs.row(plan, block_mib=1),
@@ -34,7 +38,7 @@ _ALONE: dict[str, Callable[[Plan], Row]] = {
     "growth": footprint.growth,
 }
 
-NAMES = [*_PERFTEST, *_ALONE]
+NAMES = [*_IN_ONE_LAB, *_ALONE]
 ORDINARY_NAMES = [name for name in NAMES if name != "growth"]
 SHORT_NAMES = NAMES[:NAMES.index("sizes") + 1]
 
@@ -44,8 +48,8 @@ def measure(plan: Plan, names: list[str]) -> Generator[tuple[str, Row], None, No
         for name in filter(names.__contains__, NAMES):
             say(f"measuring {name}")
             try:
-                if name in _PERFTEST:
-                    row = _PERFTEST[name](speed)
+                if name in _IN_ONE_LAB:
+                    row = _IN_ONE_LAB[name](speed)
                 else:
                     speed.close()
                     row = _ALONE[name](plan)

@@ -14,14 +14,17 @@ def _at_idle_priority(*choices: str) -> list[Options]:
     return [Options(words, idle_priority=True) for words in choices]
 
 
+_UNDER_LOSS = _at_idle_priority("-t 1 -u 12", "-t 1", "-t 2 -u 12")
 # The likeliest come first, since a short benchmark tries only those.
 CANDIDATES = {
     "ib_read_bw": [*_at_idle_priority("-t 4"), _DEFAULTS, *_at_idle_priority(""), _EVENTS],
     "ib_write_bw": [_DEFAULTS, *_at_idle_priority("", "-t 4")],
     "ib_send_bw": [_DEFAULTS, *_at_idle_priority("", "-t 8"), _EVENTS],
     "ib_read_lat": [_DEFAULTS, _EVENTS, *_at_idle_priority("")],
-    "small": [_DEFAULTS, *_at_idle_priority("", "-t 32 -o 16 -Q 16", "-t 512")],
-    "lossy": _at_idle_priority("-t 1 -u 12", "-t 1", "-t 2 -u 12"),
+    "small ib_read_bw": [_DEFAULTS, *_at_idle_priority("", "-t 32 -o 16 -Q 16", "-t 512")],
+    "small ib_send_bw": [_DEFAULTS, *_at_idle_priority("", "-t 32 -Q 16", "-t 512")],
+    "lossy ib_read_bw": _UNDER_LOSS,
+    "lossy ib_write_bw": _UNDER_LOSS,
 }
 
 
@@ -33,8 +36,8 @@ class Tuner:
     def tune(self, runner: Runner) -> None:
         """Give the runner its best options. Each kind of test is searched only once."""
         test = runner.test
-        kind = ("lossy" if runner.lossy
-                else "small" if test.tool == "ib_read_bw" and test.size <= MTU else test.tool)
+        small = test.tool.endswith("_bw") and test.size <= MTU
+        kind = ("lossy " if runner.lossy else "small " if small else "") + test.tool
         if kind not in self._best:
             self._best[kind] = _search(runner, CANDIDATES[kind][:self._candidates])
         runner.options = self._best[kind]
