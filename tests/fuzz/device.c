@@ -20,21 +20,37 @@ static uint32_t send_entries;
 /* The slot for which the next data is meant. */
 static struct vhfi_desc segment;
 
-static bool host_read(G_GNUC_UNUSED void *opaque, uint64_t addr, void *data,
-                      size_t length)
+/* The opaque pointer is NULL for the device's thread, and set for copies. */
+static bool host_read(void *is_copy, uint64_t addr, void *data, size_t length)
 {
-    g_assert_true(may_read(addr, length));
+    g_assert_true((is_copy ? copy_may_read : may_read)(addr, length));
     return is_ram(addr, length) && memcpy(data, memory + addr, length);
 }
 
-static bool host_write(G_GNUC_UNUSED void *opaque, uint64_t addr,
-                       const void *data, size_t length)
+static void check_missing(const struct vhfi_recv_entry *entry)
+{
+    struct vhfi_tid_missing missing;
+
+    memcpy(&missing, entry->packet, sizeof(missing));
+    g_assert_cmpuint(entry->flow_psn, ==, flow_psn(a, entry->flow));
+    g_assert_cmpuint(missing.flow_psn, >=, entry->flow_psn);
+    g_assert_cmpuint(missing.flow_psn, <, vhfi_flow_psn(VHFI_FLOW_GEN_IDLE, 0));
+    g_assert_cmpuint(missing.packets - 1, <, VHFI_FLOW_SEQ_LIMIT);
+}
+
+static bool host_write(void *is_copy, uint64_t addr, const void *data,
+                       size_t length)
 {
     /* Copying lets the sanitizer check the source. */
-    static uint8_t sink[sizeof(struct vhfi_recv_entry)];
+    static struct vhfi_recv_entry sink;
 
-    g_assert_true(may_write(addr, length));
-    memcpy(sink, data, length);
+    g_assert_true((is_copy ? copy_may_write : may_write)(addr, length));
+    memcpy(&sink, data, length);
+    if (!is_copy && sink.type == VHFI_RECV_TID_MISSING &&
+        length == offsetof(struct vhfi_recv_entry, packet) + sink.length &&
+        is_next_receive_entry(addr, sizeof(sink))) {
+        check_missing(&sink);
+    }
     return is_ram(addr, length);
 }
 
@@ -55,6 +71,26 @@ static uint64_t mistakes(void)
     return counter(a, bad_descriptors) + counter(a, dma_errors);
 }
 
+static void check_reorder_buffer(void)
+{
+    const VhfiReorder *reorder = &a->adapter->reorder;
+    unsigned count = 0;
+
+    for (unsigned i = 0; i < VHFI_FLOWS; i++) {
+        uint32_t expected = a->adapter->tid.flows[i].expected;
+        const VhfiReorderFlow *flow = &reorder->flows[i];
+
+        /* No packet is left behind by its flow, or in an idle one. */
+        if (flow->count) {
+            g_assert_cmpuint(flow->end, >=, expected + flow->count);
+            g_assert_cmpuint(flow->end - expected, <=, VHFI_FLOW_SEQ_MASK + 1);
+        }
+        count += flow->count;
+    }
+    g_assert_cmpuint(count, ==, reorder->count);
+    g_assert_cmpuint(count, <=, VHFI_REORDER_PACKETS);
+}
+
 static bool step_once(void)
 {
     uint64_t unlogged = mistakes() - a->guest_errors;
@@ -68,6 +104,7 @@ static bool step_once(void)
     grants_begin_step();
     worked = vhfi_adapter_step(a->adapter, now);
     grants_end_step();
+    check_reorder_buffer();
     g_assert_cmpuint(reg_read(a, VHFI_REG_COMMAND, 4), ==, 0);
     g_assert_cmpint(mistakes() - a->guest_errors, <=, unlogged);
     if (!halted && reg_read(a, VHFI_REG_ERROR, 4)) {
@@ -111,6 +148,15 @@ static void start(void)
     reg_write(a, VHFI_REG_REPORT_DROPS, 4, pick(2));
 }
 
+static void write_register(uint64_t offset, unsigned size, uint64_t value)
+{
+    if (offset == VHFI_REG_COPY) {
+        grants_begin_copy(value);
+    }
+    vhfi_adapter_write(a->adapter, offset, size, value);
+    grants_end_copy();
+}
+
 static void access_register(void)
 {
     uint64_t offset = near(4 * pick(one_in(4) ? VHFI_REG_BAR_SIZE / 4 : 32));
@@ -119,7 +165,7 @@ static void access_register(void)
 
     if (one_in(2)) {
         armed |= offset == VHFI_REG_ARM;
-        vhfi_adapter_write(a->adapter, offset, size, near(any(1)));
+        write_register(offset, size, near(any(1)));
     } else if (!vhfi_adapter_read(a->adapter, offset, size, &value)) {
         g_assert_cmpuint(value, ==, 0);
     }
@@ -146,21 +192,32 @@ static struct vhfi_extent pick_extent(uint32_t length)
     };
 }
 
-static void post_damaged(struct vhfi_desc desc)
+static void pick_extents(struct vhfi_desc *desc)
+{
+    uint32_t left = desc->length;
+
+    desc->num_extents = 1 + pick(one_in(32) ? VHFI_MAX_EXTENTS : 3);
+    for (unsigned i = desc->num_extents; i-- > 0;) {
+        desc->extents[i] = pick_extent(i ? pick(left + 1) : left);
+        left -= desc->extents[i].length;
+    }
+}
+
+static void post_intact(struct vhfi_desc desc)
 {
     struct vhfi_desc *ring = (void *)(memory + SEND_ADDR);
-    uint32_t left = desc.length;
 
-    desc.num_extents = 1 + pick(one_in(32) ? VHFI_MAX_EXTENTS : 3);
-    for (unsigned i = desc.num_extents; i-- > 0;) {
-        desc.extents[i] = pick_extent(i ? pick(left + 1) : left);
-        left -= desc.extents[i].length;
-    }
+    ring[a->posted++ % send_entries] = desc;
+    reg_write(a, VHFI_REG_SEND_POSTED, 4, a->posted);
+}
+
+static void post_damaged(struct vhfi_desc desc)
+{
+    pick_extents(&desc);
     desc.flags |= one_in(4) ? VHFI_DESC_IRQ : 0;
     damage(&desc, one_in(2) ? offsetof(struct vhfi_desc, send.reserved) + 4
                             : offsetof(struct vhfi_desc, extents[3]));
-    ring[a->posted++ % send_entries] = desc;
-    reg_write(a, VHFI_REG_SEND_POSTED, 4, a->posted);
+    post_intact(desc);
     if (!one_in(4)) {
         step();
     }
@@ -186,6 +243,38 @@ static void post_send(void)
     post_damaged(desc);
 }
 
+/* A SEND or WRITE whose packets can be joined. */
+static void post_message(void)
+{
+    struct vhfi_desc desc = plain_send(a, a->lid, pick(4), MTU + pick_length());
+    uint8_t first = pick(2) ? VHFI_OP_WRITE_FIRST : VHFI_OP_SEND_FIRST;
+
+    desc.send.first_len = first == VHFI_OP_WRITE_FIRST ?
+                          sizeof(struct vhfi_reth) : 0;
+    first |= pick(2) ? VHFI_TRANSPORT_UC : 0;
+    header_of(&desc)->tid.bth.opcode = first;
+    desc.send.middle_opcode = first + 1;
+    desc.send.last_opcode = first + 1 + pick(3);
+    desc.flags = pick(VHFI_DESC_TID_DATA);
+    post_damaged(desc);
+}
+
+/* The descriptor lies in the send ring, since no other memory may change. */
+static void order_copy(void)
+{
+    uint64_t addr = SEND_ADDR + SEND_RING_SIZE - sizeof(struct vhfi_desc);
+    struct vhfi_desc desc = { .type = VHFI_DESC_COPY, .length = pick_length() };
+
+    desc.copy.entry = address(RECV_ADDR, sizeof(struct vhfi_recv_entry));
+    desc.copy.first_offset = near(pick(VHFI_MAX_HEADER));
+    desc.copy.offset = near(pick(VHFI_MAX_HEADER));
+    desc.copy.mtu = MTU << pick(5);
+    pick_extents(&desc);
+    damage(&desc, offsetof(struct vhfi_desc, copy.reserved));
+    memcpy(memory + addr, &desc, sizeof(desc));
+    write_register(VHFI_REG_COPY, 8, address(addr, sizeof(desc)));
+}
+
 static void post_slot(void)
 {
     segment = tid_slot(a->lid, pick_length());
@@ -194,6 +283,11 @@ static void post_slot(void)
     segment.slot.slot = near(SLOT + pick(2));
     segment.slot.flow = near(FLOW + pick(2));
     segment.slot.flow_psn = near(FLOW_PSN);
+    if (one_in(2)) {
+        segment.flags |= VHFI_DESC_SELECTIVE | (pick(2) ? VHFI_DESC_PROBE : 0);
+        /* This is a few packets before the end of a generation. */
+        segment.slot.flow_psn -= pick(2) ? vhfi_flow_seq(FLOW_PSN) + 3 : 0;
+    }
     post_damaged(segment);
 }
 
@@ -207,6 +301,43 @@ static void post_tid_data(void)
     desc.send.mtu = segment.slot.mtu;
     aim_tid_data(header, &segment.slot, skip);
     post_damaged(desc);
+}
+
+static struct vhfi_desc packets_of_segment(uint32_t first, uint32_t count)
+{
+    uint32_t mtu = segment.slot.mtu;
+    uint32_t left = segment.length - MIN(first * mtu, segment.length);
+    struct vhfi_desc desc = tid_send(a, a->lid, MIN(count * mtu, left));
+
+    desc.flags &= ~VHFI_DESC_SEGMENT_END;
+    desc.send.mtu = mtu;
+    aim_tid_data(&header_of(&desc)->tid, &segment.slot, first);
+    return desc;
+}
+
+/* A few packets near the one that the flow expects, to open and fill gaps. */
+static void post_tid_packets(void)
+{
+    uint32_t placed = flow_psn(a, segment.slot.flow % VHFI_FLOWS) -
+                      segment.slot.flow_psn;
+
+    for (unsigned left = 1 + pick(4); left; left--) {
+        post_intact(packets_of_segment(placed + pick(8), 1 + pick(3)));
+        step();
+    }
+}
+
+/* Too many early packets for the reorder buffer, or too early for it. */
+static void flood(void)
+{
+    segment = tid_slot(a->lid, VHFI_MAX_DESC_BYTES);
+    segment.flags |= VHFI_DESC_SELECTIVE;
+    post_intact(segment);
+    step_once();
+    post_intact(packets_of_segment(1 + pick(512), VHFI_REORDER_PACKETS + 2));
+    for (unsigned i = 0; i <= VHFI_REORDER_PACKETS / VHFI_BATCH; i++) {
+        step_once();
+    }
 }
 
 static void ring_doorbell(void)
@@ -253,6 +384,8 @@ static void manage(void)
         reset();
     } else if (one_in(8)) {
         vhfi_adapter_bus_master_off(a->adapter);
+    } else if (one_in(16)) {
+        flood();
     } else if (paused || one_in(4)) {
         set_paused(!paused);
     } else {
@@ -299,7 +432,8 @@ void fuzz(void)
     static Action *const actions[] = {
         post_send, post_send, post_slot, post_slot, post_tid_data,
         post_tid_data, consume, consume, pass_time, ring_doorbell, give_command,
-        access_register, manage,
+        access_register, manage, post_message, order_copy, post_tid_packets,
+        post_tid_packets,
     };
 
     prepare_memory();
@@ -308,6 +442,12 @@ void fuzz(void)
     *a = (Node) { .lid = a->lid, .memory = memory };
     a->port = vhfi_port_new(&(VhfiPortConfig) { 0 }, NULL);
     a->adapter = vhfi_adapter_new(&host, a->port, a->lid, 0, NULL);
+    if (!one_in(4)) {
+        VhfiHost copier = host;
+
+        copier.opaque = a;
+        vhfi_adapter_offer_join(a->adapter, &copier);
+    }
     reset();
     start();
     play(actions, G_N_ELEMENTS(actions));

@@ -14,6 +14,8 @@ static struct {
     uint64_t status_addr;
     Ring send;
     Ring receive;
+    /* The receive entries that the driver may have seen. */
+    uint32_t published;
     /* The descriptors whose effect is known. */
     uint64_t completed;
     /* The guest may overwrite a descriptor that the device has fetched. */
@@ -23,6 +25,12 @@ static struct {
 } grants;
 
 static struct vhfi_desc slots[VHFI_SLOTS];
+
+static struct {
+    bool running;
+    uint64_t addr;
+    struct vhfi_desc desc;
+} copy;
 
 void grants_reset(void)
 {
@@ -40,10 +48,8 @@ static uint64_t entry_addr(const Ring *ring, uint64_t count, size_t size)
     return ring->addr + count % ring->entries * size;
 }
 
-static void read_descriptor(uint64_t count, struct vhfi_desc *desc)
+static void read_descriptor(uint64_t addr, struct vhfi_desc *desc)
 {
-    uint64_t addr = entry_addr(&grants.send, count, sizeof(*desc));
-
     memset(desc, 0, sizeof(*desc));
     if (addr < MEMORY_SIZE) {
         memcpy(desc, a->memory + addr, MIN(sizeof(*desc), MEMORY_SIZE - addr));
@@ -103,6 +109,7 @@ void grants_end_step(void)
 {
     follow_send_ring();
     grants.in_step = false;
+    grants.published = a->adapter->receive.posted;
     if (reg_read(a, VHFI_REG_ERROR, 4)) {
         grants_reset();
     }
@@ -190,7 +197,7 @@ static bool is_next_descriptor(uint64_t addr, size_t length)
                      entry_addr(&grants.send, grants.completed, size), size);
 }
 
-static bool is_next_receive_entry(uint64_t addr, size_t length)
+bool is_next_receive_entry(uint64_t addr, size_t length)
 {
     const size_t size = sizeof(struct vhfi_recv_entry);
     uint32_t posted = a->adapter->receive.posted;
@@ -199,6 +206,23 @@ static bool is_next_receive_entry(uint64_t addr, size_t length)
     return in_use < grants.receive.entries &&
            is_within(addr, length, entry_addr(&grants.receive, posted, size),
                      size);
+}
+
+/* The entry is unpublished, and the next follows it without a wrap. */
+static bool is_joined_field(uint64_t addr, size_t length)
+{
+    uint32_t posted = a->adapter->receive.posted;
+    uint32_t most = MIN(posted - grants.published,
+                        posted % grants.receive.entries);
+
+    for (uint32_t back = 1; back <= most && back < VHFI_MAX_JOINED; back++) {
+        if (addr == entry_addr(&grants.receive, posted - back,
+                               sizeof(struct vhfi_recv_entry)) +
+                    offsetof(struct vhfi_recv_entry, joined)) {
+            return length == sizeof(__le32) && a->adapter->register_host.read;
+        }
+    }
+    return false;
 }
 
 static bool may_use_dma(void)
@@ -219,7 +243,8 @@ bool may_read(uint64_t addr, size_t length)
             return true;
         }
     } else if (is_next_descriptor(addr, length)) {
-        read_descriptor(grants.completed, &grants.fetched);
+        read_descriptor(entry_addr(&grants.send, grants.completed,
+                                   sizeof(grants.fetched)), &grants.fetched);
         return true;
     }
     return is_in_a_slot(is_page_list, addr, length);
@@ -231,5 +256,51 @@ bool may_write(uint64_t addr, size_t length)
            (is_within(addr, length, grants.status_addr,
                       sizeof(struct vhfi_status)) ||
             is_next_receive_entry(addr, length) ||
+            is_joined_field(addr, length) ||
             is_in_a_slot(is_data, addr, length));
+}
+
+void grants_begin_copy(uint64_t addr)
+{
+    copy.running = true;
+    copy.addr = addr;
+    read_descriptor(addr, &copy.desc);
+}
+
+void grants_end_copy(void)
+{
+    copy.running = false;
+}
+
+static bool is_payload(uint64_t addr, size_t length)
+{
+    const struct vhfi_desc_copy *from = &copy.desc.copy;
+    uint32_t left = copy.desc.length;
+
+    for (unsigned i = 0; i < VHFI_MAX_JOINED && left; i++) {
+        uint64_t entry = from->entry + i * sizeof(struct vhfi_recv_entry);
+        uint32_t size = MIN(left, from->mtu);
+
+        if (is_within(addr, length,
+                      entry + (i ? from->offset : from->first_offset), size)) {
+            return true;
+        }
+        left -= size;
+    }
+    return false;
+}
+
+bool copy_may_read(uint64_t addr, size_t length)
+{
+    return copy.running &&
+           (is_within(addr, length, copy.addr, sizeof(copy.desc)) ||
+            is_page_list(&copy.desc, addr, length) || is_payload(addr, length));
+}
+
+bool copy_may_write(uint64_t addr, size_t length)
+{
+    return copy.running && copy.desc.type == VHFI_DESC_COPY &&
+           (is_within(addr, length,
+                      copy.addr + offsetof(struct vhfi_desc, copy.done), 1) ||
+            is_data(&copy.desc, addr, length));
 }

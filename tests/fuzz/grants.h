@@ -19,5 +19,13 @@ void grants_end_step(void);
 
 bool may_read(uint64_t addr, size_t length);
 bool may_write(uint64_t addr, size_t length);
+/* Whether this is within the entry that the device is to fill next. */
+bool is_next_receive_entry(uint64_t addr, size_t length);
+
+/* What a write of @addr to VHFI_REG_COPY allows, until that write returns. */
+void grants_begin_copy(uint64_t addr);
+void grants_end_copy(void);
+bool copy_may_read(uint64_t addr, size_t length);
+bool copy_may_write(uint64_t addr, size_t length);
 
 #endif
