@@ -111,6 +111,18 @@ def rig(request, session_rig):
         yield session_rig
 
 
+@pytest.fixture
+def go_back_n(rig):
+    """TID RDMA with no selective repeat: a transfer resumes at a lost packet, and flows sync."""
+    rig.set_parameters(selective_repeat=0)
+
+
+@pytest.fixture(params=[1, 0], ids=["selective", "go_back_n"])
+def either_recovery(request, rig):
+    """Runs a test with selective repeat on, and again with it off."""
+    rig.set_parameters(selective_repeat=request.param)
+
+
 @pytest.fixture(scope="module")
 def client_module(lab):
     with kernel_client(lab.node1), kernel_client(lab.node2):

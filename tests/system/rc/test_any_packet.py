@@ -35,6 +35,7 @@ def mixed(b):
 ])
 @pytest.mark.parametrize("action, options", [
     ("drop", {}), ("duplicate", {}), ("delay", dict(ms=30))], ids=["drop", "duplicate", "delay"])
+@pytest.mark.usefixtures("either_recovery")
 def test_each_packet_in_turn(rig, action, options, sequence, sender, packets):
     rig.set_parameters(tid_segment_size=16 * KIB)
     for nth in itertools.count(1):
@@ -62,6 +63,7 @@ SOAKS = {
 
 
 @pytest.mark.parametrize("name", slow_except(SOAKS, "everything"))
+@pytest.mark.usefixtures("either_recovery")
 def test_mixed_traffic_survives(rig, name):
     rounds, faults = SOAKS[name]
     rig.set_parameters(tid_segment_size=32 * KIB, tid_write_threshold=20 * KIB,

@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Mixed traffic with faults and threads on parallel CPUs, for 30 minutes or VHFI_SOAK_MINUTES."""
+"""Mixed traffic with faults and threads on parallel CPUs, for 30 minutes or VHFI_SOAK_MINUTES.
+
+Selective repeat is on in the odd rounds, and off in the even ones.
+"""
 
 import itertools
 import os
@@ -25,7 +28,8 @@ TIMEOUT = 16
 HIGHEST_RATES = dict(drop=0.01, corrupt=0.005, duplicate=0.02, reorder=0.02, delay=0.005)
 PATHS = [{}, {}, {}, dict(max_rd_atomic=2), dict(mtu=2048, grh=True), dict(loopback=True)]
 REPORT_SECONDS = 60
-COUNTERS = ["rx_bytes", "tid_placed_bytes", "drop_fault", "retries", "timeouts"]
+COUNTERS = ["rx_bytes", "tid_placed_bytes", "drop_fault", "retries", "timeouts",
+            "tid_repeated_packets", "rx_joined"]
 
 
 def add_faults(rig, random):
@@ -93,6 +97,7 @@ def test_soak(request, spare_lab, guest_programs):
         for number in itertools.count(1):
             random = Random(f"{SEED} {number}")
             with rig.scenario(request.session):
+                rig.set_parameters(selective_repeat=number % 2)
                 with busy_threads(spare_lab.nodes, random):
                     totals["requests"] += one_round(rig, random)
                 totals["kills"] += len(rig.hosts)

@@ -65,6 +65,7 @@ def test_segments_in_flight_are_bounded(rig, max_rd_atomic, limit):
     assert rig.most_outstanding(a.packets(), segment_ends(b)) == limit
 
 
+@pytest.mark.usefixtures("go_back_n")
 def test_sequence_numbers_restart_at_a_sync_point(rig):
     a, b = rig.tid_pair()
     a.run(read(8 * MIB))

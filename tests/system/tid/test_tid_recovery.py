@@ -50,6 +50,7 @@ def test_lost_lone_request_is_resent_after_one_timeout(rig):
 
 
 @pytest.mark.parametrize("at", [0, 1, 30, 62])
+@pytest.mark.usefixtures("go_back_n")
 def test_read_resumes_at_the_lost_response(rig, at):
     """This is the QP's first READ, so nothing is left over from an earlier one."""
     rig.set_parameters(tid_segment_size=SEGMENT)
@@ -61,6 +62,7 @@ def test_read_resumes_at_the_lost_response(rig, at):
     assert [a.host.counter(name) for name in ("tid_gaps", "retries", "tid_headers")] == [1, 1, 2]
 
 
+@pytest.mark.usefixtures("go_back_n")
 def test_lost_end_of_a_segment_is_revealed_by_the_next(rig):
     a, b = rig.tid_pair()
     b.fault("drop", "TID_READ_RESP", at=63, count=1)
@@ -87,6 +89,7 @@ def test_lost_last_response_costs_at_most_two_timeouts(rig):
     assert_resumed(a, b, work, 63)
 
 
+@pytest.mark.usefixtures("go_back_n")
 def test_early_loss_in_a_long_read_costs_one_retry(rig):
     a, b = rig.tid_pair()
     b.fault("drop", "TID_READ_RESP", at=2, count=1)
@@ -95,6 +98,7 @@ def test_early_loss_in_a_long_read_costs_one_retry(rig):
     assert_resumed(a, b, work, 2)
 
 
+@pytest.mark.usefixtures("go_back_n")
 def test_nothing_behind_a_gap_counts_as_received(rig):
     a, b = rig.tid_pair(segment=32 * KIB)
     b.fault("drop", "TID_READ_RESP", at=2, count=1)
@@ -113,6 +117,7 @@ def test_nothing_behind_a_gap_counts_as_received(rig):
     assert a.host.counter("tid_segments") == 3
 
 
+@pytest.mark.usefixtures("go_back_n")
 def test_each_loss_after_progress_gets_fresh_retries(rig):
     a, b = rig.tid_pair(retry_cnt=1)
     for nth, at in enumerate((1, 3, 5), 1):
@@ -121,6 +126,7 @@ def test_each_loss_after_progress_gets_fresh_retries(rig):
     assert a.wire() == [f"TID_READ_REQ {at}" for at in (0, 1, 3, 5)]
 
 
+@pytest.mark.usefixtures("go_back_n")
 def test_gap_report_completes_earlier_requests(rig):
     a, b = rig.tid_pair()
     b.fault("drop", "ACKNOWLEDGE")
@@ -130,6 +136,7 @@ def test_gap_report_completes_earlier_requests(rig):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("either_recovery")
 def test_retries_run_out_when_one_packet_never_arrives(rig):
     a, b = rig.tid_pair(timeout=SHORT_TIMEOUT)
     b.fault("drop", "TID_READ_RESP", at=5)
@@ -172,6 +179,7 @@ def test_duplicate_request_has_its_key_checked_again(rig):
     assert set(b.host.events()) <= {("QP_ACCESS_ERR", b.qpn)}
 
 
+@pytest.mark.usefixtures("go_back_n")
 def test_late_response_cannot_touch_a_finished_segment(rig):
     a, b = rig.tid_pair()
     b.fault("hold", "TID_READ_RESP", at=3, count=1)

@@ -104,6 +104,7 @@ def test_request_that_overtakes_the_data_is_executed_after_it(rig):
 
 
 @pytest.mark.parametrize("at", [0, 1, 30, 63])
+@pytest.mark.usefixtures("go_back_n")
 def test_responder_grants_again_from_the_lost_packet(rig, at):
     a, b = rig.tid_pair()
     a.fault("drop", DATA, at=at, count=1)
@@ -119,6 +120,7 @@ def test_responder_grants_again_from_the_lost_packet(rig, at):
         2 * SEGMENT, 0)
 
 
+@pytest.mark.usefixtures("either_recovery")
 def test_grants_that_arrive_out_of_order_need_no_timeout(rig):
     a, b = rig.tid_pair()
     b.fault("drop", "TID_WRITE_RESP", count=3)
@@ -170,6 +172,7 @@ def test_nak_for_a_lost_request_waits_for_the_data_before_it(rig):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("either_recovery")
 def test_retries_run_out_when_one_packet_never_arrives(rig):
     a, b = rig.tid_pair(timeout=SHORT_TIMEOUT)
     a.fault("drop", DATA, at=5)

@@ -39,6 +39,7 @@ def test_dead_key_gives_no_access(rig, run_in_kernel, scenario):
 
 
 @pytest.mark.parametrize("lost", [None, "WRITE_MIDDLE", "TID_READ_RESP"])
+@pytest.mark.usefixtures("go_back_n")
 def test_local_operations_complete_in_order(rig, run_in_kernel, lost):
     if lost:
         rig.fault(rig.node1, "drop", dir="tx", opcode=lost, nth=1)
