@@ -15,6 +15,8 @@ SEQUENCE_NAK, INVALID_NAK, ACCESS_NAK, OPERATION_NAK = range(0x60, 0x64)
 NO_CREDIT_LIMIT = 0x1f
 LAST_SEGMENT = 1 << 31
 SUPPRESS = 1 << 29
+OPFN_SELECTIVE = 1 << 31
+_REPEAT_SHIFT, _REPEAT_MASK = 11, 0x1ff
 
 # Extended headers, as (field, bytes)
 _RETH = [("vaddr", 8), ("rkey", 4), ("length", 4)]
@@ -134,6 +136,15 @@ class Packet(SimpleNamespace):
     def offset(self):
         """A TID packet's place in its segment, in bytes."""
         return (self.kdeth & 0x7fff) * 64
+
+    @property
+    def repeat(self):
+        """How many packets a TID_READ_REQ or a grant wants again. Zero is the whole segment."""
+        return int.from_bytes(self.payload, "little") >> _REPEAT_SHIFT & _REPEAT_MASK
+
+    def repeating(self, count):
+        entry = int.from_bytes(self.payload, "little") & ~(_REPEAT_MASK << _REPEAT_SHIFT)
+        return self.changed(payload=(entry | count << _REPEAT_SHIFT).to_bytes(4, "little"))
 
     @property
     def label(self):
