@@ -107,6 +107,12 @@ int do_srq_limit(void)
 	return ibv_modify_srq(srq, &attr, IBV_SRQ_LIMIT);
 }
 
+/* arm_solicited CQ */
+int do_arm_solicited(void)
+{
+	return ibv_req_notify_cq(object(number(), KIND_CQ), 1);
+}
+
 /* srq_resize SRQ DEPTH */
 int do_srq_resize(void)
 {

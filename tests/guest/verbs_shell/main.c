@@ -39,6 +39,7 @@ static const struct {
 	{ "modify", do_modify },
 	{ "query", do_query },
 	{ "srq_limit", do_srq_limit },
+	{ "arm_solicited", do_arm_solicited },
 	{ "srq_resize", do_srq_resize },
 	{ "port", do_port },
 	{ "map", do_map },

@@ -65,6 +65,7 @@ int do_clean(void);
 int do_modify(void);
 int do_query(void);
 int do_srq_limit(void);
+int do_arm_solicited(void);
 int do_srq_resize(void);
 
 /* work.c */
