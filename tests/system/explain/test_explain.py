@@ -13,8 +13,11 @@ from harness.lab import TIMEOUT, TOP, wait_until
 from harness.rig import LONG_TIMEOUT, SHORT_TIMEOUT
 from harness.stock import counters, growth
 from harness.teardown import abandon_a_tid_write
+from harness.tiers import slow_except
 from harness.verbs import ALL_ACCESS, KIB, MTU, PATH_MTU, REMOTE_ACCESS, Access
 from harness.work import read, send, write
+from vhfilab.explain import requests
+from vhfilab.explain.records import Records
 
 # Three tries, so that giving up takes half a second.
 FEW_RETRIES = dict(timeout=SHORT_TIMEOUT, retry_cnt=2)
@@ -203,15 +206,53 @@ def test_qp_lacks_permission(lab, rig):
     assert_explains(lab, a, "REM_INV_REQ_ERR", "qp_access", "IBV_ACCESS_REMOTE_READ")
 
 
+@pytest.mark.parametrize("selective", slow_except([1, 0], 1))
 @pytest.mark.parametrize("request_, verb, opcode", [
     (read, "RDMA_READ", "TID_READ_RESP"), (write, "RDMA_WRITE", "TID_WRITE_DATA")])
-def test_lost_packet_is_blamed_and_not_those_behind_it(lab, rig, request_, verb, opcode):
+def test_lost_packet_is_blamed_and_not_those_behind_it(lab, rig, request_, verb, opcode, selective):
+    rig.set_parameters(selective_repeat=selective)
     a, b = rig.tid_pair()
     lab.vhfi("fault", "add", "node1", f"drop,opcode={opcode},nth=3")
     a.run(request_(1024 * KIB))
     incident = assert_explains(lab, a, None, "fault_rule", f"{opcode} PSN {a.psn + 2:#x}")
     assert (incident["outcome"], incident["request"], incident["psn"]) == (
         "recovered", verb, a.psn + 2)
+    assert incident["selective_repeat"] == selective
+    assert ("only what was missing was sent again" if selective
+            else "on a gap in its data") in incident["summary"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("request_, opcode", [(read, "TID_READ_RESP"), (write, "TID_WRITE_DATA")])
+def test_selective_repeat_is_put_down_to_its_own_request(lab, rig, request_, opcode):
+    a, b = rig.tid_pair(timeout=LONG_TIMEOUT)
+    lost = a.psn + 64 + 2
+    lab.vhfi("fault", "add", "node1", f"drop,opcode={opcode},psn={lost},count=1")
+    a.run(request_(256 * KIB), request_(128 * KIB), request_(256 * KIB))
+    incident = assert_explains(lab, a, None, "fault_rule", f"{opcode} PSN {lost:#x}")
+    assert (incident["outcome"], incident["length"], incident["psn"]) == (
+        "recovered", 128 * KIB, lost)
+
+
+def test_probes_for_late_data_do_not_hide_the_loss():
+    """A READ loses PSN 3 and is then probed at 15. The next two are asked for 31 and 47."""
+    def repeat(cid, psn, last_psn):
+        return ("kind retry trigger selective_repeat recovered 1 count 1 age_us 0 lid 1 dlid 2 "
+                f"qpn 5 remote_qpn 6 connection 1 timeout 14 cid {cid} spsn {16 * cid - 16} "
+                f"lpsn {16 * cid - 1} psn {psn} last_psn {last_psn}")
+
+    def drop(event, psn):
+        return (f"event {event} count 1 time_us 0 last_time_us 0 opcode TID_READ_RESP slid 2 "
+                f"dlid 1 qpn 5 psn {psn} last_psn {psn}")
+
+    known = Records(lids=dict(node1=1, node2=2))
+    known.add_driver("node1", "\n".join([repeat(1, 3, 15), repeat(2, 31, 31),
+                                         repeat(3, 47, 47)]), 0)
+    known.add_device("node1", "\n".join([drop("drop_fault rule drop,nth=4", 3),
+                                         drop("drop_tid_duplicate", 15),
+                                         drop("drop_tid_generation", 31)]))
+    assert [(found.entry["cid"], found.psn, requests.diagnose(known, found).cause)
+            for found in requests.find(known)] == [(1, 3, "fault_rule"), (3, 47, "unknown")]
 
 
 @pytest.mark.slow

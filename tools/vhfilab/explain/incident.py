@@ -26,7 +26,11 @@ class Incident:
     retries: int = 0
     headline: str = ""
     finding: Finding | None = None
+    # Every retry was a selective repeat.
+    selective: bool = False
+    # The packet that a selective repeat made up for, which need not be the last that it asked for.
+    lost_psn: int | None = None
 
     @property
     def psn(self) -> int:
-        return self.entry["last_psn"]
+        return self.entry["last_psn"] if self.lost_psn is None else self.lost_psn

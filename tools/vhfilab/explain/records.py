@@ -21,6 +21,10 @@ _UPTIME_AND_LID = re.compile(r"^([0-9.]+) [0-9.]+\n(0x[0-9a-f]+)$", re.M)
 _CM_EVENT = re.compile(r"\( *([0-9]+|-+)\) \[[0-9]+\] \S+ +([0-9.]+): (\w+): (.*)")
 
 
+def psn_add(psn: int, count: int) -> int:
+    return (psn + count) % _PSN_MODULUS
+
+
 def psn_diff(a: int, b: int) -> int:
     return (a - b + _PSN_MODULUS // 2) % _PSN_MODULUS - _PSN_MODULUS // 2
 

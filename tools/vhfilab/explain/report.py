@@ -15,7 +15,8 @@ from .records import Entry, Records
 _YIELDS_TO = dict(refused={"failed"}, warning={"failed"}, connection_failed={"failed", "refused"},
                   waiting={"failed", "refused", "connection_failed", "retrying", "dropped"})
 _TRIGGERS = dict(timeout="a timeout", sequence_nak="a sequence NAK", rnr_nak="an RNR NAK",
-                 implicit_nak="a missing response", tid_gap="a gap in its data")
+                 implicit_nak="a missing response", tid_gap="a gap in its data",
+                 selective_repeat="a gap in its data, by selective repeat")
 
 
 @dataclass
@@ -97,6 +98,7 @@ def _describe(known: Records, incident: Incident) -> dict[str, Any]:
         errno=refusals.errno_of(entry) if refused else None,
         **{name: entry[name] if name in entry else None for name in numbers},
         psn=None if incident.finding else incident.psn, retries=incident.retries,
+        selective_repeat=incident.selective,
         summary=_summary(known, incident, age),
         **(incident.finding or requests.diagnose(known, incident))._asdict())
 
@@ -136,7 +138,10 @@ def _summary(known: Records, incident: Incident, age: float) -> str:
     else:
         fate = "succeeded after" if incident.outcome == "recovered" else "has not completed after"
         trigger = _TRIGGERS.get(entry.word("trigger"), entry.word("trigger"))
-        fate += f" {retries}, the last {when} on {trigger}"
+        again = "sent" if incident.outcome == "recovered" else "asked for"
+        # Probes add to the count of selective repeats, so it says little about the loss.
+        fate += (f" selective repeat {when}: only what was missing was {again} again"
+                 if incident.selective else f" {retries}, the last {when} on {trigger}")
     peer = ("" if entry.word("type") == "UD"
             else f" to QP {entry.word('remote_qpn')} on {known.node_with(entry['dlid'])}")
     return (f"{entry.node}: {_verb(entry)} of {entry['length']} bytes {fate}.\n"

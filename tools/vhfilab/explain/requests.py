@@ -4,7 +4,7 @@
 from ..control.adapter import LAST_MANAGEMENT_QPN
 from . import causes
 from .incident import Finding, Incident
-from .records import Entry, Records, psn_diff
+from .records import Entry, Records, psn_add, psn_diff
 
 # Tolerances for comparing times: a guest may answer late, and its clock may drift.
 _SLACK_SECONDS = 1
@@ -18,6 +18,8 @@ _MULTICAST_QPN = 0xffffff
 # These drops result from another packet's loss, or from a fault rule that has its own entry.
 _CONSEQUENCES = {"sequence", "duplicate", "response", "icrc", "key_in_use",
                  "tid_generation", "tid_duplicate", "tid_sequence"}
+# The device drops a second copy of TID data for one of these.
+_SECOND_COPIES = {"tid_duplicate", "tid_generation"}
 _LOSSES = {"link_down", "stalled", "stopped"}
 # An RC responder answers these with a NAK, so they never cause a timeout.
 _REFUSALS = {"no_receive", "opcode_order", "mtu", "length", "receive_too_small", "qp_access",
@@ -48,6 +50,50 @@ def _request_key(entry: Entry) -> tuple[str, int, int]:
     return entry.node, entry["connection"], entry["cid"] if "cid" in entry else 0
 
 
+def _is_repeat(entry: Entry) -> bool:
+    return entry.word("trigger") == "selective_repeat"
+
+
+def _slack(records: Records, entry: Entry) -> float:
+    return _SLACK_SECONDS + _DRIFT * (records.now - entry.last)
+
+
+def _distance(drop: Entry, psn: int) -> int:
+    """Count PSNs from `psn` to the drop's nearest. Negative if all are earlier."""
+    low, high = sorted(psn_diff(drop[name], psn) for name in ("psn", "last_psn"))
+    return high if high < 0 else max(low, 0)
+
+
+def _drops_around(records: Records, repeat: Entry, drops: list[Entry]) -> list[Entry]:
+    """Return the drops of the request's own packets, from the time of its selective repeats."""
+    slack = _slack(records, repeat)
+    return [drop for drop in drops
+            if drop.flow == (_inbound if drop.is_response else _outbound)(repeat)
+            and drop.first <= repeat.last + slack and drop.last >= repeat.first - slack
+            and 0 <= _distance(drop, repeat["spsn"]) <= psn_diff(repeat["lpsn"], repeat["spsn"])]
+
+
+def _lost_psn(records: Records, repeat: Entry) -> int | None:
+    """A probe asks for a segment's last packet, so a PSN that was asked for may not be lost."""
+    drops = _drops_around(records, repeat, _causal_drops(records))
+    for psn in repeat["last_psn"], repeat["psn"]:
+        if any(_distance(drop, psn) == 0 for drop in drops):
+            return psn
+    if not drops:
+        return None
+    latest = max(drops, key=lambda drop: drop.last)
+    return psn_add(repeat["spsn"], _distance(latest, repeat["spsn"]))
+
+
+def _was_only_late(records: Records, incident: Incident) -> bool:
+    """Whether the device probed for data that then came twice. That would hide the real loss."""
+    if not incident.selective or incident.lost_psn is not None:
+        return False
+    copies = [drop for drop in records.of_kind("drop") if drop.word("cause") in _SECOND_COPIES]
+    return any(_distance(drop, incident.entry["psn"]) == _distance(drop, incident.psn) == 0
+               for drop in _drops_around(records, incident.entry, copies))
+
+
 def _failed_or_retried(records: Records) -> list[Incident]:
     requests: dict[tuple[str, int, int], list[Entry]] = {}
     for entry in records.of_kind("error", "retry"):
@@ -59,9 +105,11 @@ def _failed_or_retried(records: Records) -> list[Incident]:
         latest = max(entries, key=lambda entry: ("status" in entry, entry.last))
         outcome = ("failed" if "status" in latest
                    else "recovered" if latest.word("recovered") == "1" else "retrying")
-        incidents.append(Incident(outcome, latest,
-                                  sum(entry["count"] for entry in entries if "trigger" in entry)))
-    return incidents
+        incidents.append(Incident(
+            outcome, latest, sum(entry["count"] for entry in entries if "trigger" in entry),
+            selective=all(map(_is_repeat, entries)),
+            lost_psn=_lost_psn(records, latest) if _is_repeat(latest) else None))
+    return [incident for incident in incidents if not _was_only_late(records, incident)]
 
 
 def find(records: Records) -> list[Incident]:
@@ -105,9 +153,10 @@ class _Diagnosis:
         self.request = request = incident.entry
         self.psn = incident.psn
         self.failed = incident.outcome == "failed"
-        slack = _SLACK_SECONDS + _DRIFT * (records.now - request.last)
+        slack = _slack(records, request)
         longest_try = _MAX_BACKOFF * max(_TIMEOUT_UNIT * 2 ** request["timeout"], _MIN_TIMEOUT)
-        self.start = request.last - longest_try - slack
+        # Selective repeats are all part of one try.
+        self.start = (request.first if _is_repeat(request) else request.last) - longest_try - slack
         self.end = request.last + slack
         self.peer = next((node for node, lid in records.lids.items() if lid == request["dlid"]),
                          None)
@@ -132,9 +181,7 @@ class _Diagnosis:
         return [entry for entry in entries if entry.first <= self.end and entry.last >= self.start]
 
     def _distance(self, drop: Entry) -> int:
-        """Count PSNs from the awaited one to the drop's nearest. Negative if all are earlier."""
-        low, high = sorted(psn_diff(drop[name], self.psn) for name in ("psn", "last_psn"))
-        return high if high < 0 else max(low, 0)
+        return _distance(drop, self.psn)
 
     def _at_peer(self, *wanted: str) -> list[Entry]:
         """Return the peer's drops of our requests for these causes, the latest first."""
@@ -174,6 +221,9 @@ class _Diagnosis:
     def _could_be_ours(self, drop: Entry) -> bool:
         cause = drop.word("cause")
         if cause in _REFUSALS or self._distance(drop) < 0:
+            return False
+        # A selective repeat names the very packet, so no later loss explains it.
+        if _is_repeat(self.request) and self._distance(drop):
             return False
         if not drop.is_response:
             return drop.flow == _outbound(self.request)
