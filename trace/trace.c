@@ -87,6 +87,22 @@ static void vhfi_decode_kdeth(struct vhfi_text *text, const struct vhfi_kdeth *k
 		    le16_to_cpu(kdeth->jkey));
 }
 
+/* The TID entry follows the headers.  Only a selective repeat has a count. */
+static void vhfi_decode_repeat(struct vhfi_text *text, const void *entry)
+{
+	u32 repeat = FIELD_GET(VHFI_TID_ENTRY_REPEAT, le32_to_cpup(entry));
+
+	if (repeat)
+		vhfi_append(text, " repeat %u", repeat);
+}
+
+static void vhfi_decode_opfn(struct vhfi_text *text, const struct vhfi_be64 *header)
+{
+	u64 word = vhfi_from_be64(*header);
+
+	vhfi_append(text, " word 0x%llx selective_repeat %d", word, !!(word & VHFI_OPFN_SELECTIVE));
+}
+
 static void vhfi_decode_tid_request(struct vhfi_text *text,
 				    const struct vhfi_tid_read_req *request)
 {
@@ -95,6 +111,7 @@ static void vhfi_decode_tid_request(struct vhfi_text *text,
 	vhfi_append(text, " flow_psn 0x%x flow_qp 0x%x verbs_qp 0x%x",
 		    be32_to_cpu(request->flow_psn), be32_to_cpu(request->flow_qp),
 		    be32_to_cpu(request->verbs_qp));
+	vhfi_decode_repeat(text, request + 1);
 }
 
 static void vhfi_decode_write_request(struct vhfi_text *text,
@@ -114,6 +131,8 @@ static void vhfi_decode_write_response(struct vhfi_text *text,
 		vhfi_append(text, " flow_psn 0x%x flow_qp 0x%x", be32_to_cpu(response->flow_psn),
 			    be32_to_cpu(response->flow_qp));
 	vhfi_append(text, " verbs_qp 0x%x", be32_to_cpu(response->verbs_qp));
+	if (grant)
+		vhfi_decode_repeat(text, response + 1);
 }
 
 static void vhfi_decode_tid_data(struct vhfi_text *text, const struct vhfi_tid_data *data,
@@ -194,8 +213,7 @@ static void vhfi_decode_extended(struct vhfi_text *text, const struct vhfi_bth *
 		break;
 	case VHFI_OP_OPFN_REQUEST:
 	case VHFI_OP_OPFN_REPLY:
-		vhfi_append(text, " word 0x%llx",
-			    vhfi_from_be64(*(const struct vhfi_be64 *)extended));
+		vhfi_decode_opfn(text, extended);
 		break;
 	default:
 		vhfi_decode_tid(text, opcode, extended);

@@ -67,12 +67,14 @@ f.syndrome = ProtoField.uint8("vhfi.syndrome", "Syndrome", base.RANGE_STRING, sy
 number("msn", "MSN", base.DEC)
 number("entry.slot", "Slot", base.DEC, 0xffc00000)
 number("entry.ctrl", "TID control", base.DEC, 0x00300000)
+number("entry.repeat", "Packets to send again", base.DEC, 0x000ff800)
 number("entry.pages", "Pages", base.DEC, 0x000007ff)
 number("payload_length", "Payload length", base.DEC)
 f["opfn.word"] = ProtoField.uint64("vhfi.opfn.word", "Word", base.HEX)
 f["opfn.refusal"] = ProtoField.bool("vhfi.opfn.refusal", "Refusal")
 number("opfn.segment_size", "Segment size", base.DEC)
 number("opfn.timeout", "Timeout", base.DEC, 0x0000001f)
+flag("opfn.selective_repeat", "Selective repeat", 0x80000000)
 number("opfn.version", "Version", base.DEC, 0x01c00000)
 number("opfn.jkey", "Job key", base.DEC, 0x003f0000)
 number("opfn.max_read", "READ segments per request", base.DEC, 0x0000fc00)
@@ -141,8 +143,10 @@ local function add_opfn(parent, word)
 	end
 	tree:add(f["opfn.segment_size"], high, segment)
 	tree:add(f["opfn.timeout"], high)
-	add_all(tree, low, "opfn.version", "opfn.jkey", "opfn.max_read", "opfn.max_write")
-	return string.format(" segment_size %d", segment)
+	add_all(tree, low, "opfn.selective_repeat", "opfn.version", "opfn.jkey", "opfn.max_read",
+		"opfn.max_write")
+	return string.format(" segment_size %d%s", segment,
+			     bits(low:uint(), 31, 1) == 1 and " selective_repeat" or "")
 end
 
 -- `rest` is all that was captured after the BTH. Returns text for the Info column.
@@ -171,8 +175,13 @@ local function add_tid(tree, parts, bth, rest, payload_length)
 	end
 	if parts.entries then
 		for at = parts.entries, math.min(rest:len(), parts.entries + payload_length) - 4, 4 do
+			local again = bits(rest(at, 4):le_uint(), 11, 9)
+
 			add_all_le(tree:add(rest(at, 4), "TID entry"), rest(at, 4),
-				   "entry.slot", "entry.ctrl", "entry.pages")
+				   "entry.slot", "entry.ctrl", "entry.repeat", "entry.pages")
+			if again > 0 then
+				info = info .. string.format(" repeat %d", again)
+			end
 		end
 	end
 	tree:add(f.payload_length, payload_length):set_generated()

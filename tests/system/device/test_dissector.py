@@ -4,9 +4,12 @@
 import re
 import struct
 
+import pytest
+
 from harness.dissector import dissect
 from harness.lab import TOP
 from harness.rig import SEGMENT
+from harness.tiers import slow_except
 from harness.verbs import MTU
 from harness.wire import LAST_SEGMENT, SUPPRESS, Packet
 from harness.work import read, send, write
@@ -41,16 +44,18 @@ def expected_fields(packet):
         fields.update(last_segment=bool(packet.flow_qp & LAST_SEGMENT))
     if packet.opcode in ("TID_READ_REQ", "TID_WRITE_RESP"):
         entry = int.from_bytes(packet.payload, "little")
-        fields.update({"entry.slot": entry >> 22, "entry.pages": entry & 0x7ff})
+        fields.update({"entry.slot": entry >> 22, "entry.repeat": entry >> 11 & 0x1ff,
+                       "entry.pages": entry & 0x7ff})
     flow_psn = getattr(packet, "flow_psn", packet.psn)
     fields.update(generation=flow_psn >> 11, seq=flow_psn & 0x7ff,
                   flow=getattr(packet, "flow_qp", packet.qp) >> 11 & 0x1f)
     return fields
 
 
-def test_real_traffic_decodes_as_it_was_sent(rig, tmp_path):
+@pytest.mark.parametrize("selective", slow_except([1, 0], 1))
+def test_real_traffic_decodes_as_it_was_sent(rig, tmp_path, selective):
     # The READ's PSNs pass 24 bits.
-    rig.set_parameters(tid_segment_size=SEGMENT)
+    rig.set_parameters(tid_segment_size=SEGMENT, selective_repeat=selective)
     start = rig.capture.path.stat().st_size
     a, b = rig.pair(psn=0xffffe0)
     a.run(send())
@@ -65,7 +70,9 @@ def test_real_traffic_decodes_as_it_was_sent(rig, tmp_path):
         excerpt.write_bytes(PCAP_HEADER + file.read())
     packets = rig.capture.packets()
     wanted = [expected_fields(packet) for packet in packets]
-    rows = dissect(excerpt, *set().union(*wanted), "opfn.segment_size")
+    rows = dissect(excerpt, *set().union(*wanted), "opfn.segment_size", "opfn.selective_repeat")
+    assert {packet.opcode for packet, row in zip(packets, rows) if row.get("entry.repeat")} == (
+        {"TID_READ_REQ", "TID_WRITE_RESP"} if selective else set())
     assert max(row["psn"] for row in rows) == 0x100006c
     assert len(rows) == len(packets)
     assert len({packet.opcode for packet in packets if packet.opcode.startswith("TID_")}) == 7
@@ -76,6 +83,9 @@ def test_real_traffic_decodes_as_it_was_sent(rig, tmp_path):
                 packet.opcode, "qpn", hex(packet.qpn), "psn", hex(packet.ib_psn)]
         if packet.opcode.startswith("OPFN_"):
             assert row.pop("opfn.segment_size") == SEGMENT
+            assert row.pop("opfn.selective_repeat") == info.endswith("_repeat") == selective
+        if repeat := row.get("entry.repeat"):
+            assert info.endswith(f" repeat {repeat}")
         assert row == fields
 
 

@@ -48,7 +48,29 @@ def test_trace_follows_a_read_through_its_stages(rig):
     assert [ack.value(field) - a.psn for field in ("psn", "spsn", "lpsn")] == [63, 0, 63]
 
 
-def test_trace_shows_recovery_and_sync_points(rig):
+def test_trace_shows_a_selective_repeat_and_no_sync_point(rig):
+    a, b = rig.tid_pair(timeout=LONG_TIMEOUT)
+    a.host.start_trace("vhfi_rc", "vhfi_tid")
+    b.fault("drop", "TID_READ_RESP", at=5, count=1)
+    a.run(read(SEGMENT))
+    events = a.host.trace()
+    first = next(event for event in events if event.name == "vhfi_tid_read_repeat")
+    assert (first.value("psn"), first.value("length")) == (a.psn + 5, MTU)
+    seen = names(events, a)
+    assert seen.index("tid_read_gap") < seen.index("tid_read_repeat")
+    assert [seen.count(name) for name in (
+        "rc_restart", "tid_read_resume", "rc_completion")] == [0, 0, 1]
+
+    a.host.start_trace("vhfi_tid")
+    a.run(read(8 * MIB))
+    events = a.host.trace()
+    assert len({event.value("generation") for event in events
+                if event.name in ("vhfi_tid_read_flow_alloc", "vhfi_tid_read_flow_free")}) == 2
+    assert "tid_read_sync" not in names(events, a)
+
+
+def test_trace_shows_go_back_n_and_sync_points(rig):
+    rig.set_parameters(selective_repeat=0)
     a, b = rig.tid_pair()
     a.host.start_trace("vhfi_rc", "vhfi_tid")
     b.fault("drop", "TID_READ_RESP", at=5, count=1)

@@ -12,12 +12,14 @@ import pytest
 
 from harness.host import TRACING
 from harness.lab import Lab, wait_until
-from harness.rig import SEGMENT
+from harness.rig import LONG_TIMEOUT, SEGMENT
 from harness.svg import labels
 from harness.verbs import MTU
 from harness.work import read, send, write
 from vhfilab.tracing import store
 from vhfilab.tracing.clock import HOST, Clock
+from vhfilab.tracing.event import Event
+from vhfilab.tracing.rows import RowBuilder
 
 # A version 1 recording whose text needs escaping
 VERSION_1 = """\
@@ -43,12 +45,11 @@ def instances(node):
             if name.startswith("vhfi-record")]
 
 
-@pytest.fixture(scope="module")
-def lossy(request, lab, session_rig, tmp_path_factory):
-    """A recording of a READ of three segments that loses a packet, among other requests."""
+def record_a_loss(request, lab, session_rig, tmp_path_factory, **parameters):
+    """Record a READ of three segments that loses a packet, among other requests."""
     path = tmp_path_factory.mktemp("trace") / "lossy.trace"
     with session_rig.scenario(request.session):
-        session_rig.set_parameters(tid_segment_size=SEGMENT)
+        session_rig.set_parameters(tid_segment_size=SEGMENT, **parameters)
         a, b = session_rig.pair()
         other, _ = session_rig.pair(psn=0x700)
         with recording(lab, "-o", path) as result:
@@ -64,6 +65,16 @@ def lossy(request, lab, session_rig, tmp_path_factory):
     start, = (event for event in events if event.name == "vhfi_tid_read_start")
     return SimpleNamespace(path=path, events=events, a=a, other=other,
                            request=["--cid", f"node1:{start.get('cid')}"])
+
+
+@pytest.fixture(scope="module")
+def lossy(request, lab, session_rig, tmp_path_factory):
+    return record_a_loss(request, lab, session_rig, tmp_path_factory)
+
+
+@pytest.fixture(scope="module")
+def gone_back(request, lab, session_rig, tmp_path_factory):
+    return record_a_loss(request, lab, session_rig, tmp_path_factory, selective_repeat=0)
 
 
 def shown(lab, path, *options):
@@ -121,6 +132,22 @@ def test_filters_choose_a_node_a_connection_or_a_request(lab, lossy):
 
     request = shown(lab, lossy.path, *lossy.request)
     names = Counter(event.name.removeprefix("vhfi_") for event in request)
+    assert [names[name] for name in ("post_send", "tid_read_map", "tid_read_resume", "rc_restart",
+                                     "tid_read_finish", "wc_send")] == [1, 3, 0, 0, 3, 1]
+    assert names["tid_read_accept"] == names["tid_read_request"] == 3
+    # The device probes while a repeat is on its way, so their number depends on the host's speed.
+    assert names["tid_read_gap"] == names["tid_read_repeat"] > 0
+    assert {(event.fields["op"], event.get("repeat"), event.get("selective_repeat"))
+            for event in request if event.name.endswith("_ibhdr")} == {
+        ("OPFN_REQUEST", None, 1), ("OPFN_REPLY", None, 1), ("TID_READ_REQ", None, None),
+        ("TID_READ_REQ", 1, None), ("TID_READ_RESP", None, None)}
+
+
+@pytest.mark.slow
+def test_filter_follows_a_request_that_goes_back(lab, gone_back):
+    request = shown(lab, gone_back.path, *gone_back.request)
+    assert {event.get("selective_repeat") for event in request} == {None, 0}
+    names = Counter(event.name.removeprefix("vhfi_") for event in request)
     assert [names[name] for name in ("post_send", "tid_read_map", "tid_read_gap", "rc_restart",
                                      "tid_read_finish", "wc_send")] == [1, 3, 1, 1, 3, 1]
     assert names["tid_read_accept"] == names["tid_read_request"] == 3
@@ -129,11 +156,56 @@ def test_filters_choose_a_node_a_connection_or_a_request(lab, lossy):
         "OPFN_REQUEST", "OPFN_REPLY", "TID_READ_REQ", "TID_READ_RESP"}
 
 
-def test_diagram_marks_segments_the_lost_packet_and_the_retry(lab, lossy, tmp_path):
+def assert_repeats_alone(texts, ask, data, lost):
+    """A probe may ask for single packets again, but no run of packets is discarded or repeated."""
+    assert [text for text in texts if "(lost" in text] == [f"{data}  psn {lost:#x} (lost: fault)"]
+    assert [text for text in texts if "(re" in text][0] == f"{ask}  psn {lost:#x} (repeat 1 packet)"
+    assert f"{data}  psn {lost:#x} (retry)" in texts
+    assert not [text for text in texts if "×" in text and "(" in text or "retry from" in text]
+
+
+def test_diagram_shows_that_only_the_lost_packet_is_repeated(lab, lossy, tmp_path):
     lab.vhfi("trace", "-i", lossy.path, *lossy.request, "--svg", tmp_path / "read.svg")
     texts = labels(tmp_path / "read.svg")
+    assert {"node1", "node2", "seg 1", "seg 2", "seg 3"} <= set(texts)
+    assert_repeats_alone(texts, "TID_READ_REQ", "TID_READ_RESP", lossy.a.psn + 70)
+
+
+@pytest.mark.slow
+def test_repeat_is_drawn_in_a_write_whose_segment_spans_two_generations(lab, rig, tmp_path):
+    path, svg = tmp_path / "write.trace", tmp_path / "write.svg"
+    # The 43rd segment of 48 packets runs from the flow's packet 2016 to 2063.
+    a, b = rig.tid_pair(48 * MTU, timeout=LONG_TIMEOUT)
+    a.fault("drop", "TID_WRITE_DATA", at=2050, count=1)
+    with recording(lab, "-o", path):
+        a.run(write(44 * 48 * MTU))
+    cid, = (event.cid for event in store.load(path)[1] if event.name == "vhfi_post_send")
+    request = shown(lab, path, "--cid", f"node1:{cid}")
+    assert [next(event.seq for event in request if event.name == f"vhfi_tid_write_{stage}")
+            for stage in ("gap", "repeat")] == [2, 2]
+    lab.vhfi("trace", "-i", path, "--svg", svg)
+    assert_repeats_alone(labels(svg), "TID_WRITE_RESP", "TID_WRITE_DATA", a.psn + 2050)
+
+
+def test_diagram_discards_a_probes_copy_and_not_the_first():
+    def event(node, name, text):
+        return Event(0, node, 0, "", name, f"qpn 0x2 slid 1 dlid 2 op TID_READ_RESP {text}")
+
+    events = [*(event("node1", "vhfi_output_ibhdr", f"verbs_qp 0x2 verbs_psn {psn} packets {count}")
+                for psn, count in [(0, 4), (3, 1)]),
+              event("node2", "vhfi_input_ibhdr", "verbs_psn 3"),
+              event("node2", "vhfi_packet_drop", "psn 3 cause tid_generation")]
+    assert [(row.text, row.remark) for row in RowBuilder(events).rows()] == [
+        ("4 × TID_READ_RESP  psn 0x0–0x3", ""),
+        ("TID_READ_RESP  psn 0x3", "discarded: tid_generation")]
+
+
+@pytest.mark.slow
+def test_diagram_marks_segments_the_lost_packet_and_the_retry(lab, gone_back, tmp_path):
+    lab.vhfi("trace", "-i", gone_back.path, *gone_back.request, "--svg", tmp_path / "read.svg")
+    texts = labels(tmp_path / "read.svg")
     # A SEND has the first PSN.
-    lost, end = lossy.a.psn + 70, lossy.a.psn + 1 + 2 * SEGMENT // MTU
+    lost, end = gone_back.a.psn + 70, gone_back.a.psn + 1 + 2 * SEGMENT // MTU
     assert {"node1", "node2", "seg 1", "seg 2", "seg 3"} <= set(texts)
     assert [text for text in texts if "(lost" in text] == [
         f"TID_READ_RESP  psn {lost:#x} (lost: fault)"]
@@ -145,6 +217,7 @@ def test_diagram_marks_segments_the_lost_packet_and_the_retry(lab, lossy, tmp_pa
 @pytest.mark.slow
 def test_tid_write_is_told_apart_from_its_neighbours_and_drawn(lab, rig, tmp_path):
     path, svg = tmp_path / "write.trace", tmp_path / "write.svg"
+    rig.set_parameters(selective_repeat=0)
     a, b = rig.tid_pair()
     a.fault("drop", "TID_WRITE_DATA", at=134, count=1)
     with recording(lab, "-o", path):

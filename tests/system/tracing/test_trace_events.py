@@ -58,6 +58,13 @@ def fields_in(text):
 def provoke_every_event(rig):
     """Both ends are on node1, so that one node's trace has them all."""
     a, b = rig.tid_pair(loopback=True)
+    for opcode, sender, work in ("TID_READ_RESP", b, read), ("TID_WRITE_DATA", a, write):
+        sender.fault("drop", opcode, nth=1)
+        a.run(work(SEGMENT))
+
+    # Going back and sync points have events of their own.
+    rig.set_parameters(selective_repeat=0)
+    a, b = rig.tid_pair(loopback=True)
     for work in send(imm=1), write(), compare_swap(), read(KIB):
         a.run(work)
     b.run(local_inv(Window(b.host, 2).open(b, b.host.buffer(64))))

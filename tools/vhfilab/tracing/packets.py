@@ -11,6 +11,8 @@ from .event import Event
 
 OUTPUT, INPUT, DROP = "vhfi_output_ibhdr", "vhfi_input_ibhdr", "vhfi_packet_drop"
 PSNS = 1 << 31
+# The device drops a second copy of TID data for one of these causes.
+SECOND_COPIES = {"tid_duplicate", "tid_generation"}
 _TID_MTU = 4096
 
 _POSITION = re.compile(r"_(FIRST|MIDDLE|LAST|ONLY).*")
@@ -101,6 +103,12 @@ class _Matcher:
                         event: Event) -> Descriptor:
         """Find the packet's descriptor by order alone, since the clocks are not yet aligned."""
         order, offset, name = self._reached.get(stream, (-1, 0, ""))
+        if event.fields.get("cause") in SECOND_COPIES:
+            # The first copy that got through was kept, and may yet be reported from the reorder
+            # buffer. So this is a later copy, and the stream's place stays.
+            for desc in [desc for desc in descs if desc.offset(psn) not in desc.drops][1:]:
+                if (desc.order, desc.offset(psn)) > (order, offset):
+                    return desc
         for desc in descs:
             place = desc.order, desc.offset(psn)
             # A packet that the driver drops has two events.

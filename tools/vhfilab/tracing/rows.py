@@ -37,8 +37,8 @@ _NOTES = {
     "vhfi_remote_inv": (Kind.PLAIN, "the peer invalidates rkey {rkey}"),
     "vhfi_tid_read_fallback": (Kind.PLAIN, "ordinary READ: {reason}"),
     "vhfi_tid_write_fallback": (Kind.PLAIN, "ordinary WRITE: {reason}"),
-    "vhfi_tid_read_gap": (Kind.LOST, "gap: flow {flow} expected seq {seq}"),
-    "vhfi_tid_write_gap": (Kind.LOST, "gap: flow {flow} expected seq {seq}"),
+    "vhfi_tid_read_gap": (Kind.LOST, "gap: flow {flow} lacks seq {seq}"),
+    "vhfi_tid_write_gap": (Kind.LOST, "gap: flow {flow} lacks seq {seq}"),
     "vhfi_tid_read_finish": (Kind.DONE, "{length} bytes in memory"),
     "vhfi_tid_write_finish": (Kind.DONE, "{length} bytes in memory"),
     "vhfi_tid_write_wait": (Kind.PLAIN, "cid {cid} waits: the peer has no slot"),
@@ -54,7 +54,7 @@ _NOTES = {
     LOST: (Kind.LOST, "{count} events are missing"),
 }
 # Drops that follow from an earlier loss
-_CONSEQUENCES = {"sequence", "duplicate", "response", "tid_sequence", "tid_duplicate"}
+_CONSEQUENCES = {"sequence", "duplicate", "response", "tid_sequence", *packets.SECOND_COPIES}
 
 
 class RowBuilder:
@@ -106,6 +106,8 @@ class RowBuilder:
                 if cause in _CONSEQUENCES:
                     return Kind.DISCARDED, f"discarded: {cause}"
                 return Kind.LOST, f"lost: {cause}"
+            if repeat := event.number("repeat"):
+                return Kind.RETRY, f"repeat {repeat} {'packet' if repeat == 1 else 'packets'}"
             if regrant or (desc.psn + offset) % PSNS in sent and reliable and not answer:
                 return Kind.RETRY, "retry"
             return Kind.PLAIN, ""

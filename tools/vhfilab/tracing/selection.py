@@ -7,6 +7,7 @@ from .event import LOST, Event
 from .packets import DROP, OUTPUT, PSNS, destination_qpn, psn_of, tid_packets
 
 QueuePair = tuple[str, int]
+_SEQ_BITS = 11  # as in include/vhfi/psn.h
 
 
 class Wanted(NamedTuple):
@@ -105,5 +106,9 @@ class Selection:
 
 def _holds(segment: Event, gap: Event) -> bool:
     """Whether the gap is in the segment. A gap has a generation and a seq, but no PSN."""
-    return (gap.get("generation") == segment.get("generation")
-            and 0 <= gap.number("seq") - segment.number("seq") < tid_packets(segment))
+    return 0 <= _flow_psn(gap) - _flow_psn(segment) < tid_packets(segment)
+
+
+def _flow_psn(event: Event) -> int:
+    """With selective repeat, a segment can run on into the next generation."""
+    return event.number("generation") << _SEQ_BITS | event.number("seq")
