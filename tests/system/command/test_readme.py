@@ -22,6 +22,7 @@ def test_commands_work_as_printed(built_by_default, spare_lab):
     for line in excerpt:
         assert manual.shape(line.removesuffix("...")) in demo
     assert "dropped TID_READ_RESP" in printed["tools/vhfi explain"]
+    assert "succeeded after selective repeat" in printed["tools/vhfi explain"]
 
 
 def test_links_name_files_and_headings_that_exist():

@@ -11,10 +11,16 @@ from harness.lab import TOP
 from harness.svg import labels
 
 DOCS = TOP / "docs"
+PROBED = re.compile(r"^0$|^seg |^gap: |\(repeat 0 packet\)|^TID_READ_RESP .*\(retry\)")
+SECOND_COPY = re.compile(r"^TID_READ_RESP .*\(discarded: tid_(duplicate|generation)\)")
 
 
 def shapes(diagram):
-    return sorted(map(manual.shape, labels(diagram)))
+    """A slow host has more probes, so the labels that those add to are counted once."""
+    found = list(map(manual.shape, labels(diagram)))
+    again = {shape for shape in found if PROBED.search(shape)}
+    return sorted([*again, *(shape for shape in found
+                             if shape not in again and not SECOND_COPY.search(shape))])
 
 
 @pytest.mark.slow
@@ -25,8 +31,9 @@ def test_tutorial_finds_one_packet_four_ways(built_by_default, spare_lab, tmp_pa
 
     printed = "".join(step.printed for step in steps)
     psn, = re.findall(r"vhfi_packet_drop: .* psn (\w+) ", printed)
-    for line in (f"vhfi_tid_read_resume: .* psn {psn} .* seq 39 ",
-                 f"TID_READ_REQ qpn .* psn {psn} ", f"Why: .* dropped TID_READ_RESP PSN {psn}\\."):
+    for line in (f"vhfi_tid_read_repeat: .* psn {psn} .* seq 39 .* length 4096",
+                 f"TID_READ_REQ qpn .* psn {psn} .* repeat 1\n",
+                 f"Why: .* dropped TID_READ_RESP PSN {psn}\\."):
         assert re.search(line, printed), printed
     diagram = tmp_path / "lost-packet.svg"
     assert f"psn {psn} (lost: fault)" in diagram.read_text()
