@@ -12,6 +12,9 @@
 /* No QP has this number. */
 #define VHFI_DISCARDED		UINT32_MAX
 
+/* A program that has polled in vain this often is waiting, and not just draining its CQs. */
+#define VHFI_EMPTY_POLLS	8
+
 #define vhfi_cq_of(ibcq)	container_of(ibcq, struct vhfi_cq, verbs.cq_ex)
 
 static_assert(sizeof(struct ibv_wc) == sizeof(struct ib_uverbs_wc) &&
@@ -97,6 +100,22 @@ void vhfi_cq_discard(struct ibv_cq *ibcq, uint32_t qpn)
 	pthread_mutex_unlock(&cq->lock);
 }
 
+/*
+ * A spinning emulated CPU keeps a core of the host from the device, so the device is lent that
+ * CPU.  Threads may lose each other's counts, which only shifts the next loan.
+ */
+static void vhfi_note_poll(struct ibv_context *ibctx, bool empty)
+{
+	struct vhfi_context *context = to_vhfi_context(ibctx);
+	unsigned int polls = atomic_load_explicit(&context->empty_polls, memory_order_relaxed);
+
+	polls = empty ? polls + 1 : 0;
+	atomic_store_explicit(&context->empty_polls, polls % VHFI_EMPTY_POLLS,
+			      memory_order_relaxed);
+	if (polls == VHFI_EMPTY_POLLS && context->busy_poll)
+		(void)*(volatile uint32_t *)context->busy_poll;
+}
+
 static int vhfi_poll_cq(struct ibv_cq *ibcq, int most, struct ibv_wc *wc)
 {
 	struct vhfi_cq *cq = to_vhfi_cq(ibcq);
@@ -106,6 +125,7 @@ static int vhfi_poll_cq(struct ibv_cq *ibcq, int most, struct ibv_wc *wc)
 	while (count < most && vhfi_take_completion(cq, &wc[count]))
 		count++;
 	pthread_mutex_unlock(&cq->lock);
+	vhfi_note_poll(ibcq->context, !count);
 	return count;
 }
 
@@ -135,6 +155,7 @@ static int vhfi_start_poll(struct ibv_cq_ex *ibcq, struct ibv_poll_cq_attr *attr
 	err = vhfi_next_poll(ibcq);
 	if (err)
 		vhfi_end_poll(ibcq);
+	vhfi_note_poll(ibcq->context, err);
 	return err;
 }
 

@@ -56,9 +56,11 @@ static int vhfi_query_rt_values(struct ibv_context *context, struct ibv_values_e
 
 static void vhfi_free_context(struct ibv_context *ibctx)
 {
-	struct verbs_context *context = verbs_get_ctx(ibctx);
+	struct vhfi_context *context = to_vhfi_context(ibctx);
 
-	verbs_uninit_context(context);
+	if (context->busy_poll)
+		munmap(context->busy_poll, sizeof(*context->busy_poll));
+	verbs_uninit_context(&context->verbs);
 	free(context);
 }
 
@@ -72,9 +74,10 @@ static const struct verbs_context_ops vhfi_device_ops = {
 static struct verbs_context *vhfi_alloc_context(struct ibv_device *device, int cmd_fd,
 						void *private_data)
 {
-	struct { struct verbs_context verbs; } *context;
 	struct ib_uverbs_get_context_resp resp;
+	struct vhfi_context *context;
 	struct ibv_get_context cmd;
+	void *page;
 	int err;
 
 	context = verbs_init_and_alloc_context(device, cmd_fd, context, verbs, RDMA_DRIVER_HFI1);
@@ -88,11 +91,16 @@ static struct verbs_context *vhfi_alloc_context(struct ibv_device *device, int c
 	verbs_set_ops(&context->verbs, &vhfi_send_ops);
 
 	err = ibv_cmd_get_context(&context->verbs, &cmd, sizeof(cmd), &resp, sizeof(resp));
-	if (!err)
-		return &context->verbs;
-	vhfi_free_context(&context->verbs.context);
-	errno = err;
-	return NULL;
+	if (err) {
+		vhfi_free_context(&context->verbs.context);
+		errno = err;
+		return NULL;
+	}
+	page = mmap(NULL, sizeof(*context->busy_poll), PROT_READ, MAP_SHARED, cmd_fd,
+		    VHFI_BUSY_POLL_OFFSET);
+	if (page != MAP_FAILED)
+		context->busy_poll = page;
+	return &context->verbs;
 }
 
 /* Whether the environment asks for the stock provider. */

@@ -27,6 +27,16 @@ struct vhfi_mapping {
 	size_t length;
 };
 
+struct vhfi_context {
+	struct verbs_context verbs;
+	/* The device's busy poll BAR, or NULL if it has none. */
+	uint32_t *busy_poll;
+	/* How many polls of any of the CQs have found nothing, since one last found something. */
+	atomic_uint empty_polls;
+};
+
+#define to_vhfi_context(ibctx)	container_of(ibctx, struct vhfi_context, verbs.context)
+
 struct vhfi_ah {
 	struct ibv_ah ibv;
 	struct vhfi_wqe_ud address;

@@ -5,7 +5,7 @@
  * Looking an address up costs a third of what copying a packet does, so each
  * direction caches its mapping of the RAM that it last reached.  A cache pins
  * one state of the guest's memory map, so it is dropped after every step
- * and every register write.
+ * and every copy.
  *
  * An access that misses the cache takes the big lock.  It may go through an
  * IOMMU, which raises its fault interrupt from the calling thread.

@@ -20,6 +20,9 @@
 /* Where x86 takes interrupt messages. */
 #define VHFI_APIC_WINDOW    0xfee00000
 #define VHFI_APIC_SIZE      0x100000
+/* How long a busy poll waits for work, and for how long it counts as recent. */
+#define BUSY_POLL_US        20
+#define BUSY_POLL_RECENT_US 1000
 
 static void vhfi_notify(void *opaque)
 {
@@ -38,6 +41,7 @@ static void vhfi_host_interrupt(void *opaque)
     VhfiState *s = ((VhfiDma *)opaque)->device;
     uint64_t address;
 
+    s->interrupted = true;
     bql_lock();
     address = msix_get_message(&s->parent_obj, VHFI_VECTOR).address;
     trace_vhfi_interrupt(s->lid, address);
@@ -83,10 +87,27 @@ static uint64_t vhfi_register_read(void *opaque, hwaddr offset, unsigned size)
     return value;
 }
 
+/*
+ * Waking the device thread costs an emulated CPU more than the work does.  The
+ * exception is the doorbells of single posts, which the thread serves in
+ * batches, unless the poster is about to busy poll anyway.
+ */
+static bool vhfi_writer_works(VhfiState *s, hwaddr offset)
+{
+    if (!tcg_enabled() || !s->adapter) {
+        return false;
+    }
+    return offset == VHFI_REG_ARM ||
+           (offset == VHFI_REG_SEND_POSTED &&
+            (!vhfi_adapter_is_armed(s->adapter) ||
+             g_get_monotonic_time() - s->busy_polled_at < BUSY_POLL_RECENT_US));
+}
+
 static void vhfi_register_write(void *opaque, hwaddr offset, uint64_t value,
                                 unsigned size)
 {
     VhfiState *s = opaque;
+    bool works = vhfi_writer_works(s, offset) && vhfi_take_over(s);
 
     trace_vhfi_register_write(s->lid, offset, size, value);
     if (s->adapter && !vhfi_adapter_write(s->adapter, offset, size, value)) {
@@ -94,6 +115,9 @@ static void vhfi_register_write(void *opaque, hwaddr offset, uint64_t value,
     }
     if (offset == VHFI_REG_COPY) {
         vhfi_dma_drop_caches(&s->register_dma);
+    }
+    if (works) {
+        vhfi_hand_back(s, 0);
     }
 }
 
@@ -103,6 +127,34 @@ static const MemoryRegionOps vhfi_register_ops = {
     .endianness = DEVICE_LITTLE_ENDIAN,
     .valid = { .min_access_size = 4, .max_access_size = 8 },
     .impl = { .min_access_size = 4, .max_access_size = 8 },
+};
+
+static uint64_t vhfi_busy_poll_read(void *opaque, hwaddr offset, unsigned size)
+{
+    VhfiState *s = opaque;
+
+    s->busy_polled_at = g_get_monotonic_time();
+    if (vhfi_take_over(s)) {
+        vhfi_hand_back(s, BUSY_POLL_US);
+    } else {
+        /* The device thread is at work, and may be waiting for this core. */
+        bql_unlock();
+        g_thread_yield();
+        bql_lock();
+    }
+    return 0;
+}
+
+static void vhfi_busy_poll_write(void *opaque, hwaddr offset, uint64_t value,
+                                 unsigned size)
+{
+    vhfi_log_bad_access(opaque, "write", offset, size);
+}
+
+static const MemoryRegionOps vhfi_busy_poll_ops = {
+    .read = vhfi_busy_poll_read,
+    .write = vhfi_busy_poll_write,
+    .endianness = DEVICE_LITTLE_ENDIAN,
 };
 
 static void vhfi_vm_state_changed(void *opaque, bool running, RunState state)
@@ -203,6 +255,15 @@ static bool vhfi_init_function(VhfiState *s, Error **errp)
     pci_register_bar(pci, VHFI_REG_BAR,
                      PCI_BASE_ADDRESS_SPACE_MEMORY |
                      PCI_BASE_ADDRESS_MEM_TYPE_64, &s->registers);
+    if (tcg_enabled()) {
+        memory_region_init_io(&s->busy_poll, OBJECT(s), &vhfi_busy_poll_ops, s,
+                              "vhfi-busy-poll", VHFI_PAGE_SIZE);
+        pci_register_bar(pci, VHFI_BUSY_POLL_BAR, PCI_BASE_ADDRESS_SPACE_MEMORY,
+                         &s->busy_poll);
+        /* Both drop the big lock, and their DMA cannot lead back here. */
+        s->busy_poll.disable_reentrancy_guard = true;
+        s->registers.disable_reentrancy_guard = true;
+    }
     if (pci_bus_is_express(pci_get_bus(pci)) &&
         pcie_endpoint_cap_init(pci, 0) > 0) {
         pcie_cap_flr_init(pci);

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The device thread, and the lock through which other threads use the adapter.
+ * The device thread, the lock through which other threads use the adapter, and
+ * virtual CPUs that stand in for the thread.
  */
 #include "qemu/osdep.h"
+#include "hw/core/cpu.h"
 #include "qemu/main-loop.h"
 #include "qemu/rcu.h"
 #include "vhfi.h"
@@ -16,6 +18,8 @@
  */
 #define SLOW_YIELD_US       500
 #define PAUSE_PER_SLOW_US   10
+/* A busy poll returns to the guest by then, even if packets keep coming. */
+#define LONGEST_BUSY_POLL_US 200
 
 typedef struct Poll {
     int64_t until;
@@ -59,11 +63,15 @@ static void work_or_wait(VhfiState *s, Poll *poll)
     if (worked) {
         extend_poll(s, poll);
     } else if (poll->until) {
+        qemu_mutex_unlock(&s->lock);
         yield_cpu(poll);
+        qemu_mutex_lock(&s->lock);
     } else {
+        s->wait = &wait;
         qemu_mutex_unlock(&s->lock);
         vhfi_wait_sleep(&wait);
         qemu_mutex_lock(&s->lock);
+        s->wait = NULL;
         vhfi_adapter_finish_wait(s->adapter, &wait);
     }
 }
@@ -112,6 +120,58 @@ void vhfi_unlock(VhfiState *s)
     }
     qemu_cond_signal(&s->released);
     qemu_mutex_unlock(&s->lock);
+    object_unref(s);
+}
+
+bool vhfi_take_over(VhfiState *s)
+{
+    static const VhfiWait nothing;
+
+    if (qemu_mutex_trylock(&s->lock)) {
+        return false;
+    }
+    if (!s->adapter || s->quit) {
+        qemu_mutex_unlock(&s->lock);
+        return false;
+    }
+    /* From here on neither the guest nor the peer wakes the device thread. */
+    vhfi_adapter_finish_wait(s->adapter, &nothing);
+    return true;
+}
+
+/* Works until the guest has something to do, or nothing has come for a while. */
+static void busy_poll(VhfiState *s, int64_t poll_us)
+{
+    int64_t now = g_get_monotonic_time();
+    int64_t idle_at = now + poll_us;
+    int64_t end = now + LONGEST_BUSY_POLL_US;
+    bool worked;
+
+    s->interrupted = false;
+    do {
+        worked = vhfi_adapter_step(s->adapter, now);
+        vhfi_dma_drop_caches(&s->thread_dma);
+        now = g_get_monotonic_time();
+    } while (poll_us && now < (worked ? end : idle_at) && !s->interrupted &&
+             !qatomic_read(&current_cpu->interrupt_request));
+}
+
+void vhfi_hand_back(VhfiState *s, int64_t poll_us)
+{
+    VhfiWait wait;
+
+    /* The device can be unplugged while the big lock is dropped. */
+    object_ref(s);
+    bql_unlock();
+    busy_poll(s, poll_us);
+    /* This asks for wake-ups again, and the thread's sleep must fit them. */
+    if (s->wait && (vhfi_adapter_work(s->adapter, &wait) ||
+                    !vhfi_wait_covers(s->wait, &wait))) {
+        vhfi_adapter_end_sleep(s->adapter);
+    }
+    vhfi_dma_drop_caches(&s->thread_dma);
+    qemu_mutex_unlock(&s->lock);
+    bql_lock();
     object_unref(s);
 }
 

@@ -37,6 +37,8 @@ struct VhfiState {
     VhfiPortConfig port_config;
 
     MemoryRegion registers;
+    MemoryRegion busy_poll;
+    int64_t busy_polled_at;
     VMChangeStateEntry *vm_state;
     QEMUBH *notify_later;
     /* NULL unless realized.  Set under the big lock, with no thread running. */
@@ -56,6 +58,9 @@ struct VhfiState {
     unsigned waiters;
     QemuCond released;
     bool quit;
+    /* What the device thread sleeps on.  NULL while it is awake. */
+    const VhfiWait *wait;
+    bool interrupted;
     /* Set only while one thread holds both @lock and the big lock. */
     bool in_function_reset;
 
@@ -70,6 +75,12 @@ void vhfi_thread_stop(VhfiState *s);
 /* Takes @lock from the device thread.  Returns false if it is not realized. */
 bool vhfi_lock(VhfiState *s);
 void vhfi_unlock(VhfiState *s);
+/*
+ * A virtual CPU does the device thread's work between these two, unless the
+ * first returns false.  The second also waits up to @poll_us for more work.
+ */
+bool vhfi_take_over(VhfiState *s);
+void vhfi_hand_back(VhfiState *s, int64_t poll_us);
 
 bool vhfi_dma_from_guest(void *opaque, uint64_t addr, void *data,
                          size_t length);

@@ -16,6 +16,9 @@
 /* The adapter has one port. */
 #define VHFI_PORT_NUM		1
 
+/* The mmap() offset of the device's busy poll BAR, which is one page. */
+#define VHFI_BUSY_POLL_OFFSET	(1ULL << 44)
+
 /* A send flag has the same bit in libibverbs and in the kernel. */
 #define VHFI_SEND_FLAGS		0xf
 

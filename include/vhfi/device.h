@@ -16,6 +16,8 @@
 #define VHFI_REG_BAR_SIZE	0x1000
 #define VHFI_MSIX_BAR		2
 #define VHFI_MSIX_VECTORS	1
+/* Not always there.  A read lends the reader's CPU to the device, and gives zero. */
+#define VHFI_BUSY_POLL_BAR	4
 
 #define VHFI_INTERFACE_VERSION	1
 
@@ -35,7 +37,7 @@
  * VHFI_COALESCE_ENTRIES are waiting.
  */
 #define VHFI_STREAM_ENTRIES	3
-#define VHFI_COALESCE_ENTRIES	8
+#define VHFI_COALESCE_ENTRIES	4
 #define VHFI_COALESCE_US	200
 /* The most packets that wait in the reorder buffer, for all flows together. */
 #define VHFI_REORDER_PACKETS	1792
@@ -248,7 +250,10 @@ enum vhfi_recv_type {
 /* Consecutive packets of a flow that have not arrived. */
 struct vhfi_tid_missing {
 	__le32 flow_psn;
-	__le32 packets;
+	__le16 packets;
+	/* Silence is the only sign of a loss, so the packets may be merely late. */
+	__u8 probe;
+	__u8 reserved;
 };
 
 /* An entry of the receive ring. */

@@ -167,6 +167,11 @@ void vhfi_adapter_wake(VhfiAdapter *adapter)
     }
 }
 
+void vhfi_adapter_end_sleep(VhfiAdapter *adapter)
+{
+    eventfd_write(adapter->doorbell, 1);
+}
+
 bool vhfi_adapter_is_streaming(const VhfiAdapter *adapter)
 {
     return adapter->interrupt.streaming;

@@ -29,6 +29,8 @@ bool vhfi_adapter_read(VhfiAdapter *adapter, uint64_t offset, unsigned size,
                        uint64_t *value);
 bool vhfi_adapter_write(VhfiAdapter *adapter, uint64_t offset, unsigned size,
                         uint64_t value);
+/* The driver polls with the interrupt disarmed. */
+bool vhfi_adapter_is_armed(const VhfiAdapter *adapter);
 /* Halts the adapter if it is started, even if bus mastering soon returns. */
 void vhfi_adapter_bus_master_off(VhfiAdapter *adapter);
 /* Ends the owner's sleep.  Costs no system call if it is awake. */
@@ -51,5 +53,7 @@ bool vhfi_adapter_step(VhfiAdapter *adapter, int64_t now);
  */
 bool vhfi_adapter_work(VhfiAdapter *adapter, VhfiWait *wait);
 void vhfi_adapter_finish_wait(VhfiAdapter *adapter, const VhfiWait *wait);
+/* Wakes an earlier owner, whose wait this one has finished for it. */
+void vhfi_adapter_end_sleep(VhfiAdapter *adapter);
 
 #endif

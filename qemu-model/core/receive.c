@@ -83,10 +83,13 @@ static void post(VhfiAdapter *adapter, enum vhfi_recv_type type,
 }
 
 static void post_missing(VhfiAdapter *adapter, unsigned flow, uint32_t tag,
-                         VhfiGap gap)
+                         VhfiGap gap, bool probe)
 {
-    struct vhfi_tid_missing missing = { htole32(gap.psn),
-                                        htole32(gap.packets) };
+    struct vhfi_tid_missing missing = {
+        .flow_psn = htole32(gap.psn),
+        .packets = htole16(gap.packets),
+        .probe = probe,
+    };
     VHFI_UNINITIALIZED struct vhfi_recv_entry entry;
 
     memset(&entry, 0, ENTRY_HEAD);
@@ -154,7 +157,7 @@ static void receive_early(VhfiAdapter *adapter, const VhfiPacket *packet,
                              &gap) : VHFI_REORDER_NO_ROOM) {
     case VHFI_REORDER_BUFFERED:
         if (gap.packets) {
-            post_missing(adapter, outcome->flow, outcome->tag, gap);
+            post_missing(adapter, outcome->flow, outcome->tag, gap, false);
         }
         break;
     case VHFI_REORDER_DUPLICATE:
@@ -253,9 +256,11 @@ static void receive_packet(VhfiAdapter *adapter, const VhfiPacket *packet)
     }
 }
 
-static void probe_flows(VhfiAdapter *adapter)
+/* Returns whether a probe was due.  That is work, since it may fill the ring. */
+static bool probe_flows(VhfiAdapter *adapter)
 {
     uint32_t flows = vhfi_reorder_begin_probe(&adapter->reorder, adapter->now);
+    bool due = flows;
 
     for (; flows && adapter->started && has_room(adapter); flows &= flows - 1) {
         unsigned flow = __builtin_ctz(flows);
@@ -264,9 +269,11 @@ static void probe_flows(VhfiAdapter *adapter)
         if (slot) {
             post_missing(adapter, flow, slot->tag,
                          vhfi_reorder_probe(&adapter->reorder, slot,
-                                            adapter->tid.flows[flow].expected));
+                                            adapter->tid.flows[flow].expected),
+                         true);
         }
     }
+    return due;
 }
 
 bool vhfi_receive_batch(VhfiAdapter *adapter)
@@ -292,7 +299,7 @@ bool vhfi_receive_batch(VhfiAdapter *adapter)
             post_reports(adapter);
         }
         if (!packet) {
-            probe_flows(adapter);
+            done += probe_flows(adapter);
             break;
         }
         receive_packet(adapter, packet);

@@ -76,6 +76,11 @@ bool vhfi_adapter_read(VhfiAdapter *adapter, uint64_t offset, unsigned size,
     return false;
 }
 
+bool vhfi_adapter_is_armed(const VhfiAdapter *adapter)
+{
+    return adapter->regs.armed;
+}
+
 void vhfi_adapter_bus_master_off(VhfiAdapter *adapter)
 {
     adapter->regs.bus_master_lost = true;

@@ -87,7 +87,7 @@ void vhfi_reorder_note_slot(VhfiReorder *reorder, const struct vhfi_desc *desc,
     if (flags & VHFI_DESC_PROBE) {
         reorder->probed_flows |= 1U << flow;
         note_activity(reorder, now);
-    } else if (!reorder->flows[flow].count) {
+    } else {
         reorder->probed_flows &= ~(1U << flow);
     }
 }
@@ -170,7 +170,6 @@ VhfiReorderVerdict vhfi_reorder_add(VhfiReorder *reorder,
     *place_of(flow, outcome->psn) = copy_packet(reorder, packet);
     flow->count++;
     reorder->count++;
-    reorder->probed_flows |= 1U << outcome->flow;
     note_activity(reorder, now);
     return VHFI_REORDER_BUFFERED;
 }

@@ -18,6 +18,8 @@
 #include "link/warning.h"
 
 #define LIFETIME_US (VHFI_PACKET_LIFETIME_MS * G_TIME_SPAN_MILLISECOND)
+/* A peer that is polling can start on so many packets before a batch ends. */
+#define SHOW_PACKETS 16
 
 struct VhfiPort {
     _Atomic uint16_t lid;
@@ -31,6 +33,7 @@ struct VhfiPort {
 
     int64_t now;
     bool moved;
+    unsigned unshown;
     uint32_t link_changes_seen;
 
     VhfiOutput outputs[VHFI_NUM_OUTPUTS];
@@ -186,6 +189,14 @@ static void record_sent(VhfiPort *port, const VhfiPacket *packet)
     }
 }
 
+/* Call this before the peer sees a packet, or its reply could come first. */
+static void flush_capture(VhfiPort *port)
+{
+    if (port->capture) {
+        vhfi_capture_flush(port->capture);
+    }
+}
+
 void vhfi_port_commit(VhfiPort *port, uint32_t length)
 {
     VhfiPacket packet;
@@ -195,6 +206,11 @@ void vhfi_port_commit(VhfiPort *port, uint32_t length)
     record_sent(port, &packet);
     if (pass_faults(port, VHFI_TX, &packet)) {
         transmit(port, &packet);
+    }
+    if (++port->unshown == SHOW_PACKETS) {
+        port->unshown = 0;
+        flush_capture(port);
+        vhfi_ring_show(&port->outputs[VHFI_OUTPUT_CABLE].ring);
     }
     port->moved = true;
 }
@@ -296,12 +312,8 @@ void vhfi_port_begin(VhfiPort *port, int64_t now)
 bool vhfi_port_flush(VhfiPort *port)
 {
     transmit_ready(port);
-    /*
-     * Flush the capture first, so that no reply is recorded before its request.
-     */
-    if (port->capture) {
-        vhfi_capture_flush(port->capture);
-    }
+    port->unshown = 0;
+    flush_capture(port);
     if (port->cable) {
         vhfi_cable_publish(port->cable);
     }
@@ -407,9 +419,7 @@ bool vhfi_port_inject(VhfiPort *port, const char *hex, GError **error)
         record_sent(port, &packet);
         vhfi_fault_queue_insert(queue, &packet);
     }
-    if (port->capture) {
-        vhfi_capture_flush(port->capture);
-    }
+    flush_capture(port);
     return true;
 }
 

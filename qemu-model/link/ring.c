@@ -51,6 +51,14 @@ struct vhfi_link_frame *vhfi_ring_peek(VhfiRing *ring)
     return vhfi_ring_peek_past(ring, 0);
 }
 
+void vhfi_ring_show(VhfiRing *ring)
+{
+    if (ring->frames) {
+        atomic_store_explicit(&ring->ours->count, ring->count,
+                              memory_order_release);
+    }
+}
+
 /*
  * The accesses here, in refresh_limit() and in vhfi_ring_set_sleeping() are
  * sequentially consistent: either the sleeper sees the count, or we see it.

@@ -37,6 +37,8 @@ static inline void vhfi_ring_advance(VhfiRing *ring)
     ring->count++;
 }
 
+/* Lets an end that is awake go on.  vhfi_ring_publish() must still follow. */
+void vhfi_ring_show(VhfiRing *ring);
 /* Returns whether the other end must be woken. */
 bool vhfi_ring_publish(VhfiRing *ring);
 void vhfi_ring_set_sleeping(VhfiRing *ring, bool sleeping);

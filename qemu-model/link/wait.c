@@ -20,6 +20,17 @@ void vhfi_wait_until(VhfiWait *wait, int64_t deadline)
     wait->deadline = MIN(wait->deadline, deadline);
 }
 
+bool vhfi_wait_covers(const VhfiWait *wait, const VhfiWait *other)
+{
+    bool covers = wait->deadline <= other->deadline &&
+                  wait->num_fds == other->num_fds;
+
+    for (unsigned i = 0; covers && i < wait->num_fds; i++) {
+        covers = wait->fds[i].fd == other->fds[i].fd;
+    }
+    return covers;
+}
+
 void vhfi_wait_sleep(VhfiWait *wait)
 {
     struct timespec timeout;

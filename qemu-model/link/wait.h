@@ -19,6 +19,8 @@ typedef struct VhfiWait {
 void vhfi_wait_init(VhfiWait *wait);
 void vhfi_wait_for_fd(VhfiWait *wait, int fd);
 void vhfi_wait_until(VhfiWait *wait, int64_t deadline);
+/* Whether a sleep on @wait ends no later than one on @other would. */
+bool vhfi_wait_covers(const VhfiWait *wait, const VhfiWait *other);
 void vhfi_wait_sleep(VhfiWait *wait);
 /* Whether the sleep found input or a hang-up on @fd. */
 bool vhfi_wait_saw(const VhfiWait *wait, int fd);

@@ -16,6 +16,8 @@
 #include "wq/wq.h"
 
 #define VHFI_RECV_BUDGET	64
+/* Half of the READs that a QP may have outstanding, so that both ends have some to work on. */
+#define VHFI_RECV_BATCH		(VHFI_MAX_RD_ATOMIC / 2)
 #define VHFI_READY_BUDGET	128
 
 /* Returns whether the budget ran out. */
@@ -68,11 +70,17 @@ static void vhfi_wake_senders(struct vhfi_dev *dev)
 	}
 }
 
+/* What is left of a poll's receive entries. */
+struct vhfi_recv_work {
+	u32 pending;
+	u32 budget;
+};
+
 /*
- * While "receiving" is set no request starts, so no reply can leave before its message's ACK.
- * Returns whether the budget ran out.
+ * Ends early if QPs have become ready, so that what they send overlaps the rest of the poll.  While
+ * "receiving" is set no request starts, so no reply can leave before its message's ACK.
  */
-static bool vhfi_receive_batch(struct vhfi_dev *dev, u32 pending)
+static void vhfi_receive_batch(struct vhfi_dev *dev, struct vhfi_recv_work *work)
 {
 	struct rvt_qp *qp, *next;
 	u32 i;
@@ -80,11 +88,15 @@ static bool vhfi_receive_batch(struct vhfi_dev *dev, u32 pending)
 	WRITE_ONCE(dev->receiving, true);
 	/* A program that sees any of this batch's data sees the flag too. */
 	smp_wmb();
-	for (i = 0; pending && i < VHFI_RECV_BUDGET; i++) {
-		u32 entries = vhfi_receive(dev, vhfi_hw_recv_peek(&dev->hw), i == 0);
+	for (i = 0; work->pending && work->budget; i++, work->budget--) {
+		u32 entries;
 
+		if (i >= VHFI_RECV_BATCH && !list_empty(&dev->ready.qps))
+			break;
+		entries = vhfi_receive(dev, vhfi_hw_recv_peek(&dev->hw),
+				       work->budget == VHFI_RECV_BUDGET);
 		vhfi_hw_recv_consume(&dev->hw, entries);
-		pending -= entries;
+		work->pending -= entries;
 	}
 	vhfi_poll_lock_qp(dev, NULL);
 
@@ -97,14 +109,13 @@ static bool vhfi_receive_batch(struct vhfi_dev *dev, u32 pending)
 	}
 	/* Pairs with the barrier in vhfi_begin_request(). */
 	smp_store_release(&dev->receiving, false);
-	return pending;
 }
 
 /* Returns true if another poll must follow.  Otherwise the interrupt is armed. */
 static bool vhfi_poll(struct vhfi_dev *dev)
 {
+	struct vhfi_recv_work work = { .budget = VHFI_RECV_BUDGET };
 	unsigned long flags;
-	u32 pending;
 	bool more;
 
 	spin_lock_irqsave(&dev->poll_lock, flags);
@@ -114,14 +125,19 @@ static bool vhfi_poll(struct vhfi_dev *dev)
 
 	vhfi_port_check_link(dev);
 	/* Count the packets first, so that a request's descriptor completes before its ACK. */
-	pending = vhfi_hw_recv_pending(&dev->hw);
+	work.pending = vhfi_hw_recv_pending(&dev->hw);
 	vhfi_complete_descriptors(dev);
 	vhfi_wake_senders(dev);
-	more = vhfi_receive_batch(dev, pending);
-	more |= vhfi_progress_ready(dev);
+	for (;;) {
+		vhfi_receive_batch(dev, &work);
+		more = vhfi_progress_ready(dev);
+		vhfi_hw_doorbell(&dev->hw);
+		if (more || !work.pending || !work.budget)
+			break;
+		vhfi_ready_list_begin(&dev->ready);
+	}
 
-	vhfi_hw_doorbell(&dev->hw);
-	more |= vhfi_hw_needs_poll(&dev->hw);
+	more |= work.pending || vhfi_hw_needs_poll(&dev->hw);
 	vhfi_hw_acknowledge(&dev->hw, !more);
 	rcu_read_unlock();
 	WRITE_ONCE(dev->poll_cpu, -1);

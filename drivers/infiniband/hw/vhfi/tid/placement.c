@@ -76,10 +76,11 @@ void vhfi_flow_ask_again(struct rvt_qp *qp, struct vhfi_flow *flow,
 			 const struct vhfi_recv_entry *report, vhfi_ask_fn *ask)
 {
 	const struct vhfi_tid_missing *missing = (const void *)report->packet;
-	u32 end = le32_to_cpu(missing->flow_psn) + le32_to_cpu(missing->packets);
+	u32 end = le32_to_cpu(missing->flow_psn) + le16_to_cpu(missing->packets);
 	unsigned int i;
 
-	flow->lossy_until = get_jiffies_64() + VHFI_LOSSY_JIFFIES;
+	if (!missing->probe)
+		flow->lossy_until = get_jiffies_64() + VHFI_LOSSY_JIFFIES;
 	for (i = 0; i < flow->count && vhfi_segment_at(flow, i)->requested; i++) {
 		const struct vhfi_segment *segment = vhfi_segment_at(flow, i);
 		u32 from = max(le32_to_cpu(missing->flow_psn), segment->flow_psn);

@@ -125,6 +125,7 @@ static void vhfi_request_missing(struct rvt_qp *qp, const struct vhfi_segment *s
 	wqe = rvt_get_swqe_ptr(qp, index);
 	vhfi_build_request(qp, tx, wqe, segment, skipped, packets);
 	tx->work.flags |= VHFI_DESC_LAST_ACK_REQ;
+	tx->ack_requested = true;
 	vhfi_tx_post(qp, tx);
 	vhfi_count(vhfi_qp_dev(qp), retries);
 	vhfi_record_retry(qp, wqe, vhfi_psn_add(segment->psn, skipped), VHFI_RESTART_SELECTIVE);

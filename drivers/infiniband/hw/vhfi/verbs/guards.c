@@ -117,6 +117,8 @@ static int vhfi_mmap(struct ib_ucontext *context, struct vm_area_struct *vma)
 	const struct vm_operations_struct *core_ops = vma->vm_ops;
 	int err;
 
+	if (vma->vm_pgoff == VHFI_BUSY_POLL_OFFSET >> PAGE_SHIFT)
+		return vhfi_mmap_busy_poll(context, vma);
 	if (vma->vm_pgoff >= VHFI_FIRST_RING_PAGE)
 		return vhfi_mmap_user_ring(context, vma);
 	err = vhfi_from_ibdev(context->device)->rvt.mmap(context, vma);
