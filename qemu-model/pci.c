@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* The PCI Express function: configuration, BARs, MSI-X and reset. */
 #include "qemu/osdep.h"
+#include "hw/core/cpu.h"
 #include "hw/pci/msi.h"
 #include "hw/pci/msix.h"
 #include "hw/pci/pcie.h"
@@ -87,14 +88,21 @@ static uint64_t vhfi_register_read(void *opaque, hwaddr offset, unsigned size)
     return value;
 }
 
+/* Other devices and debuggers do not expect the big lock to be dropped. */
+static bool vhfi_is_from_emulated_cpu(MemTxAttrs attrs)
+{
+    return tcg_enabled() && current_cpu && !attrs.unspecified &&
+           !attrs.requester_id;
+}
+
 /*
  * Waking the device thread costs an emulated CPU more than the work does.  The
  * exception is the doorbells of single posts, which the thread serves in
  * batches, unless the poster is about to busy poll anyway.
  */
-static bool vhfi_writer_works(VhfiState *s, hwaddr offset)
+static bool vhfi_writer_works(VhfiState *s, hwaddr offset, MemTxAttrs attrs)
 {
-    if (!tcg_enabled() || !s->adapter) {
+    if (!s->adapter || !vhfi_is_from_emulated_cpu(attrs)) {
         return false;
     }
     return offset == VHFI_REG_ARM ||
@@ -103,11 +111,12 @@ static bool vhfi_writer_works(VhfiState *s, hwaddr offset)
              g_get_monotonic_time() - s->busy_polled_at < BUSY_POLL_RECENT_US));
 }
 
-static void vhfi_register_write(void *opaque, hwaddr offset, uint64_t value,
-                                unsigned size)
+static MemTxResult vhfi_register_write(void *opaque, hwaddr offset,
+                                       uint64_t value, unsigned size,
+                                       MemTxAttrs attrs)
 {
     VhfiState *s = opaque;
-    bool works = vhfi_writer_works(s, offset) && vhfi_take_over(s);
+    bool works = vhfi_writer_works(s, offset, attrs) && vhfi_take_over(s);
 
     trace_vhfi_register_write(s->lid, offset, size, value);
     if (s->adapter && !vhfi_adapter_write(s->adapter, offset, size, value)) {
@@ -119,20 +128,27 @@ static void vhfi_register_write(void *opaque, hwaddr offset, uint64_t value,
     if (works) {
         vhfi_hand_back(s, 0);
     }
+    return MEMTX_OK;
 }
 
 static const MemoryRegionOps vhfi_register_ops = {
     .read = vhfi_register_read,
-    .write = vhfi_register_write,
+    .write_with_attrs = vhfi_register_write,
     .endianness = DEVICE_LITTLE_ENDIAN,
     .valid = { .min_access_size = 4, .max_access_size = 8 },
     .impl = { .min_access_size = 4, .max_access_size = 8 },
 };
 
-static uint64_t vhfi_busy_poll_read(void *opaque, hwaddr offset, unsigned size)
+static MemTxResult vhfi_busy_poll_read(void *opaque, hwaddr offset,
+                                       uint64_t *value, unsigned size,
+                                       MemTxAttrs attrs)
 {
     VhfiState *s = opaque;
 
+    *value = 0;
+    if (!vhfi_is_from_emulated_cpu(attrs)) {
+        return MEMTX_OK;
+    }
     s->busy_polled_at = g_get_monotonic_time();
     if (vhfi_take_over(s)) {
         vhfi_hand_back(s, BUSY_POLL_US);
@@ -142,7 +158,7 @@ static uint64_t vhfi_busy_poll_read(void *opaque, hwaddr offset, unsigned size)
         g_thread_yield();
         bql_lock();
     }
-    return 0;
+    return MEMTX_OK;
 }
 
 static void vhfi_busy_poll_write(void *opaque, hwaddr offset, uint64_t value,
@@ -152,7 +168,7 @@ static void vhfi_busy_poll_write(void *opaque, hwaddr offset, uint64_t value,
 }
 
 static const MemoryRegionOps vhfi_busy_poll_ops = {
-    .read = vhfi_busy_poll_read,
+    .read_with_attrs = vhfi_busy_poll_read,
     .write = vhfi_busy_poll_write,
     .endianness = DEVICE_LITTLE_ENDIAN,
 };
@@ -260,7 +276,7 @@ static bool vhfi_init_function(VhfiState *s, Error **errp)
                               "vhfi-busy-poll", VHFI_PAGE_SIZE);
         pci_register_bar(pci, VHFI_BUSY_POLL_BAR, PCI_BASE_ADDRESS_SPACE_MEMORY,
                          &s->busy_poll);
-        /* Both drop the big lock, and their DMA cannot lead back here. */
+        /* Other CPUs get in while these drop the big lock.  DMA cannot. */
         s->busy_poll.disable_reentrancy_guard = true;
         s->registers.disable_reentrancy_guard = true;
     }

@@ -127,7 +127,7 @@ bool vhfi_take_over(VhfiState *s)
 {
     static const VhfiWait nothing;
 
-    if (qemu_mutex_trylock(&s->lock)) {
+    if (qatomic_read(&s->waiters) || qemu_mutex_trylock(&s->lock)) {
         return false;
     }
     if (!s->adapter || s->quit) {
@@ -158,6 +158,8 @@ static void busy_poll(VhfiState *s, int64_t poll_us)
 
 void vhfi_hand_back(VhfiState *s, int64_t poll_us)
 {
+    /* A new link's socket may have the old one's number. */
+    uint32_t link_changes = vhfi_port_link_changes(s->port);
     VhfiWait wait;
 
     /* The device can be unplugged while the big lock is dropped. */
@@ -166,7 +168,8 @@ void vhfi_hand_back(VhfiState *s, int64_t poll_us)
     busy_poll(s, poll_us);
     /* This asks for wake-ups again, and the thread's sleep must fit them. */
     if (s->wait && (vhfi_adapter_work(s->adapter, &wait) ||
-                    !vhfi_wait_covers(s->wait, &wait))) {
+                    !vhfi_wait_covers(s->wait, &wait) ||
+                    link_changes != vhfi_port_link_changes(s->port))) {
         vhfi_adapter_end_sleep(s->adapter);
     }
     vhfi_dma_drop_caches(&s->thread_dma);

@@ -91,7 +91,7 @@ enum vhfi_register {
 enum vhfi_command {
 	/* Zero the indices, write the status block and begin to move packets. */
 	VHFI_CMD_START = 1,
-	/* Forget rings, flows and slots.  No DMA or interrupt follows. */
+	/* Forget rings, flows and slots.  No interrupt follows, and no DMA but copies. */
 	VHFI_CMD_STOP = 2,
 	/*
 	 * Idle a flow and free its slots.  VHFI_DESC_SLOT descriptors for it
