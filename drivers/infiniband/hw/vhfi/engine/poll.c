@@ -132,7 +132,7 @@ static bool vhfi_poll(struct vhfi_dev *dev)
 		vhfi_receive_batch(dev, &work);
 		more = vhfi_progress_ready(dev);
 		vhfi_hw_doorbell(&dev->hw);
-		if (more || !work.pending || !work.budget)
+		if (!work.pending || !work.budget)
 			break;
 		vhfi_ready_list_begin(&dev->ready);
 	}

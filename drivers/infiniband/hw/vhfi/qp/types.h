@@ -117,6 +117,8 @@ struct vhfi_tx {
 	/* Whether the packets ask for an ACK, and the last PSN that does. */
 	bool ack_requested;
 	u32 ack_psn;
+	/* For TID WRITE data: whether this is a selective repeat. */
+	bool repeat;
 	u32 charge;
 	struct vhfi_hw_desc work;
 	struct vhfi_mapping map;

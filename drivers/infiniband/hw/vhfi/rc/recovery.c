@@ -56,8 +56,12 @@ void vhfi_rc_send_complete(struct rvt_qp *qp, const struct vhfi_tx *tx)
 	/* A restart may have moved s_psn back past this descriptor while the device had it. */
 	if (tx->ack_requested && vhfi_psn_diff(tx->ack_psn, qp->s_psn) < 0)
 		priv->rc.ack_psn = tx->ack_psn;
-	/* The timeout starts again each time that TID WRITE data leaves the device. */
-	if (!(qp->s_flags & RVT_S_WAIT_RNR) && (data || !(qp->s_flags & RVT_S_TIMER)))
+	/*
+	 * The timeout starts again each time that TID WRITE data leaves the device, unless that is
+	 * a repeat.  A packet that is always lost has to use up the retries.
+	 */
+	if (!(qp->s_flags & RVT_S_WAIT_RNR) &&
+	    ((data && !tx->repeat) || !(qp->s_flags & RVT_S_TIMER)))
 		vhfi_rearm_timer(qp);
 }
 

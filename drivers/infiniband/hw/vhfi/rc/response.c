@@ -162,8 +162,12 @@ void vhfi_rc_repeat_response(struct rvt_qp *qp, u8 index, const struct vhfi_read
 		.length = vhfi_qp(qp)->rc.responses[index].length,
 		.read = *read,
 	};
-	struct vhfi_tx *tx = vhfi_tx_get(qp, false);
+	struct vhfi_tx *tx;
 
+	/* A probe must not let the READ complete while its entry counts as unanswered. */
+	if (!qp->s_ack_queue[index].sent && read->target.repeat >= vhfi_packets(qp, read->length))
+		return;
+	tx = vhfi_tx_get(qp, false);
 	if (tx && !vhfi_post_response(qp, tx, index, &part, read->target.repeat))
 		vhfi_count_add(vhfi_qp_dev(qp), tid_repeated_packets,
 			       vhfi_packets(qp, part.queued));

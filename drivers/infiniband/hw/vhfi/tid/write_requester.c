@@ -104,6 +104,7 @@ static int vhfi_post_granted(struct rvt_qp *qp, struct vhfi_tx *tx, struct vhfi_
 
 	tx->requester = qp;
 	tx->request_index = grant->index;
+	tx->repeat = grant->target.repeat;
 	(*vhfi_write_descs(out, grant->index))++;
 	out->in_device++;
 
