@@ -35,7 +35,9 @@ static void check_missing(const struct vhfi_recv_entry *entry)
     g_assert_cmpuint(entry->flow_psn, ==, flow_psn(a, entry->flow));
     g_assert_cmpuint(missing.flow_psn, >=, entry->flow_psn);
     g_assert_cmpuint(missing.flow_psn, <, vhfi_flow_psn(VHFI_FLOW_GEN_IDLE, 0));
-    g_assert_cmpuint(missing.packets - 1, <, VHFI_FLOW_SEQ_LIMIT);
+    g_assert_cmpuint(missing.packets - 1U, <, VHFI_FLOW_SEQ_LIMIT);
+    g_assert_cmpuint(missing.probe, <=, 1);
+    g_assert_cmpuint(missing.reserved, ==, 0);
 }
 
 static bool host_write(void *is_copy, uint64_t addr, const void *data,

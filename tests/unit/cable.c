@@ -45,6 +45,21 @@ TEST(cable, pull_frees_a_blocked_sender)
     g_assert_cmpuint(status(a).send_retired, ==, 1);
 }
 
+TEST(cable, peer_sees_every_16_packets_within_a_batch)
+{
+    const unsigned outputs = vhfi_port_route(a->port, b->lid), length = 64;
+
+    for (unsigned sent = 1; sent <= 40; sent++) {
+        memset(vhfi_port_reserve(a->port, outputs), 0, length);
+        vhfi_port_commit(a->port, length);
+        vhfi_adapter_step(b->adapter, g_get_monotonic_time());
+        assert_counter(b, rx_packets, sent - sent % 16);
+    }
+    vhfi_port_flush(a->port);
+    run_until_idle();
+    assert_counter(b, rx_packets, 40);
+}
+
 TEST(cable, listener_comes_back)
 {
     node_close(a);

@@ -68,11 +68,13 @@ static struct vhfi_tid_missing missing_of(const struct vhfi_recv_entry *entry)
     g_assert_cmpuint(entry->length, ==, sizeof(missing));
     memcpy(&missing, entry->packet, sizeof(missing));
     g_assert_cmpuint(missing.flow_psn, >=, entry->flow_psn);
+    g_assert_cmpuint(missing.probe, <=, 1);
+    g_assert_cmpuint(missing.reserved, ==, 0);
     missing.flow_psn -= FIRST_PSN;
     return missing;
 }
 
-/* As "missing 1+2, placed 8, gap 9".  A lone number is the expected packet. */
+/* As "missing 1+2, probe 3+1, gap 9".  A lone number is the expected packet. */
 static char *reports(void)
 {
     GString *text = g_string_new(NULL);
@@ -84,8 +86,9 @@ static char *reports(void)
         if (entry->type == VHFI_RECV_TID_MISSING) {
             struct vhfi_tid_missing missing = missing_of(entry);
 
-            g_string_append_printf(text, "missing %u+%u", missing.flow_psn,
-                                   missing.packets);
+            g_string_append_printf(text, "%s %u+%u",
+                                   missing.probe ? "probe" : "missing",
+                                   missing.flow_psn, missing.packets);
         } else {
             g_string_append_printf(text, "%s %u",
                 entry->type == VHFI_RECV_TID_PLACED ? "placed" :
@@ -244,7 +247,7 @@ TEST(reorder, probes_back_off_and_end)
         advance((VHFI_PROBE_US << i) - waited - 1);
         assert_reports("");
         advance(1);
-        assert_reports("missing 3+1");
+        assert_reports("probe 3+1");
         waited = VHFI_PROBE_US << i;
     }
     advance(1000 * MS);
@@ -254,23 +257,32 @@ TEST(reorder, probes_back_off_and_end)
     send_data(3, 1);
     assert_reports("missing 1+2");
     advance(1000 * MS);
-    assert_reports("missing 1+2");
+    assert_reports("probe 1+2");
     send_data(1, 2);
     send_data(4, 4);
     advance(1000 * MS);
     assert_reports("placed 4, placed 8");
 }
 
-TEST(reorder, probes_need_the_flag_or_a_gap)
+TEST(reorder, probes_need_the_flag_on_the_latest_slot)
 {
     begin(1, 4, VHFI_DESC_PROBE);
     post(b, segment(1, 0));
     advance(VHFI_PROBE_US);
     assert_reports("");
     send_data(1, 1);
-    post(b, segment(2, 0));
+    advance(1000 * MS);
+    assert_reports("missing 0+1");
+    post(b, segment(2, VHFI_DESC_PROBE));
+    run_until_idle();
     advance(VHFI_PROBE_US);
-    assert_reports("missing 0+1, missing 0+1");
+    assert_reports("probe 0+1");
+    post(b, segment(3, 0));
+    run_until_idle();
+    advance(1000 * MS);
+    assert_reports("");
+    post(b, segment(4, VHFI_DESC_PROBE));
+    run_until_idle();
     revoke_flow();
     advance(1000 * MS);
     assert_reports("");
@@ -327,7 +339,7 @@ TEST(reorder, probe_waits_for_room)
     for (unsigned i = 0; i < RECV_ENTRIES; i++) {
         g_assert_cmpuint(take(b)->type, ==, VHFI_RECV_EAGER);
     }
-    assert_reports("missing 3+1");
+    assert_reports("probe 3+1");
 }
 
 TEST(reorder, placement_waits_for_room)
@@ -405,14 +417,14 @@ TEST(reorder, slot_is_checked_again_at_placement)
 
     begin(2, 4, 0);
     send_data(4, 4);
-    slot = segment(1, 0);
+    slot = segment(1, VHFI_DESC_PROBE);
     slot.extents[0].addr = MEMORY_SIZE;
     post(b, slot);
     send_data(0, 4);
     assert_counter(b, dma_errors, 1);
     g_assert_cmpuint(buffered(), ==, 3);
     advance(VHFI_PROBE_US);
-    assert_reports("missing 0+4, placed 4, missing 4+1");
+    assert_reports("missing 0+4, placed 4, probe 4+1");
 
     slot = segment(1, 0);
     slot.length = slot.extents[0].length = MTU;
