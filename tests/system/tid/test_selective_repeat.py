@@ -1,9 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
 """Selective repeat of TID data, for READ and WRITE alike.
 
-A probe may repeat a request at any moment after a gap, so these tests compare which packets were
-asked for, and not how often. Unless a QP is given a timeout, no timer can help it.
+A probe may repeat a request at any moment in a segment that began after a gap. Tests with such
+segments compare which packets were asked for, and not how often. Unless a QP is given a timeout,
+no timer can help it.
 """
+
+from itertools import count
 
 import pytest
 
@@ -44,6 +47,14 @@ class Transfer:
         for at in places:
             self.sender.fault("drop", self.data, at=at, count=1)
 
+    def run_after_a_gap(self):
+        """Lose packet 5 of one request, so that the next, which has packets 17 to 32, is probed.
+
+        The SEND keeps the requests apart, so neither one's data reveals a loss of the other's.
+        """
+        self.lose(5)
+        self.a.run(self.request(SHORT), send(fence=True), self.request(SHORT))
+
     def asked_again(self):
         return {p.at + n for p in self.owner.packets(self.ask) for n in range(p.repeat)}
 
@@ -81,18 +92,12 @@ LOSSES = {"first": [0], "middle": [30], "burst": range(20, 27), "segment_end": r
 def test_only_the_lost_packets_are_repeated(rig, it, loss):
     lost = set(LOSSES[loss])
     it.lose(*lost)
-    # The rest arrives at once, so that no probe asks for a packet that is only late.
-    rig.fault(it.owner.host, "hold", dir="rx", qpn=it.owner.qpn, nth=1 + (it.request is write),
-              count=128 - len(lost))
-    it.a.post(it.request(2 * SEGMENT))
-    rig.await_hits(it.owner.host, 128 - len(lost))
-    rig.release(it.owner.host)
-    it.a.finish()
+    it.a.run(it.request(2 * SEGMENT))
     rig.barrier()
     assert it.asked_again() == it.sent_again() == lost
     assert [p.at for p in it.first_asks()] == [0, 64]
     assert all(p.at % 64 + p.repeat <= 64 for p in it.owner.packets(it.ask))
-    assert it.sender.host.counter("tid_repeated_packets") == len(it.sent()) - 128
+    assert it.sender.host.counter("tid_repeated_packets") == len(it.sent()) - 128 == len(lost)
     assert [it.owner.host.counter(name) for name in (
         "tid_placed_bytes", "rx_copied_bytes", "drop_tid_sequence")] == [2 * SEGMENT, 0, 0]
 
@@ -108,28 +113,47 @@ def test_lost_grant_is_revealed_by_the_next_segment(rig):
 
 @pytest.mark.parametrize("lost", slow_except(["data", "ask"], "data"))
 def test_lost_repeat_is_asked_for_again(rig, it, lost):
-    it.sender.fault("drop", it.data, at=14, count=1 + (lost == "data"))
+    it.sender.fault("drop", it.data, at=31, count=1 + (lost == "data"))
     if lost == "ask":
-        it.owner.fault("drop", it.ask, at=14, count=1)
-    it.a.run(it.request(SHORT))
-    assert it.asked_again() == it.sent_again() == {14}
-    assert len(it.owner.packets(it.ask)) >= 3
+        it.owner.fault("drop", it.ask, at=31, count=1)
+    it.run_after_a_gap()
+    # A probe asks for the last packet if the data is late.
+    assert it.asked_again() - {32} == it.sent_again() - {32} == {5, 31}
+    assert [p.at for p in it.owner.packets(it.ask)].count(31) >= 2
 
 
-def test_lost_tail_behind_a_gap_needs_no_timeout(it):
-    it.lose(5, 13, 14)
-    it.sender.fault("drop", it.last, at=15, count=1)
-    it.a.run(it.request(SHORT))
-    assert it.asked_again() == it.sent_again() == {5, 13, 14, 15}
+@pytest.mark.parametrize("before", slow_except(["more_losses", "none"], "more_losses"))
+def test_lost_tail_after_a_gap_needs_no_timeout(it, before):
+    lost = [22, 30, 31] if before == "more_losses" else []
+    it.lose(*lost)
+    it.sender.fault("drop", it.last, at=32, count=1)
+    it.run_after_a_gap()
+    assert it.asked_again() == it.sent_again() == {5, *lost, 32}
 
 
 @pytest.mark.slow
-def test_lost_tail_of_the_next_request_needs_no_timeout(it):
-    """The SEND keeps the requests apart, so no later data reveals either loss."""
-    it.lose(14)
-    it.sender.fault("drop", it.last, at=32, count=1)
-    it.a.run(it.request(SHORT), send(fence=True), it.request(SHORT))
-    assert it.asked_again() >= {14, 32}
+def test_lost_repeat_of_a_first_gap_waits_for_the_timeout(rig, request_):
+    it = Transfer(request_, rig.tid_pair(timeout=SHORT_TIMEOUT))
+    it.sender.fault("drop", it.data, at=14, count=2)
+    it.a.run(request_(SHORT))
+    assert it.a.host.counter("timeouts")
+    assert [p.at for p in it.owner.packets(it.ask) if p.repeat] == [14]
+
+
+@pytest.mark.slow
+def test_probes_do_not_prolong_probing(rig, request_):
+    it = Transfer(request_, rig.tid_pair(timeout=SHORT_TIMEOUT))
+    it.run_after_a_gap()
+    tails = count(48, 16)
+
+    def lost_tail_gets_no_probe():
+        tail = next(tails)
+        rig.clear_faults()
+        it.sender.fault("drop", it.last, at=tail, count=1)
+        it.a.run(request_(SHORT))
+        return tail not in it.asked_again()
+
+    wait_until(lost_tail_gets_no_probe, "the probes to end", timeout=10)
 
 
 @pytest.mark.slow
@@ -166,7 +190,7 @@ def test_both_ends_must_offer_it(rig, request_, requester, responder):
     it.a.run(request_(SHORT))
     assert tuple(bool(qp.packets("OPFN")[0].word & OPFN_SELECTIVE) for qp in (it.a, it.b)) == offers
     if all(offers):
-        assert 5 in it.asked_again() and it.sent_again() <= {5, 15}
+        assert it.asked_again() == it.sent_again() == {5}
     else:
         assert (it.asked_again(), it.sent_again()) == (set(), set(range(5, 16)))
 

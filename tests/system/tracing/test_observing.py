@@ -54,8 +54,8 @@ def test_trace_shows_a_selective_repeat_and_no_sync_point(rig):
     b.fault("drop", "TID_READ_RESP", at=5, count=1)
     a.run(read(SEGMENT))
     events = a.host.trace()
-    first = next(event for event in events if event.name == "vhfi_tid_read_repeat")
-    assert (first.value("psn"), first.value("length")) == (a.psn + 5, MTU)
+    repeat, = (event for event in events if event.name == "vhfi_tid_read_repeat")
+    assert (repeat.value("psn"), repeat.value("length")) == (a.psn + 5, MTU)
     seen = names(events, a)
     assert seen.index("tid_read_gap") < seen.index("tid_read_repeat")
     assert [seen.count(name) for name in (

@@ -135,8 +135,8 @@ def test_filters_choose_a_node_a_connection_or_a_request(lab, lossy):
     assert [names[name] for name in ("post_send", "tid_read_map", "tid_read_resume", "rc_restart",
                                      "tid_read_finish", "wc_send")] == [1, 3, 0, 0, 3, 1]
     assert names["tid_read_accept"] == names["tid_read_request"] == 3
-    # The device probes while a repeat is on its way, so their number depends on the host's speed.
-    assert names["tid_read_gap"] == names["tid_read_repeat"] > 0
+    assert names["tid_read_gap"] == names["tid_read_repeat"] == 1
+    assert [event.get("a") for event in request if event.get("repeat")] == [1, 1]
     assert {(event.fields["op"], event.get("repeat"), event.get("selective_repeat"))
             for event in request if event.name.endswith("_ibhdr")} == {
         ("OPFN_REQUEST", None, 1), ("OPFN_REPLY", None, 1), ("TID_READ_REQ", None, None),
@@ -157,10 +157,9 @@ def test_filter_follows_a_request_that_goes_back(lab, gone_back):
 
 
 def assert_repeats_alone(texts, ask, data, lost):
-    """A probe may ask for single packets again, but no run of packets is discarded or repeated."""
     assert [text for text in texts if "(lost" in text] == [f"{data}  psn {lost:#x} (lost: fault)"]
-    assert [text for text in texts if "(re" in text][0] == f"{ask}  psn {lost:#x} (repeat 1 packet)"
-    assert f"{data}  psn {lost:#x} (retry)" in texts
+    assert [text for text in texts if "(re" in text] == [
+        f"{ask}  psn {lost:#x} (repeat 1 packet)", f"{data}  psn {lost:#x} (retry)"]
     assert not [text for text in texts if "×" in text and "(" in text or "retry from" in text]
 
 
