@@ -11,16 +11,10 @@ from harness.lab import TOP
 from harness.svg import labels
 
 DOCS = TOP / "docs"
-PROBED = re.compile(r"^0$|^seg |^gap: |\(repeat 0 packet\)|^TID_READ_RESP .*\(retry\)")
-SECOND_COPY = re.compile(r"^TID_READ_RESP .*\(discarded: tid_(duplicate|generation)\)")
 
 
 def shapes(diagram):
-    """A slow host has more probes, so the labels that those add to are counted once."""
-    found = list(map(manual.shape, labels(diagram)))
-    again = {shape for shape in found if PROBED.search(shape)}
-    return sorted([*again, *(shape for shape in found
-                             if shape not in again and not SECOND_COPY.search(shape))])
+    return sorted(map(manual.shape, labels(diagram)))
 
 
 @pytest.mark.slow
