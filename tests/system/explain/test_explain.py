@@ -235,22 +235,26 @@ def test_selective_repeat_is_put_down_to_its_own_request(lab, rig, request_, opc
 
 
 def test_probes_for_late_data_do_not_hide_the_loss():
-    """A READ loses PSN 3 and is then probed at 15. The next two are asked for 31 and 47."""
+    """A READ loses PSN 3 and is then probed at 15. The next two are asked for 31 and 47.
+
+    The fourth's probe for 63 is answered before its data, so it is asked for 48 to 62 as well.
+    """
     def repeat(cid, psn, last_psn):
         return ("kind retry trigger selective_repeat recovered 1 count 1 age_us 0 lid 1 dlid 2 "
                 f"qpn 5 remote_qpn 6 connection 1 timeout 14 cid {cid} spsn {16 * cid - 16} "
                 f"lpsn {16 * cid - 1} psn {psn} last_psn {last_psn}")
 
-    def drop(event, psn):
+    def drop(event, psn, last_psn=None):
         return (f"event {event} count 1 time_us 0 last_time_us 0 opcode TID_READ_RESP slid 2 "
-                f"dlid 1 qpn 5 psn {psn} last_psn {psn}")
+                f"dlid 1 qpn 5 psn {psn} last_psn {last_psn or psn}")
 
     known = Records(lids=dict(node1=1, node2=2))
     known.add_driver("node1", "\n".join([repeat(1, 3, 15), repeat(2, 31, 31),
-                                         repeat(3, 47, 47)]), 0)
+                                         repeat(3, 47, 47), repeat(4, 63, 48)]), 0)
     known.add_device("node1", "\n".join([drop("drop_fault rule drop,nth=4", 3),
                                          drop("drop_tid_duplicate", 15),
-                                         drop("drop_tid_generation", 31)]))
+                                         drop("drop_tid_generation", 31),
+                                         drop("drop_tid_duplicate", 63, 62)]))
     assert [(found.entry["cid"], found.psn, requests.diagnose(known, found).cause)
             for found in requests.find(known)] == [(1, 3, "fault_rule"), (3, 47, "unknown")]
 
