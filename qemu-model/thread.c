@@ -139,7 +139,7 @@ bool vhfi_take_over(VhfiState *s)
     return true;
 }
 
-/* Works until the guest has something to do, or nothing has come for a while. */
+/* Works until the guest has something to do, or nothing comes for a while. */
 static void busy_poll(VhfiState *s, int64_t poll_us)
 {
     int64_t now = g_get_monotonic_time();

@@ -256,7 +256,7 @@ static void receive_packet(VhfiAdapter *adapter, const VhfiPacket *packet)
     }
 }
 
-/* Returns whether a probe was due.  That is work, since it may fill the ring. */
+/* Returns whether a probe was due.  That is work: it may fill the ring. */
 static bool probe_flows(VhfiAdapter *adapter)
 {
     uint32_t flows = vhfi_reorder_begin_probe(&adapter->reorder, adapter->now);

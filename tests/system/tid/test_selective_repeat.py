@@ -306,3 +306,23 @@ def test_repeat_count_beyond_the_segment_sends_only_the_segment(rig, request_):
     rig.clear_faults()
     it.a.finish()
     assert it.sent() == [*range(32), *range(16)]
+
+
+@pytest.mark.slow
+def test_probe_does_not_overtake_a_response_that_waits_for_send_space(rig):
+    busy = [rig.tid_pair(segment=2 * MIB)[0] for _ in range(2)]
+    a, b = rig.tid_pair(max_rd_atomic=1)
+    rig.fault(b.host, "hold", dir="rx", opcode="TID_READ_REQ")
+    for qp in busy:
+        qp.post(read(6 * MIB))
+    rig.await_hits(b.host, 6)
+    a.post(read(SHORT), read(SHORT))
+    request, = a.await_packets("TID_READ_REQ")
+    a.inject(request.repeating(16))
+    rig.await_hits(b.host, 8)
+    with rig.frozen(a.host):
+        b.host.node.qom_set("fault-clear", True)
+        b.host.await_counter("duplicate_requests", 1)
+    for qp in a, *busy:
+        qp.finish()
+    assert b.host.counter("send_waits") and not b.host.counter("tid_repeated_packets")

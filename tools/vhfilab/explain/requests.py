@@ -90,8 +90,7 @@ def _was_only_late(records: Records, incident: Incident) -> bool:
     if not incident.selective or incident.lost_psn is not None:
         return False
     copies = [drop for drop in records.of_kind("drop") if drop.word("cause") in _SECOND_COPIES]
-    return any(_distance(drop, incident.entry["psn"]) == _distance(drop, incident.psn) == 0
-               for drop in _drops_around(records, incident.entry, copies))
+    return bool(_drops_around(records, incident.entry, copies))
 
 
 def _failed_or_retried(records: Records) -> list[Incident]:

@@ -158,14 +158,17 @@ static bool vhfi_send_read_response(struct rvt_qp *qp, u8 index)
  */
 void vhfi_rc_repeat_response(struct rvt_qp *qp, u8 index, const struct vhfi_read *read)
 {
-	struct vhfi_response part = {
-		.length = vhfi_qp(qp)->rc.responses[index].length,
-		.read = *read,
-	};
+	const struct vhfi_response *own = &vhfi_qp(qp)->rc.responses[index];
+	struct vhfi_response part = { .length = own->length, .read = *read };
+	u32 last_psn = vhfi_psn_add(vhfi_response_psn(qp, index, &part), read->target.repeat - 1);
 	struct vhfi_tx *tx;
 
-	/* A probe must not let the READ complete while its entry counts as unanswered. */
-	if (!qp->s_ack_queue[index].sent && read->target.repeat >= vhfi_packets(qp, read->length))
+	/*
+	 * A probe can ask for what is still to be sent.  Sent now, that would make a gap of its
+	 * own, and could complete the READ while its entry counts as unanswered.
+	 */
+	if ((vhfi_qp(qp)->rc.pending_responses & BIT(index)) &&
+	    vhfi_psn_diff(last_psn, vhfi_response_psn(qp, index, own)) >= 0)
 		return;
 	tx = vhfi_tx_get(qp, false);
 	if (tx && !vhfi_post_response(qp, tx, index, &part, read->target.repeat))
