@@ -18,7 +18,7 @@ _KERNEL_ARGUMENTS = [
     "console=ttyS0", "loglevel=5", "printk.devkmsg=on",
     # Each of these saves an emulated CPU time, at boot or on the data path.
     "cryptomgr.notests", "tsc=reliable", "no_timer_check", "preempt=full", "init_on_alloc=0",
-    "mitigations=off",
+    "mitigations=off", "noreplace-smp", "initcall_blacklist=jent_mod_init",
 ]
 
 
