@@ -197,8 +197,8 @@ static uint32_t *find_ring(void)
 
 	require(maps);
 	while (fgets(line, sizeof(line), maps)) {
-		if (strstr(line, "uverbs") && sscanf(line, "%lx-%*x %*s %lx", &start, &offset) == 2 &&
-		    offset > highest) {
+		if (strstr(line, "uverbs") &&
+		    sscanf(line, "%lx-%*x rw%*s %lx", &start, &offset) == 2 && offset > highest) {
 			highest = offset;
 			found = start;
 		}

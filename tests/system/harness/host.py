@@ -117,7 +117,7 @@ class Host:
         """The rings that the verbs shell shares with the driver. A send ring's offset is high."""
         lines = [line.split() for line in self.get("/proc/self/maps").splitlines()]
         return {Mapping(int(words[0].partition("-")[0], 16), int(words[2], 16))
-                for words in lines if words and "uverbs" in words[-1]}
+                for words in lines if words and "uverbs" in words[-1] and "w" in words[1]}
 
     # Completions and events
 
