@@ -238,6 +238,7 @@ def test_probes_for_late_data_do_not_hide_the_loss():
     """A READ loses PSN 3 and is then probed at 15. The next two are asked for 31 and 47.
 
     The fourth's probe for 63 is answered before its data, so it is asked for 48 to 62 as well.
+    The third's is ignored, so nothing comes twice. A first gap is never a probe's.
     """
     def repeat(cid, psn, last_psn):
         return ("kind retry trigger selective_repeat recovered 1 count 1 age_us 0 lid 1 dlid 2 "
@@ -256,7 +257,12 @@ def test_probes_for_late_data_do_not_hide_the_loss():
                                          drop("drop_tid_generation", 31),
                                          drop("drop_tid_duplicate", 63, 62)]))
     assert [(found.entry["cid"], found.psn, requests.diagnose(known, found).cause)
-            for found in requests.find(known)] == [(1, 3, "fault_rule"), (3, 47, "unknown")]
+            for found in requests.find(known)] == [(1, 3, "fault_rule")]
+
+    unseen = Records(lids=dict(node1=1, node2=2))
+    unseen.add_driver("node1", "\n".join([repeat(1, 3, 3), repeat(2, 31, 31)]), 0)
+    assert [(found.entry["cid"], requests.diagnose(unseen, found).cause)
+            for found in requests.find(unseen)] == [(1, "unknown")]
 
 
 @pytest.mark.slow

@@ -18,8 +18,6 @@ _MULTICAST_QPN = 0xffffff
 # These drops result from another packet's loss, or from a fault rule that has its own entry.
 _CONSEQUENCES = {"sequence", "duplicate", "response", "icrc", "key_in_use",
                  "tid_generation", "tid_duplicate", "tid_sequence"}
-# The device drops a second copy of TID data for one of these.
-_SECOND_COPIES = {"tid_duplicate", "tid_generation"}
 _LOSSES = {"link_down", "stalled", "stopped"}
 # An RC responder answers these with a NAK, so they never cause a timeout.
 _REFUSALS = {"no_receive", "opcode_order", "mtu", "length", "receive_too_small", "qp_access",
@@ -86,11 +84,14 @@ def _lost_psn(records: Records, repeat: Entry) -> int | None:
 
 
 def _was_only_late(records: Records, incident: Incident) -> bool:
-    """Whether the device probed for data that then came twice. That would hide the real loss."""
-    if not incident.selective or incident.lost_psn is not None:
-        return False
-    copies = [drop for drop in records.of_kind("drop") if drop.word("cause") in _SECOND_COPIES]
-    return bool(_drops_around(records, incident.entry, copies))
+    """Whether it may just have been probed after an earlier loss, which it would then hide."""
+    entry = incident.entry
+    return (incident.selective and incident.outcome == "recovered" and incident.lost_psn is None
+            and any(_is_repeat(other) and other.first <= entry.first
+                    and _request_key(other)[:2] == _request_key(entry)[:2]
+                    and psn_diff(other["spsn"], entry["spsn"]) < 0
+                    for other in records.of_kind("retry"))
+            and _Diagnosis(records, incident).finding().cause == "unknown")
 
 
 def _failed_or_retried(records: Records) -> list[Incident]:
