@@ -326,3 +326,16 @@ def test_probe_does_not_overtake_a_response_that_waits_for_send_space(rig):
     for qp in a, *busy:
         qp.finish()
     assert b.host.counter("send_waits") and not b.host.counter("tid_repeated_packets")
+
+
+@pytest.mark.slow
+def test_probe_does_not_overtake_the_grant_that_it_arrives_with(rig):
+    it = Transfer(write, rig.tid_pair())
+    rig.fault(it.a.host, "hold", dir="rx", opcode=it.ask)
+    it.a.post(write(SHORT))
+    grant, = it.b.await_packets(it.ask)
+    it.b.inject(grant.repeating(16))
+    rig.await_hits(it.a.host, 2)
+    rig.clear_faults()
+    it.a.finish()
+    assert it.sent() == list(range(16))

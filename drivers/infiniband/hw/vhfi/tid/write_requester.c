@@ -115,11 +115,27 @@ static int vhfi_post_granted(struct rvt_qp *qp, struct vhfi_tx *tx, struct vhfi_
 	return 0;
 }
 
+static bool vhfi_is_still_to_send(struct rvt_qp *qp, u32 psn)
+{
+	const struct vhfi_outbound_writes *out = &vhfi_qp(qp)->tid.outbound;
+	const struct vhfi_grant *grant;
+
+	for (grant = out->grants; grant < out->grants + out->count; grant++)
+		if (vhfi_psn_diff(psn, grant->psn) >= 0 &&
+		    vhfi_psn_diff(psn, vhfi_grant_last_psn(qp, grant)) <= 0)
+			return true;
+	return false;
+}
+
 /* All later data waits for these packets, so they do not wait for send space. */
 static void vhfi_repeat_data(struct rvt_qp *qp, struct vhfi_grant *grant)
 {
-	struct vhfi_tx *tx = vhfi_tx_get(qp, false);
+	struct vhfi_tx *tx;
 
+	/* A probe's packet would overtake the others of its grant, and make a gap of its own. */
+	if (vhfi_is_still_to_send(qp, vhfi_psn_add(grant->psn, grant->target.repeat - 1)))
+		return;
+	tx = vhfi_tx_get(qp, false);
 	vhfi_count(vhfi_qp_dev(qp), retries);
 	vhfi_record_retry(qp, rvt_get_swqe_ptr(qp, grant->index), grant->psn,
 			  VHFI_RESTART_SELECTIVE);
