@@ -350,7 +350,9 @@ static const Property vhfi_properties[] = {
     DEFINE_PROP_BOOL("listen", VhfiState, port_config.listen, false),
     DEFINE_PROP_STRING("fault", VhfiState, port_config.faults),
     DEFINE_PROP_STRING("capture", VhfiState, port_config.capture),
+    DEFINE_PROP_BOOL("capture-rx", VhfiState, port_config.capture_rx, false),
     DEFINE_PROP_UINT32("snaplen", VhfiState, port_config.snaplen, 0),
+    DEFINE_PROP_UINT64("link-rate", VhfiState, port_config.link_rate, 0),
 };
 
 static const VMStateDescription vhfi_vmstate = {

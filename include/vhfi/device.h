@@ -129,6 +129,8 @@ struct vhfi_status {
 #define VHFI_FEATURE_SELECTIVE	0x1U
 /* Joined receive entries, and VHFI_REG_COPY */
 #define VHFI_FEATURE_JOIN	0x2U
+/* The counter tx_wait_us */
+#define VHFI_FEATURE_TX_WAIT	0x4U
 
 /*
  * A memory range.  With VHFI_EXTENT_PAGED, @addr points to an array of __le64
@@ -292,7 +294,8 @@ struct vhfi_recv_entry {
 	X(drop_tid_generation)						\
 	X(drop_tid_duplicate)	/* behind its flow */			\
 	X(drop_tid_sequence)	/* ahead of its flow */			\
-	X(drop_tid_slot)	/* does not match its slot */
+	X(drop_tid_slot)	/* does not match its slot */		\
+	X(tx_wait_us)		/* the cable was full */
 
 #define VHFI_DEVICE_COUNTER_ENUM(name) VHFI_DEVICE_COUNTER_##name,
 enum vhfi_device_counter {

@@ -163,7 +163,7 @@ void vhfi_adapter_wake(VhfiAdapter *adapter)
 {
     if (adapter->regs.sleeping &&
         atomic_exchange(&adapter->regs.sleeping, false)) {
-        eventfd_write(adapter->doorbell, 1);
+        vhfi_adapter_end_sleep(adapter);
     }
 }
 
@@ -174,7 +174,7 @@ void vhfi_adapter_end_sleep(VhfiAdapter *adapter)
 
 bool vhfi_adapter_is_streaming(const VhfiAdapter *adapter)
 {
-    return adapter->interrupt.streaming;
+    return adapter->interrupt.streaming || vhfi_port_is_busy(adapter->port);
 }
 
 void vhfi_adapter_set_paused(VhfiAdapter *adapter, bool paused)

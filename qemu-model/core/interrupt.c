@@ -23,7 +23,8 @@ void vhfi_interrupt_start(VhfiAdapter *adapter, uint64_t status_addr)
     irq->completed_at = g_new0(int64_t, adapter->send.entries);
     irq->link_changes_announced = vhfi_port_link_changes(adapter->port);
     irq->status.link_changes = htole32(irq->link_changes_announced);
-    irq->status.features = htole32(VHFI_FEATURE_SELECTIVE |
+    irq->status.features = htole32(
+        VHFI_FEATURE_SELECTIVE | VHFI_FEATURE_TX_WAIT |
         (adapter->register_host.read ? VHFI_FEATURE_JOIN : 0));
     if (!vhfi_dma_store(&adapter->host, status_addr, &irq->status,
                         sizeof(irq->status))) {

@@ -16,8 +16,6 @@
 #define PCAP_MAX_RECORD     65535
 #define ERF_INFINIBAND      21
 #define ERF_VARIABLE_LENGTH 0x04
-/* The link CRC ends a real packet, and dissectors expect it. */
-#define VCRC_SIZE           2
 #define SMALLEST_PAGE       4096
 
 typedef struct PcapHeader {
@@ -192,8 +190,8 @@ static void add_record_headers(GByteArray *out, uint32_t kept, uint32_t length)
 
 void vhfi_capture_add(VhfiCapture *capture, const VhfiPacket *packet)
 {
-    static const uint8_t vcrc[VCRC_SIZE];
-    uint32_t length = packet->length + VCRC_SIZE;
+    static const uint8_t vcrc[VHFI_VCRC_SIZE];
+    uint32_t length = packet->length + VHFI_VCRC_SIZE;
     uint32_t kept = MIN(length, capture->snaplen);
     uint32_t of_packet = MIN(kept, packet->length);
 

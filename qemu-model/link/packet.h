@@ -13,6 +13,9 @@
 #define VHFI_FIELD_GET(mask, word)  (((word) & (mask)) / VHFI_FIELD_UNIT(mask))
 #define VHFI_FIELD_PUT(mask, value) ((value) * VHFI_FIELD_UNIT(mask) & (mask))
 
+/* The link CRC ends a real packet, though no frame holds it. */
+#define VHFI_VCRC_SIZE 2
+
 /* The headers of a TID packet.  Every kind has its verbs QP in this place. */
 typedef struct VhfiTidHeader {
     struct vhfi_lrh lrh;

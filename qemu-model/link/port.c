@@ -27,6 +27,7 @@ struct VhfiPort {
     uint64_t sent_opcodes[UINT8_MAX + 1];
     VhfiCable *cable;
     VhfiCapture *capture;
+    bool captures_received;
     struct vhfi_link_ring *loopback;
     VhfiFaults faults;
     VhfiFaultQueue fault_queues[VHFI_NUM_DIRECTIONS];
@@ -103,14 +104,26 @@ static bool pass_faults(VhfiPort *port, VhfiDirection direction,
                                   packet, port->now);
 }
 
+static VhfiOutputState look_at(VhfiPort *port, VhfiOutput *output)
+{
+    VhfiOutputState state = vhfi_output_state(output, port->now, LIFETIME_US);
+
+    if (output->waited && output == &port->outputs[VHFI_OUTPUT_CABLE]) {
+        vhfi_count(&port->counters, tx_wait_us, output->waited);
+        output->waited = 0;
+    }
+    return state;
+}
+
 /* Returns false if the packet must wait for this output. */
 static bool offer(VhfiPort *port, VhfiOutput *output, const VhfiPacket *packet)
 {
-    switch (vhfi_output_state(output, port->now, LIFETIME_US)) {
+    switch (look_at(port, output)) {
     case VHFI_OUTPUT_OPEN:
         vhfi_output_put(output, packet->bytes, packet->length,
                         packet->bad_icrc);
         break;
+    case VHFI_OUTPUT_BUSY:
     case VHFI_OUTPUT_FULL:
         return false;
     case VHFI_OUTPUT_STALLED:
@@ -164,8 +177,8 @@ uint8_t *vhfi_port_reserve(VhfiPort *port, unsigned outputs)
         if (!(outputs & 1U << id)) {
             continue;
         }
-        state = vhfi_output_state(output, port->now, LIFETIME_US);
-        if (state == VHFI_OUTPUT_FULL) {
+        state = look_at(port, output);
+        if (vhfi_output_must_wait(state)) {
             return NULL;
         }
         if (state == VHFI_OUTPUT_OPEN) {
@@ -245,6 +258,11 @@ static bool open_frame(VhfiPort *port, const struct vhfi_link_frame *frame)
     }
     vhfi_packet_init(&port->received, frame->packet, length);
     port->received.bad_icrc = frame->flags & VHFI_FRAME_BAD_ICRC;
+    /* A packet from the loopback was captured when it was sent. */
+    if (port->captures_received &&
+        port->last_input % VHFI_NUM_OUTPUTS == VHFI_OUTPUT_CABLE) {
+        vhfi_capture_add(port->capture, &port->received);
+    }
     return true;
 }
 
@@ -279,7 +297,7 @@ bool vhfi_port_set_enabled(VhfiPort *port, bool enabled)
 void vhfi_port_restart_lifetimes(VhfiPort *port)
 {
     for (unsigned id = 0; id < VHFI_NUM_OUTPUTS; id++) {
-        port->outputs[id].stalls_at = VHFI_NEVER;
+        vhfi_output_restart(&port->outputs[id]);
     }
 }
 
@@ -287,7 +305,7 @@ static void note_link_change(VhfiPort *port)
 {
     port->link_changes_seen = vhfi_port_link_changes(port);
     vhfi_record_link(&port->record, port->link_changes_seen % 2);
-    port->outputs[VHFI_OUTPUT_CABLE].stalls_at = VHFI_NEVER;
+    vhfi_output_restart(&port->outputs[VHFI_OUTPUT_CABLE]);
     port->moved = true;
     if (port->capture) {
         vhfi_capture_repair(port->capture);
@@ -322,12 +340,15 @@ bool vhfi_port_flush(VhfiPort *port)
     return port->moved;
 }
 
+bool vhfi_port_is_busy(const VhfiPort *port)
+{
+    return port->outputs[VHFI_OUTPUT_CABLE].state == VHFI_OUTPUT_BUSY;
+}
+
 void vhfi_port_request_wake_up(VhfiPort *port)
 {
-    VhfiRing *tx = &port->outputs[VHFI_OUTPUT_CABLE].ring;
-
     vhfi_ring_set_sleeping(&port->inputs[VHFI_OUTPUT_CABLE], true);
-    vhfi_ring_set_sleeping(tx, !vhfi_ring_peek(tx));
+    vhfi_output_want_wake_up(&port->outputs[VHFI_OUTPUT_CABLE], true);
 }
 
 void vhfi_port_prepare_wait(VhfiPort *port, VhfiWait *wait)
@@ -336,9 +357,7 @@ void vhfi_port_prepare_wait(VhfiPort *port, VhfiWait *wait)
         vhfi_cable_prepare_wait(port->cable, wait);
     }
     for (unsigned id = 0; id < VHFI_NUM_OUTPUTS; id++) {
-        if (port->outputs[id].stalls_at > port->now) {
-            vhfi_wait_until(wait, port->outputs[id].stalls_at);
-        }
+        vhfi_wait_until(wait, vhfi_output_due(&port->outputs[id], port->now));
     }
     for (unsigned direction = 0; direction < VHFI_NUM_DIRECTIONS; direction++) {
         const VhfiFaultQueue *queue = &port->fault_queues[direction];
@@ -350,7 +369,7 @@ void vhfi_port_prepare_wait(VhfiPort *port, VhfiWait *wait)
 void vhfi_port_finish_wait(VhfiPort *port, const VhfiWait *wait)
 {
     vhfi_ring_set_sleeping(&port->inputs[VHFI_OUTPUT_CABLE], false);
-    vhfi_ring_set_sleeping(&port->outputs[VHFI_OUTPUT_CABLE].ring, false);
+    vhfi_output_want_wake_up(&port->outputs[VHFI_OUTPUT_CABLE], false);
     if (port->cable) {
         vhfi_cable_finish_wait(port->cable, wait);
     }
@@ -448,6 +467,10 @@ const char *vhfi_port_capture_error(const VhfiPort *port)
 static bool configure(VhfiPort *port, const VhfiPortConfig *config,
                       GError **error)
 {
+    if (!vhfi_link_rate_check(config->link_rate, error)) {
+        return false;
+    }
+    port->outputs[VHFI_OUTPUT_CABLE].rate = config->link_rate;
     if (config->faults && *config->faults &&
         !vhfi_port_add_faults(port, config->faults, error)) {
         return false;
@@ -458,6 +481,7 @@ static bool configure(VhfiPort *port, const VhfiPortConfig *config,
         if (!port->capture) {
             return false;
         }
+        port->captures_received = config->capture_rx;
     }
     if (config->cable) {
         port->cable = vhfi_cable_new(config->cable, config->listen,
@@ -472,13 +496,10 @@ VhfiPort *vhfi_port_new(const VhfiPortConfig *config, GError **error)
 {
     VhfiPort *port = g_new0(VhfiPort, 1);
 
-    port->loopback = g_aligned_alloc0(1, sizeof(*port->loopback),
-                                      VHFI_CACHE_LINE);
-    vhfi_ring_init_producer(&port->outputs[VHFI_OUTPUT_LOOPBACK].ring,
-                            port->loopback);
-    vhfi_ring_init_consumer(&port->inputs[VHFI_OUTPUT_LOOPBACK],
-                            port->loopback);
-    vhfi_port_restart_lifetimes(port);
+    port->loopback = vhfi_ring_new(VHFI_LINK_FRAMES);
+    vhfi_ring_attach(port->loopback, VHFI_LINK_FRAMES,
+                     &port->outputs[VHFI_OUTPUT_LOOPBACK].ring,
+                     &port->inputs[VHFI_OUTPUT_LOOPBACK]);
     port->record.counters = &port->counters;
     for (unsigned direction = 0; direction < VHFI_NUM_DIRECTIONS; direction++) {
         port->fault_queues[direction].record = &port->record;

@@ -21,7 +21,11 @@ typedef struct VhfiPortConfig {
     bool listen;
     char *faults;
     char *capture;
+    /* Capture what arrives by the cable too. */
+    bool capture_rx;
     uint32_t snaplen;
+    /* Bits a second, or zero for no limit. */
+    uint64_t link_rate;
 } VhfiPortConfig;
 
 typedef enum VhfiOutputId {
@@ -63,6 +67,9 @@ bool vhfi_port_flush(VhfiPort *port);
 bool vhfi_port_set_enabled(VhfiPort *port, bool enabled);
 /* Call this after a pause, so that the pause does not count as a stall. */
 void vhfi_port_restart_lifetimes(VhfiPort *port);
+
+/* Whether the link's rate holds a packet back. */
+bool vhfi_port_is_busy(const VhfiPort *port);
 
 /*
  * To sleep: ask the peer for a wake-up, run one more batch, and only if that

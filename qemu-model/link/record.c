@@ -9,10 +9,13 @@
 
 #define JOIN_US (VHFI_RECORD_JOIN_MS * G_TIME_SPAN_MILLISECOND)
 
+static const VhfiPortId own_port;
+
 static bool is_same_event(const VhfiRecordEntry *a, const VhfiRecordEntry *b)
 {
     return a->first.id.qpn == b->first.id.qpn && a->slid == b->slid &&
            a->dlid == b->dlid && a->direction == b->direction &&
+           a->port.guid == b->port.guid && a->port.number == b->port.number &&
            !strcmp(a->event, b->event) && vhfi_rule_equal(&a->rule, &b->rule);
 }
 
@@ -31,13 +34,14 @@ static void append(VhfiRecord *record, const VhfiRecordEntry *entry)
     record->entries[record->length++] = *entry;
 }
 
-static void add_packet(VhfiRecord *record, const char *event,
+static void add_packet(VhfiRecord *record, VhfiPortId port, const char *event,
                        VhfiDirection direction, const VhfiPacket *packet,
                        const VhfiRule *rule)
 {
     const VhfiRecordedPacket seen = { record->now, vhfi_packet_id(packet) };
     VhfiRecordEntry entry = {
         .event = event,
+        .port = port,
         .count = 1,
         .direction = direction,
         .slid = be16toh(packet->header.lrh.slid),
@@ -69,14 +73,21 @@ void vhfi_record_drop(VhfiRecord *record, enum vhfi_device_counter why,
                       const VhfiRule *rule)
 {
     vhfi_counter_add(&record->counters->values[why], 1);
-    add_packet(record, vhfi_counter_name(why), direction, packet, rule);
+    add_packet(record, own_port, vhfi_counter_name(why), direction, packet,
+               rule);
     vhfi_reports_add(&record->reports, why, packet);
 }
 
 void vhfi_record_hit(VhfiRecord *record, VhfiDirection direction,
                      const VhfiPacket *packet, const VhfiRule *rule)
 {
-    add_packet(record, "fault_hit", direction, packet, rule);
+    add_packet(record, own_port, "fault_hit", direction, packet, rule);
+}
+
+void vhfi_record_drop_at(VhfiRecord *record, VhfiPortId port, const char *event,
+                         VhfiDirection direction, const VhfiPacket *packet)
+{
+    add_packet(record, port, event, direction, packet, NULL);
 }
 
 void vhfi_record_link(VhfiRecord *record, bool up)
@@ -107,6 +118,10 @@ static void format_packets(const VhfiRecordEntry *entry, GString *text)
                            entry->count,
                            entry->direction == VHFI_TX ? "tx" : "rx",
                            entry->slid, entry->dlid);
+    if (entry->port.guid) {
+        g_string_append_printf(text, " guid 0x%" PRIx64 " port %u",
+                               entry->port.guid, entry->port.number);
+    }
     if (entry->first.id.qpn != VHFI_NO_FIELD) {
         g_string_append_printf(text, " qpn 0x%x", entry->first.id.qpn);
         format_packet("", &entry->first, text);

@@ -20,8 +20,15 @@ typedef struct VhfiRecordedPacket {
     VhfiPacketId id;
 } VhfiRecordedPacket;
 
+/* A port of a fabric.  An adapter's own record leaves it zero. */
+typedef struct VhfiPortId {
+    uint64_t guid;
+    unsigned number;
+} VhfiPortId;
+
 typedef struct VhfiRecordEntry {
     const char *event;
+    VhfiPortId port;
     /* Zero for a link event, which has no direction or LIDs. */
     uint64_t count;
     VhfiDirection direction;
@@ -50,6 +57,9 @@ void vhfi_record_drop(VhfiRecord *record, enum vhfi_device_counter why,
 /* A rule has done something to a packet other than drop it. */
 void vhfi_record_hit(VhfiRecord *record, VhfiDirection direction,
                      const VhfiPacket *packet, const VhfiRule *rule);
+/* Records a drop at a port of a fabric, which keeps its own counters. */
+void vhfi_record_drop_at(VhfiRecord *record, VhfiPortId port, const char *event,
+                         VhfiDirection direction, const VhfiPacket *packet);
 void vhfi_record_link(VhfiRecord *record, bool up);
 void vhfi_record_clear(VhfiRecord *record);
 /* One entry a line, for g_free(). */

@@ -1,13 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* Packet rings with one producer and one consumer. */
+#include <glib.h>
 #include <stdatomic.h>
 #include <stddef.h>
+#include <string.h>
 #include "link/ring.h"
 
 void vhfi_ring_init_producer(VhfiRing *ring, struct vhfi_link_ring *shared)
 {
     *ring = (VhfiRing) {
         .frames = shared->frames,
+        .size = VHFI_LINK_FRAMES,
         .ours = &shared->producer,
         .theirs = &shared->consumer,
         .lead = VHFI_LINK_FRAMES,
@@ -18,9 +21,29 @@ void vhfi_ring_init_consumer(VhfiRing *ring, struct vhfi_link_ring *shared)
 {
     *ring = (VhfiRing) {
         .frames = shared->frames,
+        .size = VHFI_LINK_FRAMES,
         .ours = &shared->consumer,
         .theirs = &shared->producer,
     };
+}
+
+/* The frames are left untouched, so those never used take no memory. */
+struct vhfi_link_ring *vhfi_ring_new(uint32_t size)
+{
+    return g_aligned_alloc(1, offsetof(struct vhfi_link_ring, frames) +
+                           size * sizeof(struct vhfi_link_frame),
+                           VHFI_CACHE_LINE);
+}
+
+void vhfi_ring_attach(struct vhfi_link_ring *shared, uint32_t size,
+                      VhfiRing *producer, VhfiRing *consumer)
+{
+    memset(shared, 0, offsetof(struct vhfi_link_ring, frames));
+    vhfi_ring_init_producer(producer, shared);
+    vhfi_ring_init_consumer(consumer, shared);
+    producer->lead = size;
+    producer->size = size;
+    consumer->size = size;
 }
 
 static void refresh_limit(VhfiRing *ring)
@@ -28,7 +51,7 @@ static void refresh_limit(VhfiRing *ring)
     uint32_t limit = atomic_load(&ring->theirs->count) + ring->lead;
 
     /* A count that went back would take away frames that are in use. */
-    if (limit - ring->limit > ring->count + VHFI_LINK_FRAMES - ring->limit) {
+    if (limit - ring->limit > ring->count + ring->size - ring->limit) {
         ring->broken = true;
     } else {
         ring->limit = limit;
@@ -43,7 +66,7 @@ struct vhfi_link_frame *vhfi_ring_peek_past(VhfiRing *ring, uint32_t skip)
     if (ring->limit - ring->count <= skip) {
         return NULL;
     }
-    return &ring->frames[(ring->count + skip) % VHFI_LINK_FRAMES];
+    return &ring->frames[(ring->count + skip) & (ring->size - 1)];
 }
 
 struct vhfi_link_frame *vhfi_ring_peek(VhfiRing *ring)

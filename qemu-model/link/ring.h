@@ -13,6 +13,7 @@ typedef struct VhfiRing {
     struct vhfi_link_frame *frames;     /* NULL while detached */
     struct vhfi_link_cursor *ours;
     struct vhfi_link_cursor *theirs;
+    uint32_t size;                      /* in frames; a power of two */
     /* How far this end may be ahead of the other. */
     uint32_t lead;
     uint32_t count;
@@ -25,6 +26,11 @@ typedef struct VhfiRing {
 
 void vhfi_ring_init_producer(VhfiRing *ring, struct vhfi_link_ring *shared);
 void vhfi_ring_init_consumer(VhfiRing *ring, struct vhfi_link_ring *shared);
+/* A ring with both ends in this process.  Free it with g_aligned_free(). */
+struct vhfi_link_ring *vhfi_ring_new(uint32_t size);
+/* Makes such a ring empty, and attaches its ends. */
+void vhfi_ring_attach(struct vhfi_link_ring *shared, uint32_t size,
+                      VhfiRing *producer, VhfiRing *consumer);
 
 /* The next frame to fill or to read, or NULL if there is none yet. */
 struct vhfi_link_frame *vhfi_ring_peek(VhfiRing *ring);

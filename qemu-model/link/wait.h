@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 #define VHFI_NEVER      INT64_MAX
-#define VHFI_WAIT_FDS   64
+#define VHFI_WAIT_FDS   256
 
 typedef struct VhfiWait {
     int64_t deadline;

@@ -29,7 +29,7 @@ static bool is_mad(const VhfiMadPacket *packet)
     return !on_vl15 && qpn == QPN_GSI && be32toh(packet->deth.qkey) == QKEY_GSI;
 }
 
-static MadStatus serve(VhfiSwitchState *state, unsigned arrival, uint8_t *mad)
+static MadStatus serve(VhfiNodeState *state, unsigned arrival, uint8_t *mad)
 {
     const MadRequest request = {
         .set = vhfi_mad_get(mad, MAD_METHOD) == METHOD_SET,
@@ -55,7 +55,7 @@ static MadStatus serve(VhfiSwitchState *state, unsigned arrival, uint8_t *mad)
 }
 
 /* Returns the port by which the reply leaves. */
-static unsigned address_reply(const VhfiSwitchState *state, unsigned arrival,
+static unsigned address_reply(const VhfiNodeState *state, unsigned arrival,
                               VhfiMadPacket *packet)
 {
     const VhfiMadPacket request = *packet;
@@ -67,10 +67,11 @@ static unsigned address_reply(const VhfiSwitchState *state, unsigned arrival,
         return arrival;
     }
     packet->lrh.dlid = request.lrh.slid;
-    return vhfi_state_port_to(state, be16toh(request.lrh.slid));
+    return vhfi_state_is_switch(state) ?
+           vhfi_state_port_to(state, be16toh(request.lrh.slid)) : arrival;
 }
 
-static VhfiVerdict deliver(VhfiSwitchState *state, unsigned arrival,
+static VhfiVerdict deliver(VhfiNodeState *state, unsigned arrival,
                            VhfiMadPacket *packet)
 {
     uint8_t *mad = packet->mad;
@@ -100,7 +101,7 @@ static VhfiVerdict relay_by_path(VhfiMadPacket *packet, unsigned path,
     return (VhfiVerdict) { VERDICT_RELAY, packet->mad[path + hop] };
 }
 
-static VhfiVerdict relay_by_lid(const VhfiSwitchState *state,
+static VhfiVerdict relay_by_lid(const VhfiNodeState *state,
                                 VhfiMadPacket *packet, uint16_t dlid,
                                 unsigned hop)
 {
@@ -110,7 +111,7 @@ static VhfiVerdict relay_by_lid(const VhfiSwitchState *state,
     return (VhfiVerdict) { VERDICT_RELAY, vhfi_state_port_to(state, dlid) };
 }
 
-static VhfiVerdict route_outbound(VhfiSwitchState *state, unsigned arrival,
+static VhfiVerdict route_outbound(VhfiNodeState *state, unsigned arrival,
                                   VhfiMadPacket *packet, unsigned hop,
                                   unsigned hops)
 {
@@ -129,7 +130,7 @@ static VhfiVerdict route_outbound(VhfiSwitchState *state, unsigned arrival,
     return deliver(state, arrival, packet);
 }
 
-static VhfiVerdict route_returning(const VhfiSwitchState *state,
+static VhfiVerdict route_returning(const VhfiNodeState *state,
                                    VhfiMadPacket *packet, unsigned hop)
 {
     if (hop > 1) {
@@ -142,7 +143,7 @@ static VhfiVerdict route_returning(const VhfiSwitchState *state,
     return refused;
 }
 
-static VhfiVerdict follow_route(VhfiSwitchState *state, unsigned arrival,
+static VhfiVerdict follow_route(VhfiNodeState *state, unsigned arrival,
                                 VhfiMadPacket *packet)
 {
     unsigned hop = vhfi_mad_get(packet->mad, SMP_HOP_POINTER);
@@ -151,13 +152,19 @@ static VhfiVerdict follow_route(VhfiSwitchState *state, unsigned arrival,
     if (hops > SMP_MAX_HOPS || hop > hops + 1) {
         return refused;
     }
+    /* An adapter forwards nothing. */
+    if (!vhfi_state_is_switch(state)) {
+        packet->mad[SMP_RETURN_PATH + hops] = arrival;
+        return hop < hops || vhfi_mad_get(packet->mad, SMP_RETURNING) ?
+               refused : deliver(state, arrival, packet);
+    }
     if (vhfi_mad_get(packet->mad, SMP_RETURNING)) {
         return route_returning(state, packet, hop);
     }
     return route_outbound(state, arrival, packet, hop, hops);
 }
 
-VhfiVerdict vhfi_agent_receive(VhfiSwitchState *state, unsigned arrival,
+VhfiVerdict vhfi_agent_receive(VhfiNodeState *state, unsigned arrival,
                                VhfiMadPacket *packet)
 {
     if (!is_mad(packet)) {

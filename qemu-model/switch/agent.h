@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Port 0: what becomes of a packet that is addressed to the switch. */
+/* What becomes of a packet that is addressed to a node. */
 #ifndef VHFI_SWITCH_AGENT_H
 #define VHFI_SWITCH_AGENT_H
 
@@ -17,7 +17,7 @@ typedef struct VhfiVerdict {
 } VhfiVerdict;
 
 /* Turns @packet, which may hold anything, into the one to send. */
-VhfiVerdict vhfi_agent_receive(VhfiSwitchState *state, unsigned arrival,
+VhfiVerdict vhfi_agent_receive(VhfiNodeState *state, unsigned arrival,
                                VhfiMadPacket *packet);
 
 #endif

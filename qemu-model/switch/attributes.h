@@ -19,7 +19,11 @@ enum {
     NODE_VENDOR_ID              = MAD_FIELD(296, 24),
 };
 
-#define NODE_TYPE_SWITCH 2
+typedef enum NodeType {
+    NODE_TYPE_ADAPTER = 1,
+    NODE_TYPE_SWITCH,
+    NODE_TYPE_ROUTER,
+} NodeType;
 
 enum {
     SWITCH_LINEAR_CAP           = MAD_FIELD(0, 16),

@@ -2,18 +2,37 @@
 /* Data waits for room in a port's ring; MADs wait in a small lossy queue. */
 #include "switch/egress.h"
 
+/* Management repeats what it loses, and a group may have absent members. */
+void vhfi_egress_record(const VhfiEgress *egress, const char *event,
+                        VhfiDirection direction, const VhfiTransit *transit)
+{
+    VhfiPacket packet;
+
+    vhfi_packet_init(&packet, transit->bytes, transit->length);
+    if (!transit->multicast &&
+        VHFI_FIELD_GET(VHFI_LRH_VL, be16toh(packet.header.lrh.flags)) !=
+        VHFI_VL_MANAGEMENT) {
+        vhfi_record_drop_at(egress->record, egress->id, event, direction,
+                            &packet);
+    }
+}
+
 void vhfi_egress_reset(VhfiEgress *egress)
 {
     egress->port->counters[COUNT_TX_DISCARDS] += egress->num_mads;
     egress->num_mads = 0;
-    egress->output.stalls_at = VHFI_NEVER;
+    vhfi_output_restart(&egress->output);
 }
 
 static bool transmit(VhfiEgress *egress, const VhfiTransit *packet, int64_t now)
 {
     uint64_t *counters = egress->port->counters;
+    VhfiOutputState state = vhfi_output_state(&egress->output, now,
+                                              VHFI_SWITCH_LIFETIME_US);
 
-    switch (vhfi_output_state(&egress->output, now, VHFI_SWITCH_LIFETIME_US)) {
+    counters[COUNT_TX_WAIT] += egress->output.waited;
+    egress->output.waited = 0;
+    switch (state) {
     case VHFI_OUTPUT_OPEN:
         vhfi_output_put(&egress->output, packet->bytes, packet->length,
                         packet->bad_icrc);
@@ -21,10 +40,12 @@ static bool transmit(VhfiEgress *egress, const VhfiTransit *packet, int64_t now)
         counters[COUNT_TX_PACKETS]++;
         counters[packet->multicast ? COUNT_TX_MULTICAST : COUNT_TX_UNICAST]++;
         return true;
+    case VHFI_OUTPUT_BUSY:
     case VHFI_OUTPUT_FULL:
         return false;
     default:
         counters[COUNT_TX_DISCARDS]++;
+        vhfi_egress_record(egress, "drop_stalled", VHFI_TX, packet);
         return true;
     }
 }
@@ -70,6 +91,9 @@ bool vhfi_egress_offer(VhfiEgress *egress, const VhfiTransit *packet,
          * A multicast packet that skips an unconnected port is not a discard.
          */
         egress->port->counters[COUNT_TX_DISCARDS] += !packet->multicast;
+        vhfi_egress_record(egress, egress->port->state == STATE_DOWN ?
+                           "drop_link_down" : "drop_port_state", VHFI_TX,
+                           packet);
         return true;
     }
     vhfi_egress_drain(egress, now);

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The sending side of a switch port. */
+/* The sending side of a port. */
 #ifndef VHFI_SWITCH_EGRESS_H
 #define VHFI_SWITCH_EGRESS_H
 
 #include <vhfi/device.h>
 #include "link/output.h"
+#include "link/record.h"
 #include "switch/state.h"
 
 /*
@@ -18,6 +19,8 @@
 typedef struct VhfiEgress {
     VhfiOutput output;
     VhfiPortState *port;
+    VhfiPortId id;
+    VhfiRecord *record;
     /* MADs that found the ring full.  They get room before data does. */
     VhfiMadPacket mads[VHFI_MAD_QUEUE];
     unsigned first_mad;
@@ -32,6 +35,9 @@ typedef struct VhfiTransit {
     bool multicast;
 } VhfiTransit;
 
+/* Notes the loss of a data packet at this port, in either direction. */
+void vhfi_egress_record(const VhfiEgress *egress, const char *event,
+                        VhfiDirection direction, const VhfiTransit *transit);
 /* For a new link: forgets the queue and any stall. */
 void vhfi_egress_reset(VhfiEgress *egress);
 /* Sends or discards the packet, or returns false if it must wait. */

@@ -21,20 +21,33 @@ typedef struct Arrival {
     VhfiTransit packet;
 } Arrival;
 
-void vhfi_crossbar_init(VhfiCrossbar *crossbar, unsigned num_ports)
+void vhfi_crossbar_init(VhfiCrossbar *crossbar, const VhfiIdentity *id,
+                        uint64_t rate, VhfiRecord *record)
 {
-    vhfi_state_init(&crossbar->state, num_ports);
+    vhfi_state_init(&crossbar->state, id);
     vhfi_port_info_init(&crossbar->state);
-    for (unsigned port = 1; port <= num_ports; port++) {
+    crossbar->inputs = g_new0(VhfiIngress, id->num_ports + 1);
+    crossbar->outputs = g_new0(VhfiEgress, id->num_ports + 1);
+    for (unsigned port = 1; port <= id->num_ports; port++) {
+        VhfiEgress *egress = &crossbar->outputs[port];
+
         crossbar->service_order[port - 1] = port;
-        crossbar->outputs[port].port = &crossbar->state.ports[port];
-        vhfi_egress_reset(&crossbar->outputs[port]);
+        egress->output.rate = rate;
+        egress->port = &crossbar->state.ports[port];
+        egress->id = (VhfiPortId) { id->guid, port };
+        egress->record = record;
     }
+}
+
+void vhfi_crossbar_destroy(VhfiCrossbar *crossbar)
+{
+    g_free(crossbar->inputs);
+    g_free(crossbar->outputs);
 }
 
 void vhfi_crossbar_set_link(VhfiCrossbar *crossbar, unsigned port, bool up)
 {
-    crossbar->inputs[port].pending = 0;
+    crossbar->inputs[port].pending = (VhfiPortSet) { 0 };
     crossbar->inputs[port].searched = 0;
     vhfi_egress_reset(&crossbar->outputs[port]);
     vhfi_port_info_set_link(&crossbar->state, port, up);
@@ -46,11 +59,19 @@ static void count(VhfiCrossbar *crossbar, unsigned port,
     crossbar->state.ports[port].counters[counter] += amount;
 }
 
+static void drop_arrival(VhfiCrossbar *crossbar, unsigned from,
+                         VhfiSwitchCounter counter, const char *event,
+                         const VhfiTransit *packet)
+{
+    count(crossbar, from, counter, 1);
+    vhfi_egress_record(&crossbar->outputs[from], event, VHFI_RX, packet);
+}
+
 /* A routing failure is counted on the port @from. */
 static void send_mad(VhfiCrossbar *crossbar, unsigned from, unsigned to,
                      const VhfiMadPacket *packet)
 {
-    if (to == VHFI_MANAGEMENT_PORT || to > crossbar->state.num_ports) {
+    if (to == VHFI_MANAGEMENT_PORT || to > crossbar->state.id.num_ports) {
         count(crossbar, from, COUNT_RELAY_ERRORS, 1);
     } else {
         vhfi_egress_send_mad(&crossbar->outputs[to], packet, crossbar->now);
@@ -70,13 +91,14 @@ static void originate(VhfiCrossbar *crossbar, unsigned to,
 }
 
 static void call_agent(VhfiCrossbar *crossbar, unsigned from,
-                       VhfiMadPacket *mad)
+                       const VhfiTransit *packet, VhfiMadPacket *mad)
 {
     VhfiVerdict verdict = vhfi_agent_receive(&crossbar->state, from, mad);
 
     switch (verdict.action) {
     case VERDICT_REFUSED:
-        count(crossbar, from, COUNT_RX_ERRORS, 1);
+        drop_arrival(crossbar, from, COUNT_RX_ERRORS, "drop_not_management",
+                     packet);
         break;
     case VERDICT_CONSUMED:
         break;
@@ -97,13 +119,14 @@ static void take_mad(VhfiCrossbar *crossbar, unsigned from, unsigned to,
 
     if (packet->length != sizeof(mad) || packet->bad_icrc ||
         packet->multicast) {
-        count(crossbar, from, COUNT_RX_ERRORS, 1);
+        drop_arrival(crossbar, from, COUNT_RX_ERRORS, "drop_not_management",
+                     packet);
         return;
     }
     memcpy(&mad, packet->bytes, sizeof(mad));
     mad.lrh = arrival->lrh;
     if (to == VHFI_MANAGEMENT_PORT) {
-        call_agent(crossbar, from, &mad);
+        call_agent(crossbar, from, packet, &mad);
     } else {
         send_mad(crossbar, from, to, &mad);
     }
@@ -136,10 +159,13 @@ static bool admit(VhfiCrossbar *crossbar, unsigned from, const Arrival *arrival)
 
     if (packet->length < sizeof(arrival->lrh) + VHFI_ICRC_SIZE ||
         packet->length > VHFI_MAX_PACKET ||
-        packet->length != be16toh(arrival->lrh.words) * 4U ||
-        (crossbar->state.ports[from].state < STATE_ARMED &&
-         !is_vl15(arrival))) {
+        packet->length != be16toh(arrival->lrh.words) * 4U) {
         count(crossbar, from, COUNT_RX_ERRORS, 1);
+        return false;
+    }
+    if (crossbar->state.ports[from].state < STATE_ARMED && !is_vl15(arrival)) {
+        drop_arrival(crossbar, from, COUNT_RX_ERRORS, "drop_port_state",
+                     packet);
         return false;
     }
     count(crossbar, from, COUNT_RX_WORDS, packet->length / 4);
@@ -153,19 +179,25 @@ static bool admit(VhfiCrossbar *crossbar, unsigned from, const Arrival *arrival)
 static VhfiPortSet receive(VhfiCrossbar *crossbar, unsigned from,
                            const Arrival *arrival)
 {
+    static const VhfiPortSet none;
     VhfiPortSet ports;
+    unsigned first;
 
     if (!admit(crossbar, from, arrival)) {
-        return 0;
+        return none;
     }
     ports = vhfi_state_route(&crossbar->state, from,
                              be16toh(arrival->lrh.dlid));
-    if (!ports) {
+    first = vhfi_ports_next(&ports, 0);
+    if (first == VHFI_NO_PORT) {
         /* A group with no other member is no error. */
-        count(crossbar, from, COUNT_RELAY_ERRORS, !arrival->packet.multicast);
-    } else if (is_vl15(arrival) || ports == 1ULL << VHFI_MANAGEMENT_PORT) {
-        take_mad(crossbar, from, __builtin_ctzll(ports), arrival);
-        return 0;
+        if (!arrival->packet.multicast) {
+            drop_arrival(crossbar, from, COUNT_RELAY_ERRORS, "drop_no_route",
+                         &arrival->packet);
+        }
+    } else if (is_vl15(arrival) || first == VHFI_MANAGEMENT_PORT) {
+        take_mad(crossbar, from, first, arrival);
+        return none;
     }
     return ports;
 }
@@ -210,17 +242,18 @@ static bool open_head(VhfiCrossbar *crossbar, unsigned from)
 /* Returns whether the packet has finished with any of its ports. */
 static bool offer_head(VhfiCrossbar *crossbar, VhfiIngress *input)
 {
-    VhfiPortSet before = input->pending;
+    bool moved = false;
 
-    for (VhfiPortSet left = before; left; left &= left - 1) {
-        unsigned port = __builtin_ctzll(left);
-
+    for (unsigned port = 0;
+         (port = vhfi_ports_next(&input->pending, port)) != VHFI_NO_PORT;
+         port++) {
         if (vhfi_egress_offer(&crossbar->outputs[port], &input->head,
                               crossbar->now)) {
-            input->pending &= ~(1ULL << port);
+            vhfi_ports_put(&input->pending, port, false);
+            moved = true;
         }
     }
-    return input->pending != before;
+    return moved;
 }
 
 static bool serve_input(VhfiCrossbar *crossbar, unsigned from)
@@ -229,11 +262,12 @@ static bool serve_input(VhfiCrossbar *crossbar, unsigned from)
     bool moved = false;
 
     for (unsigned i = 0; i < BATCH; i++) {
-        if (!input->pending && !open_head(crossbar, from)) {
+        if (vhfi_ports_is_empty(&input->pending) &&
+            !open_head(crossbar, from)) {
             break;
         }
         moved |= offer_head(crossbar, input);
-        if (input->pending) {
+        if (!vhfi_ports_is_empty(&input->pending)) {
             return take_vl15_from_behind(crossbar, from) || moved;
         }
         vhfi_ring_advance(&input->ring);
@@ -246,11 +280,11 @@ static bool serve_input(VhfiCrossbar *crossbar, unsigned from)
 /* An input that forwards goes to the back, so none monopolises an output. */
 static bool serve_inputs(VhfiCrossbar *crossbar)
 {
-    uint8_t served[VHFI_SWITCH_MAX_PORTS];
+    uint8_t served[VHFI_MAX_PORTS];
     unsigned num_served = 0;
     unsigned num_waiting = 0;
 
-    for (unsigned i = 0; i < crossbar->state.num_ports; i++) {
+    for (unsigned i = 0; i < crossbar->state.id.num_ports; i++) {
         unsigned port = crossbar->service_order[i];
 
         if (serve_input(crossbar, port)) {
@@ -268,7 +302,7 @@ bool vhfi_crossbar_step(VhfiCrossbar *crossbar, int64_t now)
     bool moved = false;
 
     crossbar->now = now;
-    for (unsigned port = 1; port <= crossbar->state.num_ports; port++) {
+    for (unsigned port = 1; port <= crossbar->state.id.num_ports; port++) {
         moved |= vhfi_egress_drain(&crossbar->outputs[port], now);
     }
     moved |= serve_inputs(crossbar);
@@ -280,4 +314,31 @@ bool vhfi_crossbar_step(VhfiCrossbar *crossbar, int64_t now)
         moved = true;
     }
     return moved;
+}
+
+int64_t vhfi_crossbar_due(const VhfiCrossbar *crossbar)
+{
+    int64_t due = vhfi_trap_due(&crossbar->state);
+
+    for (unsigned port = 1; port <= crossbar->state.id.num_ports; port++) {
+        int64_t its = vhfi_output_due(&crossbar->outputs[port].output,
+                                      crossbar->now);
+
+        due = MIN(due, its);
+    }
+    return due;
+}
+
+void vhfi_crossbar_record_lost(VhfiCrossbar *crossbar, unsigned port,
+                               const VhfiEgress *sender)
+{
+    const struct vhfi_link_frame *frame;
+
+    for (uint32_t skip = 0;
+         (frame = vhfi_ring_peek_past(&crossbar->inputs[port].ring, skip));
+         skip++) {
+        Arrival arrival = open_frame(frame);
+
+        vhfi_egress_record(sender, "drop_link_down", VHFI_TX, &arrival.packet);
+    }
 }

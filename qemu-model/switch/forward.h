@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The crossbar: it moves packets from the ports' inputs to their outputs. */
+/*
+ * A node's crossbar: it moves packets from the ports' inputs to their outputs.
+ * That of an adapter only takes them to its agent.
+ */
 #ifndef VHFI_SWITCH_FORWARD_H
 #define VHFI_SWITCH_FORWARD_H
 
@@ -17,18 +20,26 @@ typedef struct VhfiIngress {
 
 /* The arrays go by port number; port 0 has no rings. */
 typedef struct VhfiCrossbar {
-    VhfiSwitchState state;
-    VhfiIngress inputs[VHFI_SWITCH_MAX_PORTS + 1];
-    VhfiEgress outputs[VHFI_SWITCH_MAX_PORTS + 1];
+    VhfiIngress *inputs;
+    VhfiEgress *outputs;
     /* Port numbers, with the input that has waited longest first. */
-    uint8_t service_order[VHFI_SWITCH_MAX_PORTS];
+    uint8_t service_order[VHFI_MAX_PORTS];
     VhfiCapture *capture;
     int64_t now;
+    VhfiNodeState state;
 } VhfiCrossbar;
 
-void vhfi_crossbar_init(VhfiCrossbar *crossbar, unsigned num_ports);
+/* @crossbar must be zeroed.  A @rate of zero sets no limit. */
+void vhfi_crossbar_init(VhfiCrossbar *crossbar, const VhfiIdentity *id,
+                        uint64_t rate, VhfiRecord *record);
+void vhfi_crossbar_destroy(VhfiCrossbar *crossbar);
 void vhfi_crossbar_set_link(VhfiCrossbar *crossbar, unsigned port, bool up);
 /* Moves a batch from each input, and returns whether anything moved. */
 bool vhfi_crossbar_step(VhfiCrossbar *crossbar, int64_t now);
+/* After a step that moved nothing: when time alone will give it work. */
+int64_t vhfi_crossbar_due(const VhfiCrossbar *crossbar);
+/* Records what waits at an input as lost by @sender, whose cable is going. */
+void vhfi_crossbar_record_lost(VhfiCrossbar *crossbar, unsigned port,
+                               const VhfiEgress *sender);
 
 #endif

@@ -9,17 +9,24 @@
 #include "link/error.h"
 #include "switch/ethernet.h"
 #include "switch/switch.h"
+#include "switch/wiring.h"
 
 #define EXIT_USAGE 2
 
-static int num_ports = VHFI_SWITCH_MAX_PORTS;
+static int num_ports = VHFI_SWITCH_PORTS;
+static char *wiring_path;
+static gint64 link_rate;
 static int snaplen;
 static char *capture;
 static char *ethernet_path;
 
 static const GOptionEntry options[] = {
     { "ports", 0, 0, G_OPTION_ARG_INT, &num_ports,
-      "Have N ports (default " G_STRINGIFY(VHFI_SWITCH_MAX_PORTS) ")", "N" },
+      "Have N ports (default " G_STRINGIFY(VHFI_SWITCH_PORTS) ")", "N" },
+    { "wiring", 0, 0, G_OPTION_ARG_FILENAME, &wiring_path,
+      "Hold the switches and cables in FILE, and not one switch", "FILE" },
+    { "link-rate", 0, 0, G_OPTION_ARG_INT64, &link_rate,
+      "Send at most N bits a second on each port", "N" },
     { "ethernet", 0, 0, G_OPTION_ARG_FILENAME, &ethernet_path,
       "Also join the QEMU stream netdevs that connect to SOCKET", "SOCKET" },
     { "capture", 0, 0, G_OPTION_ARG_FILENAME, &capture,
@@ -99,10 +106,19 @@ static bool run(VhfiSwitch *sw, GError **error)
 
 static bool serve(const char *directory, GError **error)
 {
-    const VhfiSwitchConfig config = { directory, num_ports, capture, snaplen };
-    VhfiSwitch *sw = vhfi_switch_new(&config, error);
-    bool ok = sw && run(sw, error);
+    g_autofree char *wiring = NULL;
+    VhfiSwitch *sw;
+    bool ok;
 
+    if (!wiring_path) {
+        wiring = vhfi_wiring_of_one_switch(num_ports);
+    } else if (!g_file_get_contents(wiring_path, &wiring, NULL, error)) {
+        return false;
+    }
+    sw = vhfi_switch_new(&(VhfiSwitchConfig) {
+        directory, wiring, link_rate, capture, snaplen
+    }, error);
+    ok = sw && run(sw, error);
     g_clear_pointer(&sw, vhfi_switch_free);
     return ok;
 }
@@ -121,16 +137,17 @@ static bool parse(int *argc, char ***argv, GError **error)
         vhfi_set_error(error, "give one directory for the ports' sockets");
         return false;
     }
-    if (num_ports < 1 || num_ports > VHFI_SWITCH_MAX_PORTS) {
+    if (num_ports < 1 || num_ports > VHFI_SWITCH_PORTS) {
         vhfi_set_error(error, "a switch has 1 to %u ports",
-                       VHFI_SWITCH_MAX_PORTS);
+                       VHFI_SWITCH_PORTS);
         return false;
     }
-    if (snaplen < 0) {
-        vhfi_set_error(error, "--snaplen cannot be negative");
+    if (snaplen < 0 || link_rate < 0) {
+        vhfi_set_error(error, "--%s cannot be negative",
+                       snaplen < 0 ? "snaplen" : "link-rate");
         return false;
     }
-    return true;
+    return vhfi_link_rate_check(link_rate, error);
 }
 
 int main(int argc, char **argv)

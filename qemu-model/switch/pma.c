@@ -8,12 +8,15 @@
 #define PMA_DATA_SIZE       (MAD_SIZE - MAD_DATA)
 #define CAN_SELECT_ALL      (1 << 8)
 #define HAS_EXTENDED_WIDTH  (1 << 9)
+#define HAS_XMIT_WAIT       (1 << 12)
 
 enum {
     INFO_BASE_VERSION       = MAD_FIELD(0, 8),
     INFO_CLASS_VERSION      = MAD_FIELD(8, 8),
     INFO_CAPABILITIES       = MAD_FIELD(16, 16),
     INFO_RESPONSE_TIME      = MAD_FIELD(59, 5),
+    /* Only PortCounters has this.  Its bits count on from 16. */
+    COUNTERS_SELECT_2       = MAD_FIELD(144, 8),
 };
 
 /* Lists of these end with an empty one. */
@@ -33,6 +36,7 @@ static const Column narrow[] = {
     { MAD_FIELD(224, 32), COUNT_RX_WORDS, 13 },
     { MAD_FIELD(256, 32), COUNT_TX_PACKETS, 14 },
     { MAD_FIELD(288, 32), COUNT_RX_PACKETS, 15 },
+    { MAD_FIELD(320, 32), COUNT_TX_WAIT, 16 },
     { 0 }
 };
 
@@ -54,17 +58,18 @@ static MadStatus class_port_info(const MadRequest *request)
 
     vhfi_mad_put(data, INFO_BASE_VERSION, MAD_VERSION);
     vhfi_mad_put(data, INFO_CLASS_VERSION, MAD_VERSION);
-    vhfi_mad_put(data, INFO_CAPABILITIES, CAN_SELECT_ALL | HAS_EXTENDED_WIDTH);
+    vhfi_mad_put(data, INFO_CAPABILITIES,
+                 CAN_SELECT_ALL | HAS_EXTENDED_WIDTH | HAS_XMIT_WAIT);
     vhfi_mad_put(data, INFO_RESPONSE_TIME, RESPONSE_TIME);
     return request->set ? STATUS_UNSUPPORTED : STATUS_OK;
 }
 
-static uint64_t total(VhfiSwitchState *state, unsigned selected,
+static uint64_t total(VhfiNodeState *state, unsigned selected,
                       VhfiSwitchCounter counter, bool clear)
 {
     uint64_t sum = 0;
 
-    for (unsigned port = 0; port <= state->num_ports; port++) {
+    for (unsigned port = 0; port <= state->id.num_ports; port++) {
         uint64_t *value = &state->ports[port].counters[counter];
 
         if (selected == port || selected == COUNTERS_ALL_PORTS) {
@@ -75,19 +80,23 @@ static uint64_t total(VhfiSwitchState *state, unsigned selected,
     return sum;
 }
 
-static MadStatus port_counters(VhfiSwitchState *state, const Column *columns,
+static MadStatus port_counters(VhfiNodeState *state, const Column *columns,
                                const MadRequest *request)
 {
     uint8_t *data = request->data;
     unsigned port = vhfi_mad_get(data, COUNTERS_PORT_SELECT);
-    unsigned select = vhfi_mad_get(data, COUNTERS_SELECT);
+    unsigned select = vhfi_mad_get(data, COUNTERS_SELECT) |
+                      vhfi_mad_get(data, COUNTERS_SELECT_2) << 16;
 
-    if (port > state->num_ports && port != COUNTERS_ALL_PORTS) {
+    if (port > state->id.num_ports && port != COUNTERS_ALL_PORTS) {
         return STATUS_BAD_VALUE;
     }
     memset(data, 0, PMA_DATA_SIZE);
     vhfi_mad_put(data, COUNTERS_PORT_SELECT, port);
     vhfi_mad_put(data, COUNTERS_SELECT, select);
+    if (!port) {
+        port = vhfi_state_end_port(state, request->arrival_port);
+    }
     for (const Column *column = columns; column->field; column++) {
         bool clear = request->set && (select & 1U << column->select_bit);
         uint64_t value = total(state, port, column->counter, clear);
@@ -98,7 +107,7 @@ static MadStatus port_counters(VhfiSwitchState *state, const Column *columns,
     return STATUS_OK;
 }
 
-MadStatus vhfi_pma_serve(VhfiSwitchState *state, const MadRequest *request)
+MadStatus vhfi_pma_serve(VhfiNodeState *state, const MadRequest *request)
 {
     switch (request->attribute) {
     case ATTR_CLASS_PORT_INFO:

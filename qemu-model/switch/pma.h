@@ -13,6 +13,6 @@ enum {
 
 #define COUNTERS_ALL_PORTS 0xff
 
-MadStatus vhfi_pma_serve(VhfiSwitchState *state, const MadRequest *request);
+MadStatus vhfi_pma_serve(VhfiNodeState *state, const MadRequest *request);
 
 #endif

@@ -63,27 +63,31 @@ static void init_port(VhfiPortState *port)
     }
 }
 
-static void init_management_port(VhfiPortState *port)
+void vhfi_port_info_init(VhfiNodeState *state)
 {
-    init_port(port);
-    port->state = STATE_ACTIVE;
+    for (unsigned port = 0; port <= state->id.num_ports; port++) {
+        init_port(&state->ports[port]);
+    }
+    state->ports[VHFI_MANAGEMENT_PORT].state = STATE_ACTIVE;
+}
+
+void vhfi_port_info_set_address(VhfiNodeState *state, unsigned number,
+                                uint64_t guid, uint16_t lid)
+{
+    VhfiPortState *port = &state->ports[number];
+
+    port->guid = guid;
+    vhfi_mad_put(port->pkeys, MAD_FIELD(0, 16), PKEY_DEFAULT);
     vhfi_mad_put(port->info, PORT_GID_PREFIX, DEFAULT_GID_PREFIX);
-    vhfi_mad_put(port->info, PORT_LID, VHFI_SWITCH_LID);
+    vhfi_mad_put(port->info, PORT_LID, lid);
     vhfi_mad_put(port->info, PORT_CAPABILITIES,
-                 CAN_TRAP | HAS_SYSTEM_GUID | HAS_EXT_SPEEDS);
+                 HAS_SYSTEM_GUID | HAS_EXT_SPEEDS |
+                 (vhfi_state_is_switch(state) ? CAN_TRAP : 0));
     vhfi_mad_put(port->info, PORT_GUID_CAP, 1);
     vhfi_mad_put(port->info, PORT_RESPONSE_TIME, RESPONSE_TIME);
 }
 
-void vhfi_port_info_init(VhfiSwitchState *state)
-{
-    init_management_port(&state->ports[VHFI_MANAGEMENT_PORT]);
-    for (unsigned port = 1; port <= state->num_ports; port++) {
-        init_port(&state->ports[port]);
-    }
-}
-
-void vhfi_port_info_set_link(VhfiSwitchState *state, unsigned port, bool up)
+void vhfi_port_info_set_link(VhfiNodeState *state, unsigned port, bool up)
 {
     VhfiPortState *changed = &state->ports[port];
 
@@ -94,16 +98,13 @@ void vhfi_port_info_set_link(VhfiSwitchState *state, unsigned port, bool up)
     vhfi_trap_raise(state);
 }
 
-static MadStatus set_management(VhfiPortState *port, const uint8_t *data)
+static bool set_management(VhfiPortState *port, const uint8_t *data)
 {
     uint16_t lid = vhfi_mad_get(data, PORT_LID);
 
-    if (!lid || lid >= VHFI_LID_MULTICAST_BASE ||
-        vhfi_mad_get(data, PORT_SM_LID) >= VHFI_LID_MULTICAST_BASE) {
-        return STATUS_BAD_VALUE;
-    }
     vhfi_mad_copy(port->info, data, management_settings);
-    return STATUS_OK;
+    return lid && lid < VHFI_LID_MULTICAST_BASE &&
+           vhfi_mad_get(data, PORT_SM_LID) < VHFI_LID_MULTICAST_BASE;
 }
 
 static bool set_choices(VhfiPortState *port, const uint8_t *data)
@@ -164,18 +165,25 @@ static bool set_physical_state(VhfiPortState *port, unsigned wanted)
     return !wanted;
 }
 
-static MadStatus set_link(VhfiSwitchState *state, VhfiPortState *port,
+static bool set_link(VhfiPortState *port, const uint8_t *data)
+{
+    vhfi_mad_copy(port->info, data, link_settings);
+    return set_choices(port, data) &&
+           set_state(port, vhfi_mad_get(data, PORT_STATE)) &&
+           set_physical_state(port, vhfi_mad_get(data, PORT_PHYSICAL_STATE));
+}
+
+/* An adapter's port has both a LID and a link.  A switch's has one of them. */
+static MadStatus set_port(VhfiNodeState *state, unsigned number,
                           const uint8_t *data)
 {
+    VhfiPortState *port = &state->ports[number];
     VhfiPortState changed = *port;
 
-    if (!set_choices(&changed, data) ||
-        !set_state(&changed, vhfi_mad_get(data, PORT_STATE)) ||
-        !set_physical_state(&changed,
-                            vhfi_mad_get(data, PORT_PHYSICAL_STATE))) {
+    if ((port->guid && !set_management(&changed, data)) ||
+        (number != VHFI_MANAGEMENT_PORT && !set_link(&changed, data))) {
         return STATUS_BAD_VALUE;
     }
-    vhfi_mad_copy(changed.info, data, link_settings);
     if (changed.state < port->state) {
         vhfi_trap_raise(state);
     }
@@ -191,7 +199,7 @@ static unsigned physical_state(const VhfiPortState *port)
     return port->state == STATE_DOWN ? PHYSICAL_POLLING : PHYSICAL_LINK_UP;
 }
 
-MadStatus vhfi_port_info_serve(VhfiSwitchState *state,
+MadStatus vhfi_port_info_serve(VhfiNodeState *state,
                                const MadRequest *request)
 {
     uint32_t number = request->modifier & ~SM_HAS_EXT_SPEEDS;
@@ -199,13 +207,15 @@ MadStatus vhfi_port_info_serve(VhfiSwitchState *state,
     uint8_t *data = request->data;
     VhfiPortState *port;
 
-    if (number > state->num_ports) {
+    if (number > state->id.num_ports) {
         return STATUS_BAD_VALUE;
+    }
+    if (!number) {
+        number = vhfi_state_end_port(state, request->arrival_port);
     }
     port = &state->ports[number];
     if (request->set) {
-        status = number == VHFI_MANAGEMENT_PORT ? set_management(port, data)
-                                                : set_link(state, port, data);
+        status = set_port(state, number, data);
     }
     memcpy(data, port->info, sizeof(port->info));
     vhfi_mad_put(data, PORT_LOCAL_PORT, request->arrival_port);

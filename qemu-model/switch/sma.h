@@ -5,6 +5,6 @@
 
 #include "switch/state.h"
 
-MadStatus vhfi_sma_serve(VhfiSwitchState *state, const MadRequest *request);
+MadStatus vhfi_sma_serve(VhfiNodeState *state, const MadRequest *request);
 
 #endif

@@ -1,25 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * All that management can see or change: ports, tables and counters.  It holds
- * no pointer or descriptor, and the functions on it do no input or output.
+ * All that management can see or change of one node: a switch, or an adapter
+ * that has no guest.  It holds no pointer or descriptor, and the functions on
+ * it do no input or output.
  */
 #ifndef VHFI_SWITCH_STATE_H
 #define VHFI_SWITCH_STATE_H
 
-#include <vhfi/link.h>
 #include "switch/attributes.h"
+#include "switch/portset.h"
 
-#define VHFI_SWITCH_MAX_PORTS   36
-/* Initially LID N is routed to port N. */
-#define VHFI_SWITCH_LID         (VHFI_SWITCH_MAX_PORTS + 1)
-/* This is above every adapter's default GUID, which is the base plus a LID. */
-#define VHFI_SWITCH_GUID        (VHFI_GUID_BASE + 0x10000)
-#define VHFI_SWITCH_GROUPS      1024
-#define VHFI_MANAGEMENT_PORT    0
-#define VHFI_NO_PORT            0xff
-
-/* Bit N stands for port N. */
-typedef uint64_t VhfiPortSet;
+#define VHFI_SWITCH_GROUPS 1024
 
 typedef enum VhfiSwitchCounter {
     COUNT_LINK_DOWNED,
@@ -35,6 +26,7 @@ typedef enum VhfiSwitchCounter {
     COUNT_RX_UNICAST,
     COUNT_TX_MULTICAST,
     COUNT_RX_MULTICAST,
+    COUNT_TX_WAIT,
     VHFI_SWITCH_COUNTERS
 } VhfiSwitchCounter;
 
@@ -43,6 +35,9 @@ typedef struct VhfiPortState {
     bool disabled;
     /* PortInfo, less the states and the arrival port. */
     uint8_t info[SMP_DATA_SIZE];
+    /* These two are only for a port that has a LID. */
+    uint64_t guid;
+    uint8_t pkeys[SMP_DATA_SIZE];
     uint64_t counters[VHFI_SWITCH_COUNTERS];
 } VhfiPortState;
 
@@ -52,30 +47,50 @@ typedef struct VhfiTrap {
     int64_t due;
 } VhfiTrap;
 
-typedef struct VhfiSwitchState {
+/* What NodeInfo and NodeDescription give. */
+typedef struct VhfiIdentity {
+    NodeType type;
     unsigned num_ports;
-    VhfiPortState ports[VHFI_SWITCH_MAX_PORTS + 1];
+    uint64_t guid;
+    uint64_t system_guid;
+    uint32_t vendor;
+    uint16_t device;
+    char description[SMP_DATA_SIZE];
+} VhfiIdentity;
+
+typedef struct VhfiNodeState {
+    VhfiIdentity id;
+    VhfiTrap trap;
     /* SwitchInfo, less the top of the linear table. */
     uint8_t info[SMP_DATA_SIZE];
-    uint8_t pkeys[SMP_DATA_SIZE];
     uint16_t linear_top;
-    uint8_t linear[VHFI_LID_MULTICAST_BASE];
+    /* Until the multicast table is set, every group has @flooded as members. */
     bool floods;
+    VhfiPortSet flooded;
+    VhfiPortState ports[VHFI_MAX_PORTS + 1];
+    uint8_t linear[VHFI_LID_MULTICAST_BASE];
     VhfiPortSet groups[VHFI_SWITCH_GROUPS];
-    VhfiTrap trap;
-} VhfiSwitchState;
+} VhfiNodeState;
 
-/* Sets up the tables.  vhfi_port_info_init() then sets up the ports. */
-void vhfi_state_init(VhfiSwitchState *state, unsigned num_ports);
+static inline bool vhfi_state_is_switch(const VhfiNodeState *state)
+{
+    return state->id.type == NODE_TYPE_SWITCH;
+}
+
+/* @state must be zeroed.  vhfi_port_info_init() then sets up the ports. */
+void vhfi_state_init(VhfiNodeState *state, const VhfiIdentity *id);
+/* The port whose LID answers for @port: on a switch, that is port 0. */
+unsigned vhfi_state_end_port(const VhfiNodeState *state, unsigned port);
 /* Returns a field of port 0's PortInfo, which applies to the whole switch. */
-uint64_t vhfi_state_own(const VhfiSwitchState *state, MadField field);
+uint64_t vhfi_state_own(const VhfiNodeState *state, MadField field);
 
-/* The port that leads to a unicast LID, or VHFI_NO_PORT. */
-unsigned vhfi_state_port_to(const VhfiSwitchState *state, uint16_t dlid);
+/* The port of a switch that leads to a unicast LID, or VHFI_NO_PORT. */
+unsigned vhfi_state_port_to(const VhfiNodeState *state, uint16_t dlid);
 /*
  * Returns a packet's output ports, never @arrival.  Empty if it has no route.
+ * VHFI_MANAGEMENT_PORT stands for the node itself.
  */
-VhfiPortSet vhfi_state_route(const VhfiSwitchState *state, unsigned arrival,
+VhfiPortSet vhfi_state_route(const VhfiNodeState *state, unsigned arrival,
                              uint16_t dlid);
 
 #endif

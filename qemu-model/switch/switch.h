@@ -1,17 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* A crossbar with a listening cable on each port.  docs/switch.md has more. */
+/* A whole fabric, with its control socket.  docs/switch.md has more. */
 #ifndef VHFI_SWITCH_SWITCH_H
 #define VHFI_SWITCH_SWITCH_H
 
-#include "link/wait.h"
-#include "switch/state.h"
+#include "switch/fabric.h"
 
 typedef struct VhfiSwitch VhfiSwitch;
 
 typedef struct VhfiSwitchConfig {
-    /* Port N's socket is portN.sock in here. */
+    /* The sockets are made in here. */
     const char *directory;
-    unsigned num_ports;
+    const char *wiring;
+    /* Bits a second, or zero for no limit. */
+    uint64_t link_rate;
     /* May be NULL. */
     const char *capture;
     uint32_t snaplen;
@@ -19,7 +20,7 @@ typedef struct VhfiSwitchConfig {
 
 VhfiSwitch *vhfi_switch_new(const VhfiSwitchConfig *config, GError **error);
 void vhfi_switch_free(VhfiSwitch *sw);
-const VhfiSwitchState *vhfi_switch_state(const VhfiSwitch *sw);
+VhfiFabric *vhfi_switch_fabric(VhfiSwitch *sw);
 
 /*
  * Does a batch of work.  If there was none it returns false, and the caller

@@ -5,7 +5,7 @@
  */
 #include "switch/trap.h"
 
-void vhfi_trap_raise(VhfiSwitchState *state)
+void vhfi_trap_raise(VhfiNodeState *state)
 {
     vhfi_mad_put(state->info, SWITCH_PORT_STATE_CHANGE, 1);
     if (vhfi_state_own(state, PORT_SM_LID)) {
@@ -16,19 +16,19 @@ void vhfi_trap_raise(VhfiSwitchState *state)
     }
 }
 
-void vhfi_trap_repress(VhfiSwitchState *state, uint64_t transaction)
+void vhfi_trap_repress(VhfiNodeState *state, uint64_t transaction)
 {
     if (transaction == state->trap.transaction) {
         state->trap.sends_left = 0;
     }
 }
 
-int64_t vhfi_trap_due(const VhfiSwitchState *state)
+int64_t vhfi_trap_due(const VhfiNodeState *state)
 {
     return state->trap.sends_left ? state->trap.due : VHFI_NEVER;
 }
 
-static void build_mad(const VhfiSwitchState *state, uint8_t *mad)
+static void build_mad(const VhfiNodeState *state, uint8_t *mad)
 {
     uint16_t lid = vhfi_state_own(state, PORT_LID);
     uint8_t *notice = mad + MAD_DATA;
@@ -48,7 +48,7 @@ static void build_mad(const VhfiSwitchState *state, uint8_t *mad)
     vhfi_mad_put(notice, NOTICE_SWITCH_LID, lid);
 }
 
-unsigned vhfi_trap_build(VhfiSwitchState *state, int64_t now,
+unsigned vhfi_trap_build(VhfiNodeState *state, int64_t now,
                          VhfiMadPacket *packet)
 {
     uint16_t sm_lid = vhfi_state_own(state, PORT_SM_LID);

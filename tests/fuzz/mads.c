@@ -5,12 +5,12 @@
 #include "mads.h"
 #include "switch/pma.h"
 
-static unsigned pick_port(const VhfiSwitchState *state)
+static unsigned pick_port(const VhfiNodeState *state)
 {
-    return near(pick(MIN(state->num_ports, 4) + 1));
+    return near(pick(MIN(state->id.num_ports, 4) + 1));
 }
 
-static void put_port_info(const VhfiSwitchState *state, uint8_t *mad)
+static void put_port_info(const VhfiNodeState *state, uint8_t *mad)
 {
     unsigned port = pick_port(state);
     uint8_t *data = mad + MAD_DATA;
@@ -23,7 +23,7 @@ static void put_port_info(const VhfiSwitchState *state, uint8_t *mad)
     vhfi_mad_put(data, PORT_PHYSICAL_STATE, pick(PHYSICAL_DISABLED + 1));
 }
 
-static void put_subnet_attribute(const VhfiSwitchState *state, uint8_t *mad)
+static void put_subnet_attribute(const VhfiNodeState *state, uint8_t *mad)
 {
     static const uint16_t attributes[] = {
         ATTR_NODE_INFO, ATTR_NODE_DESCRIPTION, ATTR_SWITCH_INFO, ATTR_GUID_INFO,
@@ -50,7 +50,7 @@ static void put_subnet_attribute(const VhfiSwitchState *state, uint8_t *mad)
     }
 }
 
-static void make_directed(const VhfiSwitchState *state, VhfiMadPacket *packet)
+static void make_directed(const VhfiNodeState *state, VhfiMadPacket *packet)
 {
     unsigned hops = one_in(8) ? SMP_MAX_HOPS : 1 + pick(3);
     unsigned hop = hops - pick(2);
@@ -68,7 +68,7 @@ static void make_directed(const VhfiSwitchState *state, VhfiMadPacket *packet)
            MAD_SIZE - SMP_INITIAL_PATH);
 }
 
-static void make_performance(const VhfiSwitchState *state,
+static void make_performance(const VhfiNodeState *state,
                              VhfiMadPacket *packet)
 {
     static const uint16_t attributes[] = {
@@ -86,7 +86,7 @@ static void make_performance(const VhfiSwitchState *state,
     vhfi_mad_put(data, COUNTERS_SELECT, any(2));
 }
 
-VhfiMadPacket pick_mad(const VhfiSwitchState *state, unsigned from)
+VhfiMadPacket pick_mad(const VhfiNodeState *state, unsigned from)
 {
     static const uint8_t methods[] = {
         METHOD_GET, METHOD_SET, METHOD_SET, METHOD_TRAP_REPRESS

@@ -5,6 +5,6 @@
 
 #include "switch/state.h"
 
-VhfiMadPacket pick_mad(const VhfiSwitchState *state, unsigned from);
+VhfiMadPacket pick_mad(const VhfiNodeState *state, unsigned from);
 
 #endif

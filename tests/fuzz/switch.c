@@ -8,6 +8,8 @@
 #include "mads.h"
 #include "switch/agent.h"
 #include "switch/forward.h"
+#include "switch/portinfo.h"
+#include "switch/wiring.h"
 
 #define NUM_STATIONS    3
 #define MAX_SERIALS     4096
@@ -37,6 +39,7 @@ typedef struct Sent {
 } Sent;
 
 static VhfiCrossbar crossbar;
+static VhfiRecord record;
 static Station stations[NUM_STATIONS];
 static Sent sent[MAX_SERIALS];
 static uint32_t serials;
@@ -160,7 +163,7 @@ static void send_data(void)
 /* Only a Set that succeeds may change a setting. */
 static void check_agent(VhfiMadPacket packet, unsigned from)
 {
-    static VhfiSwitchState copy;
+    static VhfiNodeState copy;
     bool set = vhfi_mad_get(packet.mad, MAD_METHOD) == METHOD_SET;
     uint64_t transaction = vhfi_mad_get(packet.mad, MAD_TRANSACTION);
     VhfiVerdict verdict;
@@ -289,15 +292,37 @@ static void assert_drains(void)
     }
 }
 
+/* The node is a switch that routes LID N to port N, or now and then an adapter. */
+static void init_node(unsigned num_ports)
+{
+    const VhfiIdentity id = {
+        .type = one_in(8) ? NODE_TYPE_ADAPTER : NODE_TYPE_SWITCH,
+        .num_ports = num_ports,
+        .guid = VHFI_SWITCH_GUID,
+    };
+    VhfiNodeState *state = &crossbar.state;
+
+    memset(&crossbar, 0, sizeof(crossbar));
+    vhfi_record_clear(&record);
+    vhfi_crossbar_init(&crossbar, &id, 0, &record);
+    state->linear_top = VHFI_NO_PORT;
+    state->linear[VHFI_NO_PORT] = VHFI_MANAGEMENT_PORT;
+    for (unsigned port = 1; port <= num_ports; port++) {
+        state->linear[port] = port;
+        vhfi_ports_put(&state->flooded, port, true);
+        vhfi_port_info_set_address(state, vhfi_state_end_port(state, port),
+                                   id.guid, VHFI_NO_PORT);
+    }
+}
+
 void fuzz(void)
 {
     static Action *const actions[] = {
         send_mad, send_mad, send_data, send_data, receive, disturb,
     };
-    unsigned num_ports = one_in(8) ? VHFI_SWITCH_MAX_PORTS : NUM_STATIONS + 1;
+    unsigned num_ports = one_in(8) ? VHFI_MAX_PORTS : NUM_STATIONS + 1;
 
-    memset(&crossbar, 0, sizeof(crossbar));
-    vhfi_crossbar_init(&crossbar, num_ports);
+    init_node(num_ports);
     now = 0;
     serials = 1;
     miscounted = may_have_been_set = false;
@@ -308,4 +333,5 @@ void fuzz(void)
     }
     play(actions, G_N_ELEMENTS(actions));
     assert_drains();
+    vhfi_crossbar_destroy(&crossbar);
 }

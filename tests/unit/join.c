@@ -103,7 +103,8 @@ TEST(join, only_when_offered)
     g_assert_false(vhfi_adapter_write(b->adapter, VHFI_REG_COPY, 8, COPY_ADDR));
     offer_join();
     g_assert_cmphex(status(b).features, ==,
-                    VHFI_FEATURE_SELECTIVE | VHFI_FEATURE_JOIN);
+                    VHFI_FEATURE_SELECTIVE | VHFI_FEATURE_TX_WAIT |
+                    VHFI_FEATURE_JOIN);
     g_assert_false(vhfi_adapter_write(b->adapter, VHFI_REG_COPY, 4, COPY_ADDR));
     send_packets(VHFI_PSN_MASK, 3);
     assert_joins("2 0 0");

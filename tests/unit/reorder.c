@@ -129,7 +129,8 @@ TEST(reorder, gap_across_slots_and_generations)
 {
     const struct vhfi_recv_entry *entry;
 
-    g_assert_cmphex(status(b).features, ==, VHFI_FEATURE_SELECTIVE);
+    g_assert_cmphex(status(b).features, ==,
+                    VHFI_FEATURE_SELECTIVE | VHFI_FEATURE_TX_WAIT);
     begin(2, 6, 0);
     send_data(0, 2);
     send_data(7, 5);

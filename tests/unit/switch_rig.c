@@ -55,11 +55,12 @@ void switch_plug(unsigned port, bool plugged)
     let_links_follow();
 }
 
-void switch_up(void)
+void fabric_up(const char *wiring, uint64_t link_rate)
 {
     const VhfiSwitchConfig config = {
         .directory = rig_path("."),
-        .num_ports = PORTS,
+        .wiring = wiring,
+        .link_rate = link_rate,
     };
 
     sw = vhfi_switch_new(&config, NULL);
@@ -74,6 +75,18 @@ void switch_up(void)
     let_links_follow();
 }
 
+void switch_up(void)
+{
+    g_autofree char *wiring = vhfi_wiring_of_one_switch(PORTS);
+
+    fabric_up(wiring, 0);
+}
+
+VhfiFabric *switch_fabric(void)
+{
+    return vhfi_switch_fabric(sw);
+}
+
 void switch_down(void)
 {
     for (unsigned port = 1; port <= PORTS; port++) {
@@ -84,7 +97,9 @@ void switch_down(void)
 
 const VhfiPortState *switch_port(unsigned port)
 {
-    return &vhfi_switch_state(sw)->ports[port];
+    const VhfiNode *first = switch_fabric()->nodes->pdata[0];
+
+    return &first->crossbar.state.ports[port];
 }
 
 static struct vhfi_link_frame *put(unsigned port, const void *packet,

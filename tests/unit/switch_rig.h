@@ -5,6 +5,7 @@
 
 #include "rig.h"
 #include "switch/switch.h"
+#include "switch/wiring.h"
 
 #define PORTS       3
 #define DATA_LENGTH 64
@@ -21,6 +22,9 @@
     static void with_switch_##name(void)
 
 void switch_up(void);
+/* The same for any wiring that has the sockets port1.sock to port3.sock. */
+void fabric_up(const char *wiring, uint64_t link_rate);
+VhfiFabric *switch_fabric(void);
 void switch_down(void);
 const VhfiPortState *switch_port(unsigned port);
 /* Moves the clock on, and runs the switch until it would sleep. */

@@ -21,8 +21,8 @@ compile() {
 	read -ra glib < <("${in_root[@]}" pkg-config --static --cflags --libs glib-2.0)
 	mkdir out
 	"${in_root[@]}" gcc -static -std=gnu11 -O2 -g -flto -Wall -Wextra -fno-strict-aliasing \
-		-D_GNU_SOURCE -Iinclude -Iqemu-model -o out/vhfi-switch qemu-model/switch/*.c \
-		qemu-model/link/{cable,capture,output,packet,ring,socket,wait}.c "${glib[@]}"
+		-D_GNU_SOURCE -Iinclude -Iqemu-model -o out/vhfi-switch qemu-model/{switch,link}/*.c \
+		"${glib[@]}"
 }
 
 finish_if_built "$(product "$top")"

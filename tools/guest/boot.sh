@@ -17,11 +17,14 @@ echo "node$vhfi_node" >/etc/hostname
 : >/etc/resolv.conf
 {
 	echo "127.0.0.1 localhost"
-	# Name as many nodes as the switch has ports.
+	# Name as many nodes and adapters as a lab can have.
 	number=1
 	while [ "$number" -le 36 ]; do
 		echo "10.0.0.$number node$number"
 		echo "10.1.0.$number node$number-ib"
+		for unit in 1 2 3; do
+			echo "10.1.$unit.$number node$number-ib$unit"
+		done
 		number=$((number + 1))
 	done
 } >/etc/hosts

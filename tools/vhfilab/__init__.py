@@ -9,10 +9,11 @@ api                      a lab, its nodes, and their programs, fault rules and t
 bench, explain, tracing  `vhfi bench`, `vhfi explain` and `vhfi trace`
 lab                      a whole lab: its options, its state directory, building and booting
 control                  one running QEMU or switch: its process, its monitor and its agent
-errors, output           exceptions; standard output and standard error
 values, words            values and names as users type them
+errors, output           exceptions; standard output and standard error
 """
 
+from .api.adapter import Adapter
 from .api.fault import Fault
 from .api.lab import Lab
 from .api.node import Node
@@ -22,5 +23,5 @@ from .errors import CommandFailed, LabError, Timeout
 from .explain.report import Explanation
 from .tracing.event import Event
 
-__all__ = ["CommandFailed", "Event", "Explanation", "Fault", "Lab", "LabError", "Node", "Program",
-           "Timeout", "Trace"]
+__all__ = ["Adapter", "CommandFailed", "Event", "Explanation", "Fault", "Lab", "LabError", "Node",
+           "Program", "Timeout", "Trace"]

@@ -7,8 +7,8 @@ from importlib.util import resolve_name
 
 from harness.lab import TOP
 
-LAYERS = dict(errors=0, output=0, values=0, words=0, control=1, lab=2, bench=3, explain=3,
-              tracing=3, api=4, pytest_plugin=5, sweep=5, cli=6)
+LAYERS = dict(errors=0, output=0, values=1, words=1, control=2, lab=3, bench=4, explain=4,
+              tracing=4, api=5, pytest_plugin=6, sweep=6, cli=7)
 MODULES = {".".join(path.relative_to(TOP / "tools").with_suffix("").parts): path
            for path in (TOP / "tools/vhfilab").rglob("*.py") if path.stem != "__init__"}
 

@@ -38,9 +38,9 @@ def exchange(pair):
 def test_released_driver_and_switch(request, monkeypatch, spare_lab, guest_programs, released):
     module, switch = released
     spare_lab.vhfi("up", "--kernel", "6.12", "--switch", "--share", guest_programs, timeout=None)
-    lab, command = state.Lab(spare_lab.directory), machine.switch_command
-    monkeypatch.setattr(machine, "switch_command", lambda settings, products: command(
-        settings, products._replace(switch=switch)))
+    lab = state.Lab(spare_lab.directory)
+    monkeypatch.setattr(machine, "switch_command",
+                        lambda *_: [switch, "--ports=2", "--ethernet=ethernet.sock", "."])
     boot.restart(lab, "switch")
     assert switch.samefile(f"/proc/{lab.switch.pid()}/exe")
     spare_lab.node2.sh("cat >/run/vhfi.ko; rmmod vhfi; insmod /run/vhfi.ko;"

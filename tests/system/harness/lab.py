@@ -10,7 +10,7 @@ from pathlib import Path
 import vhfilab
 from vhfilab.control import qmp
 from vhfilab.lab import machine, startup, state
-from vhfilab.lab.settings import DEFAULT_KERNEL, Settings, slowdown
+from vhfilab.lab.settings import DEFAULT_KERNEL, slowdown
 
 TOP = Path(__file__).resolve().parents[3]
 VHFI = TOP / "tools" / "vhfi"
@@ -97,10 +97,10 @@ class Node(vhfilab.Node):
         return self._harness.popen("exec", self.name, "--", *argv, **options)
 
     def qom_get(self, name):
-        return qmp.qom_get(self._node, name)
+        return self._adapter.get(name)
 
     def qom_set(self, name, value):
-        qmp.qom_set(self._node, name, value)
+        self._adapter.set(name, value)
 
     def monitor(self, command, **arguments):
         """Run a QMP command."""
@@ -114,13 +114,12 @@ class Node(vhfilab.Node):
 
     def unplug(self):
         """Hot-unplug the adapter, and return once it is gone."""
-        qmp.unplug(self._node, TIMEOUT * SLOWDOWN)
+        self._adapter.unplug(TIMEOUT * SLOWDOWN)
 
     def replug(self):
         """Plug in a new adapter, and return once its port is ACTIVE."""
-        settings = Settings.load(self._lab.settings_file)
-        qmp.plug(self._node, machine.adapter(self._node, settings))
-        wait_until(lambda: startup.port_state(self._node, TIMEOUT * SLOWDOWN) == "ACTIVE",
+        self._adapter.plug(machine.properties(self._adapter, self._lab.settings()))
+        wait_until(lambda: startup.port_state(self._adapter, TIMEOUT * SLOWDOWN) == "ACTIVE",
                    f"{self}'s new adapter")
 
     def reboot(self):

@@ -7,16 +7,16 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Iterator, Sequence
 
-from ..control import qmp
 from ..control.session import output_of
 from ..errors import LabError
 from ..explain import queues, records, report
 from ..explain.report import Explanation
-from ..lab import hostrun, startup, state
+from ..lab import cables, hostrun, startup, state
 from ..lab.options import parse
 from ..lab.products import BuildFailed
 from ..lab.settings import Settings
 from ..tracing.presets import DEFAULT_BUFFER_KIB, DEFAULT_PRESET
+from .adapter import Adapter
 from .node import Node
 from .program import Program
 from .trace import Trace
@@ -35,14 +35,18 @@ class Lab:
                  strict: bool = False, cpus: int | None = None, memory: str | None = None,
                  distro: str | None = None, provider: str | None = None,
                  kernel: _Path | None = None, share: _Path | None = None, root: _Path | None = None,
-                 capture: _Path | None = None, options: Sequence[str] = (),
+                 capture: _Path | None = None, adapters: int | None = None,
+                 topology: _Path | None = None, link_rate: str | int | None = None,
+                 options: Sequence[str] = (),
                  directory: _Path | None = None) -> None:
         flags = dict(sm=sm, switch=switch, strict=strict)
         values = dict(nodes=nodes, cpus=cpus, memory=memory, distro=distro, provider=provider,
-                      kernel=kernel, share=share, root=root, capture=capture)
+                      kernel=kernel, share=share, root=root, capture=capture, adapters=adapters,
+                      topology=topology, link_rate=link_rate)
         self._settings: Settings | None = parse([
             *(f"--{name}" for name, given in flags.items() if given),
-            *(f"--{name}={value}" for name, value in values.items() if value is not None),
+            *(f"--{name.replace('_', '-')}={value}" for name, value in values.items()
+              if value is not None),
             *options])
         self._directory = None if directory is None else Path(directory).absolute()
         self._stack = ExitStack()
@@ -85,9 +89,23 @@ class Lab:
         name = which if isinstance(which, str) else f"node{which}"
         return Node(self._state, self._state.node(name), self._running)
 
+    def adapters(self, name: str | None = None) -> list[Adapter]:
+        """Return all of the lab's, or all of a node's, or one such as "node2/1"."""
+        return list(map(Adapter, self._state.adapters(name)))
+
+    def adapter(self, name: str) -> Adapter:
+        return self.adapters(name)[0]
+
+    def pull_cable(self, end: str) -> None:
+        """Either end names a cable: an adapter, or a switch's port such as "spine1/3"."""
+        cables.set_plugged(self._state, end, False)
+
+    def plug_cable(self, end: str) -> None:
+        cables.set_plugged(self._state, end, True)
+
     def trace(self, *events: str, buffer_kib: int = DEFAULT_BUFFER_KIB) -> Trace:
         """Each of `events` is a preset, a trace system or an event, as in `vhfi trace`."""
-        return Trace(self._state.select(None), events or [DEFAULT_PRESET], buffer_kib)
+        return Trace(self._state.adapters(), events or [DEFAULT_PRESET], buffer_kib)
 
     def explain(self, node: str | None = None, *, last: int = 1,
                 since: float | None = None) -> Explanation:
@@ -105,7 +123,7 @@ class Lab:
         """
         nodes = self._state.select(None)
         self._restore_ports()
-        moments = records.clear(nodes)
+        moments = records.clear(self._state)
         earlier = self._running.copy()
         try:
             yield
@@ -124,15 +142,15 @@ class Lab:
         return state.Lab(self.directory)
 
     def _restore_ports(self) -> None:
-        settings = Settings.load(self._state.settings_file)
-        nodes = list(filter(qmp.has_adapter, self._state.select(None)))
-        pulled = [node for node in nodes if settings.cabled and not qmp.qom_get(node, "plugged")]
-        for node in nodes:
-            qmp.qom_set(node, "fault-clear", True)
-            for fault in settings.faults:
-                if fault.node in (None, node.number):
-                    qmp.qom_set(node, "fault-add", fault.rule)
-        for node in pulled:
-            qmp.qom_set(node, "plugged", True)
-        for node in nodes if pulled else []:
-            startup.await_link(node, settings, time.monotonic())
+        settings = self._state.settings()
+        adapters = [adapter for adapter in self._state.adapters() if adapter.is_present()]
+        pulled = [adapter for adapter in adapters if settings.cabled and not adapter.get("plugged")]
+        for adapter in adapters:
+            adapter.set("fault-clear", True)
+            for rule in settings.rules_for(adapter.node.number, adapter.unit):
+                adapter.set("fault-add", rule)
+        cables.plug_between_switches(self._state)
+        for adapter in pulled:
+            adapter.set("plugged", True)
+        for adapter in adapters if pulled else []:
+            startup.await_link(adapter, settings, time.monotonic())

@@ -5,13 +5,13 @@ import os
 import subprocess
 from typing import Sequence
 
+from ..control import adapter
 from ..control import node as control
-from ..control import qmp
 from ..control.session import Entry, Session, line_buffered
 from ..explain import report
 from ..lab import entry, state
 from ..output import Sink
-from .fault import Fault, rules_of
+from .adapter import Adapter
 from .program import Program
 
 Argv = Sequence[str | int | os.PathLike[str]]
@@ -19,19 +19,16 @@ Argv = Sequence[str | int | os.PathLike[str]]
 _PORT_SECONDS = 60
 
 
-class Node:
+class Node(Adapter):
     """Lab.node() gives one."""
 
     def __init__(self, lab: state.Lab, node: control.Node, running: set[Program]) -> None:
+        super().__init__(adapter.Adapter(node))
         self._running = running
         self._lab = lab
         self._node = node
-        self.name = node.name
         self.number = node.number
         self.console_log = node.console_log
-
-    def __repr__(self) -> str:
-        return self.name
 
     def run(self, argv: Argv, *, input: str | bytes = b"", timeout: float | None = None,
             check: bool = True) -> "subprocess.CompletedProcess[str]":
@@ -55,31 +52,6 @@ class Node:
             program.kill()
             raise
         return program
-
-    def fault(self, rule: str) -> Fault:
-        """Add a rule, which is in force when this returns."""
-        return Fault(self._node, rule)
-
-    def faults(self) -> list[tuple[str, int]]:
-        """Return each rule, with its hits."""
-        return rules_of(self._node)
-
-    def clear_faults(self) -> None:
-        qmp.qom_set(self._node, "fault-clear", True)
-
-    def release_packets(self) -> None:
-        qmp.qom_set(self._node, "fault-release", True)
-
-    def pull_cable(self) -> None:
-        qmp.qom_set(self._node, "plugged", False)
-
-    def plug_cable(self) -> None:
-        qmp.qom_set(self._node, "plugged", True)
-
-    def packets_sent(self) -> dict[str, int]:
-        """Return how many packets of each opcode the adapter has sent."""
-        lines = qmp.qom_get(self._node, "opcode-stats").splitlines()
-        return {opcode: int(count) for opcode, count in map(str.split, lines)}
 
     def _entry(self) -> Entry | None:
         return entry.of(self._lab)

@@ -4,7 +4,7 @@
 from contextlib import ExitStack
 from typing import Sequence
 
-from ..control.node import Node
+from ..control.adapter import Adapter
 from ..errors import LabError
 from ..tracing.event import LOST, Event
 from ..tracing.presets import PRESETS
@@ -15,8 +15,8 @@ from ..words import plain
 class Trace:
     """Lab.trace() makes one. It records within `with`, and has its events after that."""
 
-    def __init__(self, nodes: list[Node], events: Sequence[str], buffer_kib: int) -> None:
-        self._nodes = nodes
+    def __init__(self, adapters: list[Adapter], events: Sequence[str], buffer_kib: int) -> None:
+        self._adapters = adapters
         self._wanted = [each for name in events for each in PRESETS.get(plain(name), [name])]
         self._buffer_kib = buffer_kib
         self._stack = ExitStack()
@@ -24,7 +24,7 @@ class Trace:
 
     def __enter__(self) -> "Trace":
         self._timeline = self._stack.enter_context(
-            recording(self._nodes, list(dict.fromkeys(self._wanted)), self._buffer_kib))
+            recording(self._adapters, list(dict.fromkeys(self._wanted)), self._buffer_kib))
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -6,7 +6,7 @@ import random
 from contextlib import contextmanager
 from typing import Iterator, NamedTuple
 
-from ..control import adapter, qmp
+from ..control.adapter import Adapter
 from ..control.node import Node
 from ..control.session import output_of, outputs_of
 from ..lab.state import Lab
@@ -38,18 +38,18 @@ class Vhfi:
 
     def prepare(self, lab: Lab) -> None:
         outputs_of(lab.nodes(), "sh", "-c", f"echo {self._tid:d} >{_TID_RDMA}")
-        self.device = adapter.name(lab.nodes()[0])
+        self.device = lab.adapters()[0].name_in_guest()
 
     @contextmanager
     def losing(self, lab: Lab, seeds: random.Random) -> Iterator[None]:
         try:
-            for node in lab.nodes():
-                qmp.qom_set(node, "fault-add",
+            for adapter in lab.adapters():
+                adapter.set("fault-add",
                             f"drop,dir=tx,rate={LOSS_PERCENT}%,seed={seeds.getrandbits(31)}")
             yield
         finally:
-            for node in lab.nodes():
-                qmp.qom_set(node, "fault-clear", True)
+            for adapter in lab.adapters():
+                adapter.set("fault-clear", True)
 
     def packets(self, node: Node) -> Packets:
         counters = _device_counters(node)
@@ -102,5 +102,5 @@ def tid_bytes(lab: Lab) -> int:
 
 
 def _device_counters(node: Node) -> dict[str, int]:
-    lines = qmp.qom_get(node, "counters").splitlines()
+    lines = Adapter(node).get("counters").splitlines()
     return {name: int(value) for name, value in map(str.split, lines)}

@@ -5,7 +5,7 @@ import os
 import time
 from pathlib import Path
 
-from ..control import adapter
+from ..control.adapter import Adapter
 from ..control.node import Node
 from ..control.session import output_of, outputs_of
 from ..lab import products
@@ -133,7 +133,7 @@ def _module_kib(node: Node) -> int:
 def _kib_for_each_qp(node: Node) -> list[float]:
     source = Path(__file__).with_name("hold_qps.py").read_text()
     # Subtract the first QP, whose figure includes one-time allocations.
-    output = output_of(node, "python3", "-c", source, adapter.name(node),
+    output = output_of(node, "python3", "-c", source, Adapter(node).name_in_guest(),
                        f"{memory.SNAPSHOT}; echo END", "1",
                        *(str(count) for count in QP_COUNTS), timeout=_QPS_SECONDS)
     first, *used = map(memory.kernel_use, output.split("END\n")[:-1])

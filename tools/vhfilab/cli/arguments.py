@@ -69,7 +69,7 @@ def _add_command(parser: argparse.ArgumentParser, text: str) -> None:
 def _add_fault_actions(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", required=True, metavar="ACTION")
     add = actions.add_parser("add", help="add a rule to a node", description="add a rule to a node")
-    _add_node(add)
+    add.add_argument("node", metavar="NODE", help="such as node2, or node2/1 for its vhfi_1")
     add.add_argument("rule", metavar="RULE", nargs="+",
                      help="such as drop,dir=rx,opcode=TID_READ_RESP,nth=3")
     for name, text in [("list", "show the rules and their hit counts"),
@@ -102,8 +102,10 @@ def parser() -> argparse.ArgumentParser:
     _add_node(execute)
     _add_command(execute, "the program and its arguments, which no shell sees")
     _add_node(add("shell", "open a shell in a node"))
-    add("status", "show each node's state").add_argument("--json", action="store_true",
-                                                         help="print JSON")
+    status = add("status", "show each node's state").add_mutually_exclusive_group()
+    status.add_argument("--json", action="store_true", help="print JSON")
+    status.add_argument("--dot", action="store_true",
+                        help="draw the fabric for Graphviz, as in: vhfi status --dot | dot -Tsvg")
     add("restart", "start a node or the switch afresh, dead or alive").add_argument(
         "node", metavar="NODE|switch", help="node1, node2 and so on, or switch")
     add("down", "end the nodes and the switch")
@@ -138,8 +140,9 @@ def parser() -> argparse.ArgumentParser:
     qps.add_argument("node", metavar="NODE", nargs="?", help="default: every node")
     qps.add_argument("--json", action="store_true", help="print JSON")
     bench.add_options(add("bench", "measure vhfi beside Soft-RoCE and memcpy"))
-    cable = add("cable", "pull a node's cable, or plug it back in")
+    cable = add("cable", "pull a cable, or plug it back in")
     cable.add_argument("action", choices=["pull", "plug"], help="what to do to the cable")
-    _add_node(cable)
+    cable.add_argument("node", metavar="NODE|SWITCH/PORT",
+                       help="either end, such as node2, node2/1 or spine1/3")
     add("doctor", "name what the host lacks, and how to supply it")
     return parser

@@ -7,6 +7,7 @@ from argparse import REMAINDER, Action, ArgumentParser
 
 import argcomplete
 
+from ..lab import fabric
 from ..lab.state import Lab, default_directory
 from . import arguments
 
@@ -28,6 +29,11 @@ def _values(prefix: str, action: Action, **_: object) -> list[str]:
     match str(action.metavar).split("|"):
         case ["NODE"]:
             return [node.name for node in Lab(default_directory()).nodes()]
+        case ["NODE", "SWITCH/PORT"]:
+            if not (lab := Lab(default_directory())).nodes():
+                return []
+            built = fabric.of(lab.settings())
+            return [built.port_name(end) for cable in built.cables() for end in cable]
         case ["NODE", "switch"]:
             return [process.name for process in Lab(default_directory()).processes()]
         case ["FILE"]:

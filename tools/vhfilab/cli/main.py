@@ -11,15 +11,15 @@ from dataclasses import asdict
 from typing import Iterator
 
 from ..api import lab as api
-from ..api.node import Node
+from ..api.adapter import Adapter
 from ..control import terminal
 from ..errors import Died, LabError, Rebooted, Stopped, TimeLimit, UsageError
 from ..explain import queues
-from ..lab import boot, entry, hostrun, options
+from ..lab import boot, entry, fabric, hostrun, options
 from ..lab.products import BuildFailed
 from ..lab.state import STOP_SIGNALS, Lab, default_directory
 from ..output import say, writer
-from . import arguments, bench, doctor, perftest, status, sweep, time_limit, trace
+from . import arguments, bench, doctor, graph, perftest, status, sweep, time_limit, trace
 
 
 def main() -> int:
@@ -74,7 +74,7 @@ def _dispatch(given: Namespace) -> int:
             with _watching(lab, None):
                 return _enter(lab, given.node, None)
         case "status":
-            return _status(lab, given.json)
+            return _status(lab, given)
         case "restart":
             boot.restart(lab, given.node)
         case "down":
@@ -88,7 +88,6 @@ def _through_api(state: Lab, lab: api.Lab, given: Namespace) -> int:
     if given.name == "perftest":
         with _watching(state, given.timeout):
             return perftest.run(lab, given.command, given.trace)
-    nodes = lab.nodes if given.node is None else [lab.node(given.node)]
     match given.name, getattr(given, "action", None):
         case "explain", _:
             found = lab.explain(given.node, last=given.last, since=given.since)
@@ -97,14 +96,14 @@ def _through_api(state: Lab, lab: api.Lab, given: Namespace) -> int:
             listed = lab.qps(given.node)
             _print(json.dumps(listed, indent=2) if given.json else queues.as_text(listed))
         case "fault", "add":
-            nodes[0].fault(" ".join(given.rule))
+            lab.adapter(given.node).fault(" ".join(given.rule))
         case "fault", "list":
-            _list_faults(nodes, given.json)
+            _list_faults(lab.adapters(given.node), given.json)
         case "fault", action:
-            for node in nodes:
-                (node.clear_faults if action == "clear" else node.release_packets)()
+            for adapter in lab.adapters(given.node):
+                (adapter.clear_faults if action == "clear" else adapter.release_packets)()
         case "cable", action:
-            (nodes[0].plug_cable if action == "plug" else nodes[0].pull_cable)()
+            (lab.plug_cable if action == "plug" else lab.pull_cable)(given.node)
     return 0
 
 
@@ -153,9 +152,10 @@ def _enter(lab: Lab, name: str, command: list[str] | None) -> int:
     return 0
 
 
-def _status(lab: Lab, as_json: bool) -> int:
+def _status(lab: Lab, given: Namespace) -> int:
     found = status.report(lab)
-    _print(status.as_json(found) if as_json else status.as_text(found))
+    _print(graph.as_dot(fabric.of(lab.settings()), found) if given.dot
+           else status.as_json(found) if given.json else status.as_text(found))
     lab.report_capture_errors()
     failed = status.not_running(found)
     for name in failed:
@@ -169,9 +169,9 @@ def _doctor() -> int:
     return 1 if any(finding.fix for finding in findings) else 0
 
 
-def _list_faults(nodes: list[Node], as_json: bool) -> None:
-    rules = [dict(node=node.name, rule=rule, hits=hits)
-             for node in nodes for rule, hits in node.faults()]
+def _list_faults(adapters: list[Adapter], as_json: bool) -> None:
+    rules = [dict(node=adapter.name, rule=rule, hits=hits)
+             for adapter in adapters for rule, hits in adapter.faults()]
     if as_json:
         _print(json.dumps(dict(rules=rules), indent=2))
     else:

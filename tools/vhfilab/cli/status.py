@@ -5,12 +5,12 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from ..control import ethernet, qmp
-from ..control.node import Node
+from ..control import ethernet
+from ..control.adapter import Adapter
 from ..control.process import Process
 from ..errors import LabError, Rebooted, Timeout
-from ..lab import startup
-from ..lab.settings import Settings, slowdown
+from ..lab import cables, fabric, startup
+from ..lab.settings import slowdown
 from ..lab.state import Lab
 
 _ANSWER_SECONDS = 10
@@ -18,13 +18,19 @@ _ANSWER_SECONDS = 10
 
 def report(lab: Lab) -> dict[str, Any]:
     nodes = lab.select(None)
-    kernel = Settings.load(lab.settings_file).kernel
-    timeout = _ANSWER_SECONDS * slowdown(kernel)
+    settings = lab.settings()
+    timeout = _ANSWER_SECONDS * slowdown(settings.kernel)
     # Ask all at once, so that the timeouts of those that hang do not add up.
     with ThreadPoolExecutor(len(nodes)) as pool:
-        probed = pool.map(lambda node: _probe(node, timeout), nodes)
+        probed = pool.map(lambda node: _probe(lab.adapters(node.name), timeout), nodes)
         switch = _probe_switch(lab.switch) if lab.has_switch() else None
-        return dict(directory=str(lab.directory), kernel=kernel, switch=switch, nodes=list(probed))
+        if switch:
+            built = fabric.of(settings)
+            pulled = (cables.pulled_between_switches(lab, built)
+                      if switch["state"] == "running" else [])
+            switch["pulled"] = [list(map(built.port_name, cable)) for cable in pulled]
+        return dict(directory=str(lab.directory), kernel=settings.kernel, switch=switch,
+                    link_rate=settings.link_rate, nodes=list(probed))
 
 
 def not_running(found: dict[str, Any]) -> list[str]:
@@ -38,24 +44,32 @@ def as_json(found: dict[str, Any]) -> str:
 
 
 def as_text(found: dict[str, Any]) -> str:
-    lines = [f"{node['name']}: {_describe(node)}" for node in found["nodes"]]
+    lines = []
+    for node in found["nodes"]:
+        lines.append(f"{node['name']}: {_describe(node)}")
+        lines += [f"{adapter['name']}: {', '.join(_describe_port(adapter))}"
+                  for adapter in node["adapters"][1:] if adapter["port"]]
     if found["switch"]:
         lines.append(f"switch: {_describe(found['switch'])}")
+        lines += [f"{near}: cable to {far} pulled" for near, far in found["switch"]["pulled"]]
     return "\n".join(lines)
 
 
-def _probe(node: Node, timeout: float) -> dict[str, Any]:
-    state, port, cable = "running", None, None
+def _probe(adapters: list[Adapter], timeout: float) -> dict[str, Any]:
+    """A node's own `port` and `cable` are those of its first adapter."""
+    node, state = adapters[0].node, "running"
+    probed: list[dict[str, Any]] = [dict(name=each.name, port=None, cable=None) for each in adapters]
     try:
-        port = startup.port_state(node, timeout)
-        if qmp.has_adapter(node):
-            cable = "plugged" if qmp.qom_get(node, "plugged") else "pulled"
+        for adapter, found in zip(adapters, probed):
+            found["port"] = startup.port_state(adapter, timeout)
+            if adapter.is_present():
+                found["cable"] = "plugged" if adapter.get("plugged") else "pulled"
     except (Timeout, Rebooted):
         state = "not answering"
     except LabError:
         state = "stopped"
-    return dict(name=node.name, state=state, pid=node.pid(), port=port, cable=cable,
-                log=str(node.console_log))
+    return dict(name=node.name, state=state, pid=node.pid(), port=probed[0]["port"],
+                cable=probed[0]["cable"], log=str(node.console_log), adapters=probed)
 
 
 def _probe_switch(switch: Process) -> dict[str, Any]:
@@ -66,9 +80,11 @@ def _probe_switch(switch: Process) -> dict[str, Any]:
     return dict(state=state, pid=switch.pid(), log=str(switch.log))
 
 
+def _describe_port(part: dict[str, Any]) -> list[str]:
+    return ([f"port {part['port']}"] if part.get("port") else []) + (
+        ["cable pulled"] if part.get("cable") == "pulled" else [])
+
+
 def _describe(part: dict[str, Any]) -> str:
-    words = [part["state"]]
-    words += [f"{name} {part[name]}" for name in ("pid", "port") if part.get(name)]
-    if part.get("cable") == "pulled":
-        words.append("cable pulled")
+    words = [part["state"], *[f"pid {part['pid']}"] * bool(part["pid"]), *_describe_port(part)]
     return ", ".join(words) + ("" if part["state"] == "running" else f"; see {part['log']}")

@@ -14,12 +14,12 @@ from ..api.lab import Lab
 from ..errors import LabError, UsageError
 from ..lab import hostrun, options
 from ..lab.settings import slowdown
-from ..lab.state import node_number
 from ..output import say, writer
 from ..sweep import points, report
 from ..sweep.points import Point
 from ..sweep.runs import Runner
 from ..values import duration, number_up_to, path
+from ..words import covered_by
 
 _DEFAULT_POINTS = 50
 _MIN_SECONDS = 10
@@ -46,7 +46,7 @@ def run(given: argparse.Namespace) -> int:
     settings = options.settings(given)
     hostrun.check_program(given.command[0])
     for point in given.point:
-        node_number(point.node, settings.nodes)
+        covered_by(point.node, settings.adapter_names)
     if given.junit and (given.junit.is_dir() or not os.access(given.junit.parent, os.W_OK)):
         raise UsageError(f"--junit: cannot create the file {str(given.junit)!r}")
     with hostrun.temporary_lab(settings, hostrun.named_directory()) as booted:

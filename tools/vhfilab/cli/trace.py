@@ -7,7 +7,7 @@ import time
 from argparse import Namespace
 from contextlib import ExitStack
 
-from ..errors import LabError, Stopped, UsageError
+from ..errors import Stopped, UsageError
 from ..lab import hostrun
 from ..lab.state import STOP_SIGNALS, Lab, default_directory
 from ..output import say
@@ -16,7 +16,7 @@ from ..tracing.presets import DEFAULT_BUFFER_KIB, DEFAULT_PRESET, PRESETS
 from ..tracing.report import Files, Report
 from ..tracing.selection import Selection, Wanted
 from ..tracing.timeline import Timeline, recording
-from ..words import plain
+from ..words import covered_by
 
 _POLL_SECONDS = 0.25
 
@@ -39,17 +39,11 @@ def _replay(given: Namespace, stack: ExitStack) -> int:
 
 def _report(given: Namespace, nodes: list[str], stack: ExitStack) -> Report:
     def wanted(option: tuple[str, int] | None) -> Wanted | None:
-        return option and Wanted(_node(option[0], nodes) if option[0] else None, option[1])
+        return option and Wanted(covered_by(option[0], nodes)[0] if option[0] else None, option[1])
 
-    selection = Selection([_node(name, nodes) for name in given.node or nodes],
-                          wanted(given.qpn), wanted(given.cq), wanted(given.cid))
+    shown = [each for name in given.node or [] for each in covered_by(name, nodes)]
+    selection = Selection(shown or nodes, wanted(given.qpn), wanted(given.cq), wanted(given.cid))
     return Report(nodes, selection, Files(given.output, given.perfetto, given.svg), stack)
-
-
-def _node(name: str, nodes: list[str]) -> str:
-    if plain(name) not in nodes:
-        raise LabError(f"there is no node {name!r}; choose from {', '.join(nodes)}")
-    return plain(name)
 
 
 def _check(given: Namespace) -> None:
@@ -66,12 +60,12 @@ def _check(given: Namespace) -> None:
 
 def _record(given: Namespace, stack: ExitStack) -> int:
     lab = Lab(default_directory())
-    nodes = lab.select(None)
-    report = _report(given, [node.name for node in nodes], stack)
+    adapters = lab.adapters()
+    report = _report(given, [adapter.name for adapter in adapters], stack)
     events = list(dict.fromkeys(given.events or PRESETS[DEFAULT_PRESET]))
     # Leave out dead nodes. If all are dead, keep them, so that their error is reported.
-    nodes = [node for node in nodes if node.pid()] or nodes
-    with recording(nodes, events, given.buffer or DEFAULT_BUFFER_KIB) as timeline:
+    adapters = [adapter for adapter in adapters if adapter.node.pid()] or adapters
+    with recording(adapters, events, given.buffer or DEFAULT_BUFFER_KIB) as timeline:
         report.begin()
         status = 0
         if not given.command:

@@ -50,7 +50,8 @@ def add_to(parser: argparse.ArgumentParser) -> None:
         help=f"each CPU's room for unread events (default {DEFAULT_BUFFER_KIB})")
     add("-i", "--input", type=path, metavar="FILE", help="read a recording, and need no lab")
     add = parser.add_argument_group("filters").add_argument
-    add("--node", action="append", metavar="NODE", help="this node's events; repeatable")
+    add("--node", action="append", metavar="NODE",
+        help="the events of this node, or of an adapter such as node2/1; repeatable")
     add("--qpn", type=_number_on_node, metavar="[NODE:]N", help="this QP and its peer")
     add("--cq", type=_number_on_node, metavar="[NODE:]N", help="events with this cq.id")
     add("--cid", type=_number_on_node, metavar="[NODE:]N", help="this request, at both ends")

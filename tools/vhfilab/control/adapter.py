@@ -1,16 +1,73 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""A guest's adapter in sysfs and debugfs. Users and udev rename it, so no path has its name."""
+"""One adapter of a guest: its device in QEMU, and its files in sysfs and debugfs."""
 
-from .node import Node
+import time
+from typing import Any, Mapping, NamedTuple
+
+from ..errors import Timeout
+from ..words import adapter_name
+from . import qmp
+from .node import POLL_SECONDS, Node
 from .session import output_of
 
-# These are patterns for the guest's shell.
-SYSFS = "/sys/bus/pci/drivers/vhfi/*/infiniband/*"
-# This directory keeps the name that the adapter had at probe.
-DEBUGFS = "/sys/kernel/debug/vhfi/*"
+DEVICES = "/machine/peripheral"
 # QP0 and QP1 carry management packets.
 LAST_MANAGEMENT_QPN = 1
+_UNPLUG_SECONDS = 120
 
 
-def name(node: Node) -> str:
-    return output_of(node, "sh", "-ec", f'cd {SYSFS}; echo "${{PWD##*/}}"').strip()
+class Adapter(NamedTuple):
+    """Users and udev rename it in the guest, so no path here has its name."""
+
+    node: Node
+    unit: int = 0
+
+    @property
+    def name(self) -> str:
+        return adapter_name(self.node.name, self.unit)
+
+    @property
+    def id(self) -> str:
+        return f"vhfi{self.unit or ''}"
+
+    @property
+    def pci_address(self) -> str:
+        """Each adapter has a root port of its own, and the guest has no other bridge."""
+        return f"0000:{self.unit + 1:02x}:00.0"
+
+    @property
+    def sysfs(self) -> str:
+        """A pattern for the guest's shell."""
+        return f"/sys/bus/pci/drivers/vhfi/{self.pci_address}/infiniband/*"
+
+    @property
+    def enter_debugfs(self) -> str:
+        """A script that changes to its directory, or else exits with 1."""
+        return ("for at in /sys/kernel/debug/vhfi/* ''; do read -r pci <$at/pci || exit 1; "
+                f"[ $pci != {self.pci_address} ] || break; done; cd $at")
+
+    def name_in_guest(self) -> str:
+        return output_of(self.node, "sh", "-ec", f'cd {self.sysfs}; echo "${{PWD##*/}}"').strip()
+
+    def get(self, name: str, timeout: float = qmp.ANSWER_SECONDS) -> Any:
+        return qmp.ask(self.node, "qom-get", timeout, path=f"{DEVICES}/{self.id}", property=name)
+
+    def set(self, name: str, value: object) -> None:
+        qmp.ask(self.node, "qom-set", path=f"{DEVICES}/{self.id}", property=name, value=value)
+
+    def is_present(self) -> bool:
+        children = qmp.ask(self.node, "qom-list", path=DEVICES)
+        return any(child["name"] == self.id for child in children)
+
+    def unplug(self, timeout: float = _UNPLUG_SECONDS) -> None:
+        """Ask the guest to give it up, and return once it is gone."""
+        deadline = time.monotonic() + timeout
+        qmp.ask(self.node, "device_del", id=self.id)
+        while self.is_present():
+            if time.monotonic() > deadline:
+                raise Timeout(f"{self.name} did not release its adapter within {timeout:.0f} s")
+            time.sleep(POLL_SECONDS)
+
+    def plug(self, properties: Mapping[str, object]) -> None:
+        """Hot-plug it with the properties from machine.properties(). Do not wait for its probe."""
+        qmp.ask(self.node, "device_add", driver="vhfi", **properties)

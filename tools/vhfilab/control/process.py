@@ -56,9 +56,10 @@ class Process:
     def died(self) -> LabError:
         return LabError(f"the {self.name} has stopped; see {self.log}")
 
-    def connect(self, name: str, timeout: float = _CONNECT_SECONDS) -> socket.socket:
+    def connect(self, name: str, timeout: float = _CONNECT_SECONDS,
+                kind: int = socket.SOCK_STREAM) -> socket.socket:
         """Connect to the socket of that name, on which the process listens."""
-        connection = socket.socket(socket.AF_UNIX)
+        connection = socket.socket(socket.AF_UNIX, kind)
         # With settimeout(), connect() would fail at once on a full backlog. This makes it wait.
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO,
                               struct.pack("ll", math.ceil(min(timeout, _CONNECT_SECONDS)), 0))

@@ -1,21 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Controlling a node's QEMU and its adapter through QMP."""
+"""Controlling a node's QEMU through QMP."""
 
 import json
 import socket
-import time
 from contextlib import contextmanager
-from typing import Any, Iterator, Mapping
+from typing import Any, Iterator
 
 from ..errors import LabError, Timeout
-from .node import POLL_SECONDS, Node
+from .node import Node
 
-ADAPTER_ID = "vhfi"
-
-_DEVICES = "/machine/peripheral"
-ADAPTER_PATH = f"{_DEVICES}/{ADAPTER_ID}"
-_ANSWER_SECONDS = 30
-_UNPLUG_SECONDS = 120
+ANSWER_SECONDS = 30
 
 
 def request(connection: socket.socket, command: str, **arguments: object) -> Any:
@@ -33,7 +27,7 @@ def request(connection: socket.socket, command: str, **arguments: object) -> Any
     raise ConnectionResetError
 
 
-def ask(node: Node, command: str, timeout: float = _ANSWER_SECONDS, /, **arguments: object) -> Any:
+def ask(node: Node, command: str, timeout: float = ANSWER_SECONDS, /, **arguments: object) -> Any:
     connection = node.connect(node.socket_name("qmp"), timeout)
     connection.settimeout(timeout)
     try:
@@ -42,14 +36,6 @@ def ask(node: Node, command: str, timeout: float = _ANSWER_SECONDS, /, **argumen
         raise Timeout(f"{node.name}'s QEMU does not answer") from error
     except ConnectionError as error:
         raise node.died() from error
-
-
-def qom_get(node: Node, name: str, timeout: float = _ANSWER_SECONDS) -> Any:
-    return ask(node, "qom-get", timeout, path=ADAPTER_PATH, property=name)
-
-
-def qom_set(node: Node, name: str, value: object) -> None:
-    ask(node, "qom-set", path=ADAPTER_PATH, property=name, value=value)
 
 
 def is_running(node: Node) -> bool:
@@ -66,22 +52,3 @@ def paused(node: Node) -> Iterator[None]:
     finally:
         if was_running:
             ask(node, "cont")
-
-
-def has_adapter(node: Node) -> bool:
-    return any(child["name"] == ADAPTER_ID for child in ask(node, "qom-list", path=_DEVICES))
-
-
-def unplug(node: Node, timeout: float = _UNPLUG_SECONDS) -> None:
-    """Ask the guest to give the adapter up, and return once it is gone."""
-    deadline = time.monotonic() + timeout
-    ask(node, "device_del", id=ADAPTER_ID)
-    while has_adapter(node):
-        if time.monotonic() > deadline:
-            raise Timeout(f"{node.name} did not release its adapter within {timeout:.0f} s")
-        time.sleep(POLL_SECONDS)
-
-
-def plug(node: Node, properties: Mapping[str, object]) -> None:
-    """Hot-plug an adapter with the properties from machine.adapter(). Do not wait for its probe."""
-    ask(node, "device_add", driver="vhfi", **properties)

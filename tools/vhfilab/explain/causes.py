@@ -1,6 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """The message for each cause: what happened where, and what to change."""
 
+import shlex
+
+from ..words import node_of
 from .incident import Finding
 from .records import Entry
 
@@ -39,7 +42,7 @@ _DROPS = {
         "See with 'vhfi status' whether a node hangs or is paused."),
     "stopped": Finding(
         "no_driver", "{node} dropped {packets}: no driver was running its adapter.",
-        "Run 'modprobe vhfi' on {node}."),
+        "Run 'modprobe vhfi' on {guest}."),
     "port_state": Finding(
         "port_state", "{node} dropped {packets}: its port was not yet ACTIVE.",
         "Wait for the subnet manager to bring the port up."),
@@ -119,6 +122,28 @@ _DROPS = {
         "max_dest_rd_atomic is {max_dest_rd_atomic}.",
         "Keep max_rd_atomic within the peer's max_dest_rd_atomic."),
 }
+# The same for the ports of switches, and of adapters without a guest.
+_FABRIC_DROPS = {
+    "link_down": Finding(
+        "link_down", "The cable between {node} and {far} was down, so port {port} of {device} "
+        "lost {packets}.", "Run \"vhfi cable plug {quoted}\", or let opensm route around it. The "
+        "QP's timeout and retries must outlast opensm's sweep."),
+    "no_cable": Finding(
+        "no_route", "{device} lost {packets}: its route to LID {dlid} leads to port {port}, "
+        "which has no cable.", "Have opensm sweep, or correct its routing file."),
+    "no_route": Finding(
+        "no_route", "{device} had no route to LID {dlid}, and dropped {packets} at port {port}.",
+        "'vhfi status' shows the cables that are pulled, and ibtracert in a node shows the route."),
+    "stalled": Finding(
+        "stalled", "Port {port} of {device} discarded {packets}: {far} had stopped taking packets.",
+        "See with 'vhfi status' whether a node hangs or is paused. If none does, the routes may "
+        "form a credit loop, which opensm's updn and ftree avoid."),
+    "port_state": _DROPS["port_state"],
+    "not_management": Finding(
+        "no_guest", "LID {dlid} is that of {device}, which has no guest and answers only "
+        "management packets. It dropped {packets}.",
+        "Send to a guest's LID, or raise --nodes so that this adapter gets a guest."),
+}
 _BAD_PACKET = Finding("bad_packet", "{node} rejected {packets} as invalid ({cause}).",
                       "Look at the packet with 'vhfi up --capture'.")
 
@@ -155,7 +180,7 @@ _LOCAL_ERRORS = {
         "bad_entry", "QP {qpn} on {node} found an entry in its send ring that the provider would "
         "have refused.", "Look for a stray write to the ring, or for two processes posting to it."),
     "device_fatal": Finding("device_fatal", "The adapter of {node} halted or was removed.",
-                            "See 'vhfi exec {node} -- dmesg', then reload the driver."),
+                            "See 'vhfi exec {guest} -- dmesg', then reload the driver."),
     "bad_response": Finding("bad_packet", "QP {qpn} on {node} got the wrong kind of response.",
                             "Look at the packet with 'vhfi up --capture'."),
 }
@@ -169,6 +194,7 @@ _OVERRUNS = {
 
 
 def _fill(template: Finding, values: dict[str, str]) -> Finding:
+    values["guest"] = node_of(values.get("node", ""))
     if "sge_problem" in values:
         why, fix = _SGE_PROBLEMS[values["sge_problem"]]
         missing = int(values["wanted_access"], 0) & ~int(values["mr_access"], 0)
@@ -194,6 +220,9 @@ def _permission(opcode: str) -> str:
 
 def of_drop(drop: Entry, request: Entry | None) -> Finding:
     cause = drop.word("cause")
+    if "device" in drop:
+        return _fill(_FABRIC_DROPS["no_cable" if not drop.word("far") else cause], dict(
+            drop.fields, node=drop.node, packets=_packets(drop), quoted=shlex.quote(drop.node)))
     if cause == "link_down":
         return link_down(drop.node, f", so it lost {_packets(drop)}")
     if cause == "qp_state" and drop.word("state") not in ("RESET", "INIT"):
@@ -273,7 +302,8 @@ def no_such_lid(request: Entry) -> Finding:
 
 def peer_down(node: str, state: str) -> Finding:
     return Finding("peer_down", f"Nothing answered from {node}, which {state}. "
-                   "The record does not show since when.", f"See {node}.console.log in the lab.")
+                   "The record does not show since when.",
+                   f"See {node_of(node)}.console.log in the lab.")
 
 
 def unknown(request: Entry, peer: str | None, unread: dict[str, str]) -> Finding:

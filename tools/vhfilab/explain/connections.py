@@ -12,7 +12,8 @@ _ANSWER_SECONDS = 2
 # The reasons of a REJ in the InfiniBand specification
 _INVALID_SERVICE_ID, _CONSUMER_REJECT = 8, 28
 # As in tools/guest/boot.sh
-_ETHERNET, _IPOIB = "10.0.0.", "10.1.0."
+_ETHERNET = re.compile(r"^10\.0\.0\.([0-9]+)")
+_IPOIB = re.compile(r"^10\.1\.(?:0|([1-9]))\.([0-9]+)")
 
 
 def find(records: Records) -> list[Incident]:
@@ -42,8 +43,8 @@ def _host(event: Entry, end: str = "dst") -> str:
 
 def _name(event: Entry) -> str:
     """Return the peer's address with the name that it has in the guests."""
-    address = re.sub(rf"^{re.escape(_IPOIB)}([0-9]+)", r"node\1-ib", event.word("dst"))
-    return re.sub(rf"^{re.escape(_ETHERNET)}([0-9]+)", r"node\1", address).removesuffix(":0")
+    address = _IPOIB.sub(r"node\2-ib\1", event.word("dst"))
+    return _ETHERNET.sub(r"node\1", address).removesuffix(":0")
 
 
 def _owner(life: list[Entry]) -> str:
@@ -64,10 +65,10 @@ def _no_route(records: Records, event: Entry, later: list[Entry]) -> list[Incide
     # A call's own event has no address, but the id still has it when it is destroyed.
     named = next((each for each in later if "dst" in each and each["pid"] == event["pid"]), event)
     in_use = event["error"] == -errno.EADDRINUSE or event["error"] == -errno.EADDRNOTAVAIL and (
-        _host(named, "src") in ("0.0.0.0", "[::]", _IPOIB + event.node.removeprefix("node")))
+        _IPOIB.sub(r"node\2", _host(named, "src")) in ("0.0.0.0", "[::]", event.node))
     # libfabric and UCX try to bind each of the node's addresses, to find the adapters.
     if step == "bind_addr" and not in_use and any(
-            (each.node, each.pid) == (event.node, event["pid"]) and each.entry["has_pd"]
+            each.key == (event.node, event["pid"]) and each.entry["has_pd"]
             for each in records.processes):
         return []
     peer = _name(named) if "dst" in named and step != "bind_addr" else ""

@@ -10,9 +10,9 @@ from .records import Entry, Records
 
 
 def report(lab: Lab, name: str | None) -> dict[str, Any]:
-    wanted = {node.name for node in lab.select(name)}
+    wanted = {adapter.name for adapter in lab.adapters(name)}
     # A peer's name and pid are known only to its own node, so all are read.
-    known = records.collect(lab.select(None))
+    known = records.collect(lab.adapters())
     processes = []
     for process in sorted(known.processes, key=lambda each: (known.lids[each.node], each.pid)):
         qps = [qp for qp in process.qps if qp["qpn"] > LAST_MANAGEMENT_QPN]

@@ -1,22 +1,26 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Reading what the drivers, the devices and rdma_cm have recorded, on the host's clock."""
+"""Reading what the drivers, devices, switches and rdma_cm have recorded, on the host's clock."""
 
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 
-from ..control import adapter, qmp
-from ..control.node import Node
+from ..control import switch
+from ..control.adapter import Adapter
 from ..control.session import Session, outputs_of
 from ..errors import LabError, Timeout
+from ..lab import fabric
+from ..lab.fabric import Fabric
+from ..lab.state import Lab
+from ..lab.topology import Port
+from ..words import node_of
 
 _PSN_MODULUS = 1 << 31  # as in include/vhfi/psn.h
 _ANSWER_SECONDS = 15
 # tools/guest/watch-cm.sh makes the trace, once rdma_cm is loaded.
-_READ_ALL = ("set -- /sys/kernel/tracing/instances/vhfi-cm/trace; [ -e $1 ] || shift; exec cat "
-             f"{adapter.DEBUGFS}/record {adapter.DEBUGFS}/processes /proc/uptime "
-             f"{adapter.SYSFS}/ports/1/lid $1")
+_CM_TRACE = "/sys/kernel/tracing/instances/vhfi-cm/trace"
 _UPTIME_AND_LID = re.compile(r"^([0-9.]+) [0-9.]+\n(0x[0-9a-f]+)$", re.M)
 _CM_EVENT = re.compile(r"\( *([0-9]+|-+)\) \[[0-9]+\] \S+ +([0-9.]+): (\w+): (.*)")
 
@@ -31,7 +35,10 @@ def psn_diff(a: int, b: int) -> int:
 
 @dataclass
 class Entry:
-    """One line of a record. Indexing gives a field as a number, and word() as it was written."""
+    """One line of a record. Indexing gives a field as a number, and word() as it was written.
+
+    `node` is the name of an adapter, or of a switch's port.
+    """
 
     node: str
     fields: dict[str, str]
@@ -78,6 +85,11 @@ class Process:
     def pid(self) -> int:
         return self.entry["pid"]
 
+    @property
+    def key(self) -> tuple[str, int]:
+        """The same for all of a process's openings, of whichever adapter."""
+        return node_of(self.node), self.pid
+
     def __str__(self) -> str:
         return f"{self.entry.word('name')} (pid {self.pid})" if self.pid else "the kernel"
 
@@ -90,6 +102,7 @@ class Records:
     entries: list[Entry] = field(default_factory=list)
     processes: list[Process] = field(default_factory=list)
     lids: dict[str, int] = field(default_factory=dict)
+    preset_lids: dict[str, int] = field(default_factory=dict)
     # The nodes whose driver's record could not be read, each with the reason.
     unread: dict[str, str] = field(default_factory=dict)
 
@@ -97,8 +110,8 @@ class Records:
         return [entry for entry in self.entries if entry.word("kind") in kinds]
 
     def process(self, node: str, pid: int) -> Process | None:
-        """Return the process's first opening."""
-        found = [each for each in self.processes if (each.node, each.pid) == (node, pid)]
+        """Return the process's first opening of any adapter of the node."""
+        found = [each for each in self.processes if each.key == (node_of(node), pid)]
         return min(found, key=lambda each: each.entry.first) if found else None
 
     def caller(self, node: str, pid: int) -> str:
@@ -140,51 +153,80 @@ class Records:
             self.entries.append(Entry(node, fields, int(fields["time_us"]) / 1e6,
                                       int(fields["last_time_us"]) / 1e6))
 
+    def add_fabric(self, built: Fabric, text: str) -> None:
+        """Add the switch's record. Each drop also names the device, and the cable's far end."""
+        earlier = len(self.entries)
+        self.add_device("", text)
+        for entry in self.entries[earlier:]:
+            port = Port(built.with_guid(entry["guid"]), entry["port"])
+            far = port.device.cables.get(port.number)
+            entry.node = built.port_name(port)
+            entry.fields.update(device=built.name(port.device),
+                                far=built.port_name(far) if far else "",
+                                at_guest="1" if far and built.is_guest(far.device) else "0")
+
 
 def _pairs(line: str) -> dict[str, str]:
     words = line.split()
     return dict(zip(words[::2], words[1::2]))
 
 
-def _ask_driver(node: Node, records: Records) -> None:
+def _ask_driver(adapter: Adapter, records: Records) -> None:
+    # A node has one trace of rdma_cm, which is read with its first adapter.
+    script = (f"{adapter.enter_debugfs}; set -- {'' if adapter.unit else _CM_TRACE}; "
+              '[ -e "$1" ] || set --; '
+              f"exec cat record processes /proc/uptime {adapter.sysfs}/ports/1/lid $1")
     chunks: list[tuple[float, bytes]] = []
-    with Session(node, ["sh", "-c", _READ_ALL], _ANSWER_SECONDS) as session:
+    with Session(adapter.node, ["sh", "-c", script], _ANSWER_SECONDS) as session:
         status = session.wait(None, lambda data: chunks.append((time.monotonic(), data)),
                               lambda _: None)
     if status:
-        records.unread[node.name] = "has no vhfi driver loaded"
+        records.unread[adapter.name] = "has no vhfi driver loaded"
         return
     driver, uptime, lid, cm = _UPTIME_AND_LID.split(
         b"".join(data for _, data in chunks).decode(errors="replace"), maxsplit=1)
-    records.lids[node.name] = int(lid, 0)
+    records.lids[adapter.name] = int(lid, 0)
     # The driver computed the entries' ages just before the first byte arrived here.
-    records.add_driver(node.name, driver, chunks[0][0])
-    records.add_cm(node.name, cm, chunks[0][0] - float(uptime))
+    records.add_driver(adapter.name, driver, chunks[0][0])
+    records.add_cm(adapter.name, cm, chunks[0][0] - float(uptime))
 
 
-def _ask(node: Node, records: Records) -> None:
+def _ask(adapter: Adapter, records: Records) -> None:
     try:
-        records.add_device(node.name, qmp.qom_get(node, "record", _ANSWER_SECONDS))
-        _ask_driver(node, records)
+        records.add_device(adapter.name, adapter.get("record", _ANSWER_SECONDS))
+        _ask_driver(adapter, records)
     except Timeout:
-        records.unread[node.name] = "does not answer"
+        records.unread[adapter.name] = "does not answer"
     except LabError:
-        if node.pid() and qmp.has_adapter(node):
+        if adapter.node.pid() and adapter.is_present():
             raise
-        records.unread[node.name] = "has no adapter" if node.pid() else "has stopped"
+        records.unread[adapter.name] = "has no adapter" if adapter.node.pid() else "has stopped"
 
 
-def collect(nodes: list[Node]) -> Records:
+def collect(adapters: list[Adapter]) -> Records:
     records = Records()
-    # Ask all nodes at once, so that the timeouts of hung nodes do not add up.
-    with ThreadPoolExecutor(len(nodes)) as pool:
-        list(pool.map(lambda node: _ask(node, records), nodes))
+    # Ask all at once, so that the timeouts of hung nodes do not add up.
+    with ThreadPoolExecutor(len(adapters)) as pool:
+        list(pool.map(lambda adapter: _ask(adapter, records), adapters))
     records.now = time.monotonic()
     return records
 
 
-def clear(nodes: list[Node]) -> list[str]:
+def collect_with_fabric(lab: Lab) -> Records:
+    records, built = collect(lab.adapters()), fabric.of(lab.settings())
+    records.preset_lids = {name: guest.lids[1] for name, guest in built.guests.items()}
+    try:
+        records.add_fabric(built, switch.ask(lab.switch, "record") if lab.has_switch() else "")
+    except LabError:
+        records.unread["switch"] = "does not answer" if lab.switch.pid() else "has stopped"
+    return records
+
+
+def clear(lab: Lab) -> list[str]:
     """Empty the records. Return for each node what `vhfi-reset` takes to mean this moment."""
-    for node in filter(qmp.has_adapter, nodes):
-        qmp.qom_set(node, "record-clear", True)
-    return outputs_of(nodes, "vhfi-reset")
+    for adapter in filter(Adapter.is_present, lab.adapters()):
+        adapter.set("record-clear", True)
+    # A lab may have no switch, and one that has stopped has no record.
+    with suppress(LabError):
+        switch.ask(lab.switch, "record-clear")
+    return outputs_of(lab.select(None), "vhfi-reset")

@@ -3,6 +3,7 @@
 
 import errno
 
+from ..words import node_of
 from .incident import Finding, Incident
 from .records import Entry, Records
 
@@ -36,7 +37,7 @@ _FINDINGS = {finding.cause: finding for finding in [
             "Destroy the objects that are no longer needed. 'vhfi qps' lists the QPs and CQs"),
     Finding("in_use", "the {field} is still in use", "Destroy what uses it first"),
     Finding("halted", "the adapter has halted or been removed",
-            "See 'vhfi exec {node} -- dmesg', then reload the driver"),
+            "See 'vhfi exec {guest} -- dmesg', then reload the driver"),
     Finding("transition", "a QP cannot make that step",
             "Go from RESET through INIT and RTR to RTS. After an error, begin again at RESET"),
     Finding("mask_lacks", "the mask lacks {bits}",
@@ -123,8 +124,9 @@ def errno_of(entry: Entry) -> str:
 
 def _incident(records: Records, entry: Entry) -> Incident:
     cause, field, value = entry.word("cause"), entry.word("field"), entry["value"]
-    values = dict(entry.fields, node=entry.node, call=call_of(entry), errno=errno_of(entry),
-                  hex=hex(value), bits=_bits(field, value), value_state=_member("", _STATES, value),
+    values = dict(entry.fields, guest=node_of(entry.node), call=call_of(entry),
+                  errno=errno_of(entry), hex=hex(value),
+                  bits=_bits(field, value), value_state=_member("", _STATES, value),
                   opcode=_member("IBV_WR_", _OPCODES, value))
     for name in "type", "state":
         values.setdefault(name, "unknown")

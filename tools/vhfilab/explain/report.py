@@ -47,16 +47,15 @@ class Explanation:
 
 def run(lab: Lab, name: str | None = None, last: int = 1,
         since: float | None = None) -> Explanation:
-    node = None if name is None else lab.node(name).name
+    wanted = {adapter.name for adapter in lab.adapters(name)}
     start = time.monotonic() - (since or math.inf)
     # The cause is usually in another node's record, so all are read.
-    nodes = lab.select(None)
-    known = records.collect(nodes)
+    known = records.collect_with_fabric(lab)
     found = [incident for incident in _in_order(known, [
                 *requests.find(known), *refusals.find(known), *connections.find(known),
-                *waits.find(nodes, known)])
+                *waits.find(lab, known)])
              if incident.entry.last >= start
-             and (node is None or node in requests.nodes_of(known, incident))]
+             and (name is None or wanted & requests.nodes_of(known, incident))]
     return Explanation([_describe(known, incident) for incident in found[:last]],
                        len(found[last:]), dict(sorted(known.unread.items())))
 
@@ -78,10 +77,9 @@ def _in_order(known: Records, incidents: list[Incident]) -> list[Incident]:
 
 def _is_of_latest_run(known: Records, entry: Entry) -> bool:
     """A run begins when a new process uses an adapter. One that only queries it has no PD."""
-    newcomers = {(each.node, each.pid) for each in known.processes
+    newcomers = {each.key for each in known.processes
                  if each.entry["has_pd"] and each.pid and each.entry.first > entry.last}
-    return not newcomers - {(each.node, each.pid) for each in known.processes
-                            if each.entry.first <= entry.last}
+    return not newcomers - {each.key for each in known.processes if each.entry.first <= entry.last}
 
 
 def _describe(known: Records, incident: Incident) -> dict[str, Any]:

@@ -44,6 +44,12 @@ def _causal_drops(records: Records) -> list[Entry]:
             if drop.word("cause") not in _CONSEQUENCES and drop.action != "duplicate"]
 
 
+def _is_indirect(drop: Entry) -> bool:
+    """Whether a switch may have dropped it only because the peer is missing, which says more."""
+    return "device" in drop and (drop.word("cause") == "no_route"
+                                 or drop.word("cause") == "link_down" and bool(drop["at_guest"]))
+
+
 def _request_key(entry: Entry) -> tuple[str, int, int]:
     return entry.node, entry["connection"], entry["cid"] if "cid" in entry else 0
 
@@ -171,8 +177,8 @@ class _Diagnosis:
         elif cause == "mtu":
             found = self._bad_response()
         elif cause in ("", "no_response", "link_down"):
-            found = (self._misconnection() or self._loss() or self._link_outage()
-                     or self._absent_peer())
+            found = (self._misconnection() or self._loss(indirect=False) or self._link_outage()
+                     or self._absent_peer() or self._loss(indirect=True))
         else:
             found = causes.of_local_error(self.request)
         return found or causes.unknown(self.request, self.peer, self.records.unread)
@@ -245,8 +251,9 @@ class _Diagnosis:
         distance = self._distance(drop)
         return (weight, distance, -drop.last) if self.failed else (distance, weight, -drop.last)
 
-    def _loss(self) -> Finding | None:
-        drops = list(filter(self._could_be_ours, self._recent(_causal_drops(self.records))))
+    def _loss(self, indirect: bool) -> Finding | None:
+        drops = [drop for drop in self._recent(_causal_drops(self.records))
+                 if _is_indirect(drop) == indirect and self._could_be_ours(drop)]
         if not drops:
             return None
         drop = min(drops, key=self._rank)
@@ -269,12 +276,13 @@ class _Diagnosis:
         return None
 
     def _absent_peer(self) -> Finding | None:
-        """Look for a dead or missing peer by the current LIDs, as the switch logs no drops."""
-        lids, unread = self.records.lids, self.records.unread
+        """Look for a dead or missing peer by the current LIDs."""
+        lids, unread, presets = self.records.lids, self.records.unread, self.records.preset_lids
         if self.peer or lids[self.request.node] != self.request["lid"]:
             return None
-        if unread and any(node != f"node{lid}" for node, lid in lids.items()):
+        if unread and any(presets[node] != lid for node, lid in lids.items()):
             return None
-        if (node := f"node{self.request['dlid']}") in unread:
-            return causes.peer_down(node, unread[node])
+        for node, state in unread.items():
+            if presets.get(node) == self.request["dlid"]:
+                return causes.peer_down(node, state)
         return causes.no_such_lid(self.request)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ..control.node import Node
 from ..control.session import output_of
 from ..errors import LabError
+from ..lab.state import Lab
 from .incident import Finding, Incident
 from .records import Entry, Process, Records, collect
 
@@ -30,28 +31,28 @@ class _Threads(NamedTuple):
     elsewhere: bool  # all wait for a socket, a pipe, rdma_cm or a child
 
 
-def find(nodes: list[Node], records: Records) -> list[Incident]:
+def find(lab: Lab, records: Records) -> list[Incident]:
     """This takes a second if any process looks stuck, to see whether it moves."""
-    by_name = {node.name: node for node in nodes}
     suspects = []
     for process in _programs(records):
         if _guess(process, _Threads(True, True, False)):
             with suppress(LabError):
-                if found := _guess(process, _threads(by_name[process.node], process.pid)):
+                if found := _guess(process, _threads(lab.node(process.key[0]), process.pid)):
                     suspects.append((process, found))
     if not suspects:
         return []
     time.sleep(max(records.now + _STILL_SECONDS - time.monotonic(), 0))
-    later = collect([by_name[name] for name in {process.node for process, _ in suspects}])
-    still = list(map(_progress, _programs(later)))
+    later = collect([adapter for node in {process.key[0] for process, _ in suspects}
+                     for adapter in lab.adapters(node)])
     return [Incident("waiting", Entry(process.node, dict(subject.fields, pid=str(process.pid)),
                                       records.now, records.now),
                      headline=f"{process} has stopped making progress", finding=finding)
-            for process, (subject, finding) in suspects if _progress(process) in still]
+            for process, (subject, finding) in suspects
+            if _progress(records, process) == _progress(later, process)]
 
 
 def _programs(records: Records) -> list[Process]:
-    """Return the running programs, each with the QPs and CQs of all its contexts."""
+    """Return each running program with the QPs and CQs of all its contexts, by adapter."""
     merged: dict[tuple[str, int], Process] = {}
     for process in records.processes:
         if process.pid and process.entry["open"]:
@@ -61,8 +62,10 @@ def _programs(records: Records) -> list[Process]:
     return list(merged.values())
 
 
-def _progress(process: Process) -> object:
-    return process.node, process.pid, [entry.fields for entry in process.qps + process.cqs]
+def _progress(records: Records, process: Process) -> object:
+    """A program that waits at one adapter may be at work on another."""
+    return {each.node: [entry.fields for entry in each.qps + each.cqs]
+            for each in _programs(records) if each.key == process.key}
 
 
 def _threads(node: Node, pid: int) -> _Threads:

@@ -8,12 +8,13 @@ import time
 from typing import Callable
 
 from ..control import ethernet, qmp
+from ..control.adapter import DEVICES
 from ..control.node import POLL_SECONDS, Node
 from ..control.process import die_with_parent
 from ..errors import LabError, Timeout
 from ..output import say
 from ..words import plain
-from . import machine, packages, products, startup
+from . import fabric, machine, packages, products, startup
 from .products import Products
 from .settings import Settings
 from .state import Lab
@@ -49,10 +50,12 @@ def up(lab: Lab, settings: Settings, ends_with_us: bool = False) -> None:
 def script(lab: Lab, settings: Settings) -> list[str]:
     """Return the commands that `up` would run, as lines for a shell."""
     built = _prepare(settings)
-    commands = [machine.switch_command(settings, built)] if settings.switch else []
+    commands = [machine.switch_command(settings, built, lab.wiring_file)] * settings.switch
     commands += [machine.command(node, settings, built) for node in _nodes(lab, settings)]
     sockets = shlex.quote(str(lab.sockets))
-    return [f"mkdir -p -m 700 {sockets} && cd {sockets}",
+    wiring = shlex.join(["printf", r"%s\n", *fabric.of(settings).wiring().split("\n")[:-1]])
+    return [f"mkdir -p -m 700 {sockets} && cd {sockets}"
+            + f" && {wiring} >{lab.wiring_file.name}" * settings.switch,
             *(f"{shlex.join(argv)} &" for argv in commands)]
 
 
@@ -114,7 +117,8 @@ def _restart_switch(lab: Lab) -> None:
                     raise
         began = time.monotonic()
         for node in joined:
-            startup.await_link(node, settings, began)
+            for adapter in lab.adapters(node.name):
+                startup.await_link(adapter, settings, began)
     if silent:
         raise LabError(f"the switch runs, but {' and '.join(silent)} did not answer, and will have "
                        "no Ethernet until the next restart of the node or the switch")
@@ -124,9 +128,10 @@ def complete_reboot(lab: Lab, node: Node) -> None:
     settings = Settings.load(lab.settings_file)
     # The link stays up through a guest's reset. Toggle it, so that the switch sends a trap and
     # opensm configures the port again.
-    if settings.switch and qmp.qom_get(node, "plugged"):
-        for plugged in False, True:
-            qmp.qom_set(node, "plugged", plugged)
+    for adapter in lab.adapters(node.name):
+        if settings.switch and adapter.get("plugged"):
+            for plugged in False, True:
+                adapter.set("plugged", plugged)
     startup.complete([node], settings, time.monotonic())
 
 
@@ -157,13 +162,13 @@ def _refuse_running(lab: Lab) -> None:
 def _check_rule(rule: str, built: Products) -> None:
     """Have the device parse the rule, in a QEMU without a guest, before `up` changes any file."""
     ours, theirs = socket.socketpair()
-    argv = [*machine.bare_command(built.qemu), "-S", "-device", f"vhfi,id={qmp.ADAPTER_ID}",
+    argv = [*machine.bare_command(built.qemu), "-S", "-device", "vhfi,id=vhfi",
             "-chardev", f"socket,id=qmp,fd={theirs.fileno()}", "-mon", "chardev=qmp,mode=control"]
     with subprocess.Popen(argv, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()],
                           preexec_fn=die_with_parent) as qemu:
         try:
             theirs.close()
-            qmp.request(ours, "qom-set", path=qmp.ADAPTER_PATH, property="fault-add", value=rule)
+            qmp.request(ours, "qom-set", path=f"{DEVICES}/vhfi", property="fault-add", value=rule)
         except ConnectionError as error:
             raise LabError("QEMU did not start") from error
         finally:
@@ -175,7 +180,8 @@ def _start_switch(lab: Lab, settings: Settings, built: Products,
     """Start the switch and wait until it listens, since QEMU connects its Ethernet only once."""
     switch = lab.switch
     deadline = time.monotonic() + settings.boot_timeout
-    switch.start(machine.switch_command(settings, built), in_child)
+    lab.wiring_file.write_text(fabric.of(settings).wiring(), encoding="utf-8")
+    switch.start(machine.switch_command(settings, built, lab.wiring_file), in_child)
     while b"ready" not in switch.log.read_bytes().splitlines():
         if not switch.pid() or time.monotonic() > deadline:
             raise LabError(f"the switch did not start; see {switch.log}")

@@ -6,13 +6,12 @@ import os
 from pathlib import Path
 
 from ..control import ethernet
+from ..control.adapter import Adapter
 from ..control.node import PORTS, Node
-from ..control.qmp import ADAPTER_ID
+from . import fabric
 from .products import Products
 from .settings import Settings
 
-_CABLE_SOCKET = "cable.sock"
-_ROOT_PORT = "adapter-slot"
 _KVM_CREATE_VM = 0xAE01
 _KERNEL_ARGUMENTS = [
     "console=ttyS0", "loglevel=5", "printk.devkmsg=on",
@@ -40,35 +39,54 @@ def command(node: Node, settings: Settings, products: Products) -> list[str]:
             *_disk("modules", products.modules),
             *_ethernet(node, settings), *_export("share", settings.share),
             *_export("root", settings.root, readonly=True), *_agent_ports(node),
-            "-device", _options("pcie-root-port,io-reserve=0", id=_ROOT_PORT, chassis=1),
-            "-device", _options("vhfi", **adapter(node, settings)), *_gdb(node, settings),
+            *_adapters(node, settings), *_gdb(node, settings),
             "-chardev", _options("file", id="console", path=node.console_log),
             "-serial", "chardev:console",
             *_listener(node, "qmp"), "-mon", "chardev=qmp,mode=control"]
 
 
-def switch_command(settings: Settings, products: Products) -> list[str]:
+def switch_command(settings: Settings, products: Products, wiring: Path) -> list[str]:
     """Return the switch's command line, also to be run in the lab's socket directory."""
-    argv = [str(products.switch), f"--ports={settings.nodes}", f"--ethernet={ethernet.SOCKET}"]
-    if settings.capture:
+    argv = [str(products.switch), f"--wiring={wiring.name}", f"--ethernet={ethernet.SOCKET}"]
+    if settings.link_rate:
+        argv.append(f"--link-rate={settings.link_rate}")
+    if settings.capture and not settings.capture_at:
         argv += [f"--capture={settings.capture}", f"--snaplen={settings.snaplen or 0}"]
     return [*argv, "."]
 
 
 def listens(node: Node, settings: Settings) -> bool:
-    """Whether this node is the listening end of a switchless pair's cable and Ethernet."""
+    """Whether this node is the listening end of a switchless pair's Ethernet."""
     return node.number == 1 and settings.nodes > 1 and not settings.switch
 
 
-def adapter(node: Node, settings: Settings) -> dict[str, object]:
-    """Return the properties of the node's vhfi device."""
-    cable = f"port{node.number}.sock" if settings.switch else _CABLE_SOCKET
-    rules = [fault.rule for fault in settings.faults if fault.node in (None, node.number)]
-    properties = dict(id=ADAPTER_ID, bus=_ROOT_PORT, lid=node.number,
-                      cable=settings.cabled and cable, listen=listens(node, settings),
-                      fault=";".join(rules), capture=settings.capture and str(settings.capture),
-                      snaplen=settings.snaplen)
-    return {name: value for name, value in properties.items() if value}
+def properties(adapter: Adapter, settings: Settings) -> dict[str, object]:
+    """Return the properties of the adapter's device."""
+    built = fabric.of(settings)
+    guest = built.guests[adapter.name]
+    captures = settings.capture and settings.capture_at in (None, adapter.name)
+    given = {"id": adapter.id, "bus": _root_port(adapter), "lid": guest.lids[1],
+             "guid": settings.topology and guest.guid, "cable": built.socket(guest),
+             "listen": built.listens(guest), "link-rate": settings.link_rate,
+             "fault": ";".join(settings.rules_for(adapter.node.number, adapter.unit)),
+             "capture": captures and str(settings.capture),
+             "capture-rx": settings.capture_at == adapter.name,
+             "snaplen": captures and settings.snaplen}
+    return {name: value for name, value in given.items() if value}
+
+
+def _root_port(adapter: Adapter) -> str:
+    return f"adapter-slot{adapter.unit or ''}"
+
+
+def _adapters(node: Node, settings: Settings) -> list[str]:
+    argv = []
+    for unit in range(settings.adapters):
+        adapter = Adapter(node, unit)
+        argv += ["-device", _options("pcie-root-port,io-reserve=0", id=_root_port(adapter),
+                                     chassis=unit + 1),
+                 "-device", _options("vhfi", **properties(adapter, settings))]
+    return argv
 
 
 def _options(head: str, **values: object) -> str:

@@ -10,13 +10,17 @@ from typing import NoReturn, Sequence
 from ..errors import UsageError
 from ..output import say
 from ..values import number_up_to, path
-from ..words import plain
+from ..words import covered_by, node_of, plain
+from . import fabric
 from .settings import (BOOT_SECONDS, DEBUG_SLOWDOWN, DEFAULT_KERNEL, DEFAULT_MEMORY_MIB, DISTROS,
                        NAMED_KERNELS, PROVIDERS, Fault, Parameter, Settings, default_distro,
                        slowdown)
 from .state import node_number
 
-MAX_NODES = 36  # the number of the switch's ports
+MAX_NODES = 36  # as in tools/guest/boot.sh
+MAX_ADAPTERS = 4
+_LINK_RATES = range(10**8, 10**12 + 1)  # the least is that of qemu-model/link/output.h
+_MAX_TOPOLOGY_MIB = 16
 _BOOT_SECONDS_PER_NODE = 30
 _MEMORY_MIB = range(256, 256 * 1024 + 1)
 _PROVIDER = "etc/libibverbs.d/hfi1verbs.driver"
@@ -41,6 +45,13 @@ def add_to(parser: argparse.ArgumentParser) -> None:
     add("--nodes", type=number_up_to(MAX_NODES), default=2, metavar="N",
         help="2 nodes on a cable (default), more on a switch, or 1 with loopback only")
     add("--switch", action="store_true", help="use the switch even for one or two nodes")
+    add("--adapters", type=number_up_to(MAX_ADAPTERS), default=1, metavar="N",
+        help="adapters in each node (default 1), all on the switch; node2/1 is node2's vhfi_1")
+    add("--topology", type=path, metavar="FILE",
+        help="the fabric, as ibnetdiscover prints it or ibsim reads it; "
+             "its first adapters get the guests")
+    add("--link-rate", type=_link_rate, metavar="RATE",
+        help="bits a second that each port sends, such as 1G or 250M (default: no limit)")
     add("--sm", action="store_true", help="start opensm on node1, and IPoIB on every node")
     add("--cpus", type=number_up_to(64), default=1, metavar="N",
         help="CPUs of each node (default 1)")
@@ -62,8 +73,10 @@ def add_to(parser: argparse.ArgumentParser) -> None:
     add("--root", type=path, metavar="DIR",
         help="run commands in DIR of the host, usually /, read-only under a scratch layer")
     add("--fault", action="append", default=[], metavar="[NODE:]RULE",
-        help="start with a fault rule on one node or on all; repeatable")
+        help="start with a fault rule on one adapter or on all; repeatable")
     add("--capture", type=path, metavar="FILE", help="write the lab's packets to a pcap file")
+    add("--capture-at", metavar="NODE",
+        help="capture only what one adapter sends and receives, such as node2 or node2/1")
     add("--snaplen", type=number_up_to(65535), metavar="N",
         help="capture N bytes of each packet")
     add("--boot-timeout", type=number_up_to(86400), metavar="SECONDS",
@@ -88,8 +101,8 @@ def check_provider(settings: Settings) -> Settings:
 
 
 def settings(arguments: argparse.Namespace) -> Settings:
-    if arguments.snaplen and not arguments.capture:
-        raise UsageError("--snaplen needs --capture")
+    if (arguments.snaplen or arguments.capture_at is not None) and not arguments.capture:
+        raise UsageError(f"--{'snaplen' if arguments.snaplen else 'capture-at'} needs --capture")
     if arguments.share and not arguments.share.is_dir():
         raise UsageError(f"--share: {str(arguments.share)!r} is not a directory")
     if arguments.root and arguments.package:
@@ -101,15 +114,51 @@ def settings(arguments: argparse.Namespace) -> Settings:
     timeout = max(BOOT_SECONDS, _BOOT_SECONDS_PER_NODE * nodes) * slowdown(arguments.kernel)
     # This comes first, so that --param can exempt a node.
     strict = [Parameter(None, "strict", "1")] if arguments.strict else []
-    return check_provider(Settings(
-        nodes=nodes, switch=arguments.switch or nodes > 2, sm=arguments.sm, cpus=arguments.cpus,
-        share=arguments.share, faults=[_fault(text, nodes) for text in arguments.fault],
+    names = Settings(nodes=nodes, adapters=arguments.adapters).adapter_names
+    chosen = check_provider(Settings(
+        nodes=nodes, adapters=arguments.adapters, link_rate=arguments.link_rate,
+        switch=arguments.switch or nodes > 2 or arguments.adapters > 1 or bool(arguments.topology),
+        sm=arguments.sm, cpus=arguments.cpus, share=arguments.share,
+        faults=[_fault(text, names) for text in arguments.fault],
+        capture_at=None if arguments.capture_at is None
+        else covered_by(arguments.capture_at, names)[0],
         capture=arguments.capture, snaplen=arguments.snaplen,
         boot_timeout=arguments.boot_timeout or timeout, kernel=arguments.kernel,
         memory_mib=arguments.memory, iommu=arguments.iommu, gdb=arguments.gdb,
         parameters=strict + _parameters(arguments.param, nodes),
         packages=sorted(set(arguments.package)), distro=arguments.distro,
         root=arguments.root and _root(arguments.root), provider=arguments.provider))
+    return _with_topology(chosen, arguments.topology) if arguments.topology else chosen
+
+
+def _with_topology(chosen: Settings, file: Path) -> Settings:
+    try:
+        with file.open(encoding="utf-8-sig", errors="replace") as lines:
+            text = lines.read((_MAX_TOPOLOGY_MIB << 20) + 1)
+        if len(text) > _MAX_TOPOLOGY_MIB << 20:
+            raise UsageError(f"it is larger than {_MAX_TOPOLOGY_MIB} MiB")
+        built = fabric.of(chosen := chosen._replace(topology=text))
+        managed = built.reached_from(built.guests["node1"])
+        for name, guest in built.guests.items() if chosen.sm else []:
+            if guest not in managed:
+                raise UsageError(f"line {guest.line}: this adapter becomes {name}, and has no path "
+                                 "to node1, where --sm starts opensm")
+    except (UsageError, OSError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise UsageError(f"--topology {str(file)!r}: {cause}") from None
+    return chosen
+
+
+def _link_rate(text: str) -> int:
+    match = re.fullmatch(r"([0-9]{1,13}(?:\.[0-9]+)?)([kmgt]?)(?:(?:b|bits?)(?:/s|ps)?)?",
+                         plain(text))
+    rate = round(float(match[1]) * 1000 ** " kmgt".index(match[2] or " ")) if match else 0
+    if re.search(r"B(/s|ps)?\s*$", text):
+        raise argparse.ArgumentTypeError(f"{text!r} may mean bytes; give bits, such as 1G or 1Gb/s")
+    if rate not in _LINK_RATES:
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a rate from 100M to 1000G, in bits a second")
+    return rate
 
 
 def _root(given: Path) -> Path:
@@ -165,8 +214,10 @@ def _packages(text: str) -> list[str]:
     return names
 
 
-def _fault(text: str, nodes: int) -> Fault:
+def _fault(text: str, adapters: list[str]) -> Fault:
     name, colon, rule = text.partition(":")
     if not colon or "," in name:
         return Fault(None, text)
-    return Fault(node_number(name, nodes), rule)
+    adapter = covered_by(name, adapters)[0]
+    return Fault(int(node_of(adapter).removeprefix("node")), rule,
+                 int(adapter.partition("/")[2] or 0))

@@ -7,6 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Sequence
 
+from ..words import adapter_name
+
 DEFAULT_KERNEL = "6.12"
 STOCK_KERNELS = (DEFAULT_KERNEL, "6.1", "latest")
 NAMED_KERNELS = (*STOCK_KERNELS, "debug")
@@ -31,8 +33,9 @@ def default_distro() -> str:
 
 
 class Fault(NamedTuple):
-    node: int | None  # None for every node
+    node: int | None  # None for every adapter of every node
     rule: str
+    unit: int = 0
 
 
 class Parameter(NamedTuple):
@@ -60,6 +63,19 @@ class Settings(NamedTuple):
     distro: str = default_distro()
     root: Path | None = None  # has no links in it
     provider: str | None = None  # None for the default
+    adapters: int = 1  # in each node
+    topology: str | None = None  # the file's text, which may change while the lab is up
+    link_rate: int | None = None  # bits a second
+    capture_at: str | None = None  # the name of an adapter, or None for all
+
+    @property
+    def adapter_names(self) -> list[str]:
+        return [adapter_name(f"node{number}", unit) for number in range(1, self.nodes + 1)
+                for unit in range(self.adapters)]
+
+    def rules_for(self, number: int, unit: int) -> list[str]:
+        return [fault.rule for fault in self.faults
+                if fault.node is None or (fault.node, fault.unit) == (number, unit)]
 
     @property
     def has_own_provider(self) -> bool:

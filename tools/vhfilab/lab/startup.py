@@ -3,9 +3,11 @@
 
 import re
 import time
+from functools import partial
 from typing import Callable
 
-from ..control import adapter, ethernet, qmp
+from ..control import ethernet, qmp
+from ..control.adapter import Adapter
 from ..control.node import POLL_SECONDS, Node
 from ..control.session import output_of, outputs_of
 from ..errors import LabError, Timeout
@@ -14,15 +16,15 @@ from . import machine
 from .products import Products
 from .settings import Settings
 
-_PORT_STATE = (f'set -- {adapter.SYSFS}/ports/1/state; read -r _ state <"$1"'
-               " && echo $state || echo absent")
 # Console lines in which the kernel, modprobe or the initrd says why a boot failed.
 _BOOT_ERROR = re.compile(r"vhfi: .* invalid for parameter .*|modprobe: (ERROR|FATAL).*"
                          r"|^(init|mount|vhfi-root): .*")
 
 
-def port_state(node: Node, timeout: float) -> str:
-    return output_of(node, "sh", "-c", _PORT_STATE, timeout=timeout).strip()
+def port_state(adapter: Adapter, timeout: float) -> str:
+    script = (f'set -- {adapter.sysfs}/ports/1/state; read -r _ state <"$1"'
+              " && echo $state || echo absent")
+    return output_of(adapter.node, "sh", "-c", script, timeout=timeout).strip()
 
 
 def start(nodes: list[Node], settings: Settings, built: Products,
@@ -47,22 +49,25 @@ def start(nodes: list[Node], settings: Settings, built: Products,
 def complete(nodes: list[Node], settings: Settings, began: float) -> None:
     """Wait for booting guests' ports to be ACTIVE. With --sm, then start opensm and IPoIB."""
     for node in nodes:
-        _wait_until(node, "did not boot", lambda node, left: bool(port_state(node, left)),
-                    settings, began)
+        _wait_until(node, "did not boot", partial(_port_is, 0, None), settings, began)
     for node in nodes:
-        _wait_until(node, "had no ACTIVE port", _is_active, settings, began)
+        for unit in range(settings.adapters):
+            _wait_until(node, _no_link(unit), partial(_port_is, unit, ["ACTIVE"]), settings, began)
     if settings.sm:
         if nodes[0].number == 1:
             output_of(nodes[0], "vhfi-opensm", timeout=settings.boot_timeout)
         outputs_of(nodes, "vhfi-ipoib", timeout=settings.boot_timeout)
 
 
-def await_link(node: Node, settings: Settings, began: float) -> None:
+def await_link(adapter: Adapter, settings: Settings, began: float) -> None:
     """Wait for a running guest's port to be ACTIVE again, unless the user has prevented that."""
-    if qmp.is_running(node) and qmp.has_adapter(node) and qmp.qom_get(node, "plugged"):
-        _wait_until(node, "had no ACTIVE port",
-                    lambda node, left: port_state(node, left) in ("ACTIVE", "absent"),
-                    settings, began)
+    if qmp.is_running(adapter.node) and adapter.is_present() and adapter.get("plugged"):
+        _wait_until(adapter.node, _no_link(adapter.unit),
+                    partial(_port_is, adapter.unit, ["ACTIVE", "absent"]), settings, began)
+
+
+def _no_link(unit: int) -> str:
+    return "had no ACTIVE port" + f" on vhfi_{unit}" * bool(unit)
 
 
 def _wait_until(node: Node, failure: str, ready: Callable[[Node, float], bool],
@@ -80,8 +85,10 @@ def _wait_until(node: Node, failure: str, ready: Callable[[Node, float], bool],
                    f"see {node.console_log}")
 
 
-def _is_active(node: Node, timeout: float) -> bool:
-    return port_state(node, timeout) == "ACTIVE"
+def _port_is(unit: int, states: list[str] | None, node: Node, timeout: float) -> bool:
+    """With None, any answer will do."""
+    state = port_state(Adapter(node, unit), timeout)
+    return states is None or state in states
 
 
 def _is_listening(node: Node, timeout: float) -> bool:
@@ -92,7 +99,7 @@ def _has_monitor(node: Node, timeout: float) -> bool:
     if not node.pid():
         raise node.died()
     try:
-        qmp.qom_get(node, "type", timeout)
+        Adapter(node).get("type", timeout)
     except LabError:
         return False
     return True

@@ -11,12 +11,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Iterator
 
-from ..control import qmp
+from ..control.adapter import Adapter
 from ..control.node import Node
 from ..control.process import Process
 from ..errors import LabError
 from ..output import say
-from ..words import plain
+from ..words import covered_by, node_of
+from .settings import Settings
 
 STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 
@@ -30,11 +31,8 @@ def default_directory() -> Path:
 
 
 def node_number(name: str, count: int) -> int:
-    match = re.fullmatch(r"node([0-9]{1,9})", plain(name))
-    if not match or not 1 <= int(match[1]) <= count:
-        names = ", ".join(f"node{number}" for number in range(1, count + 1))
-        raise LabError(f"there is no node {name!r}; the lab has {names}")
-    return int(match[1])
+    node, = covered_by(name, [f"node{number}" for number in range(1, count + 1)])
+    return int(node.removeprefix("node"))
 
 
 class Lab:
@@ -42,6 +40,7 @@ class Lab:
         self.directory = directory.absolute()
         self.sockets = self.directory / "sockets"
         self.settings_file = self.sockets / "settings.json"
+        self.wiring_file = self.sockets / "wiring"
         self.switch = Process(self.directory, "switch", "switch.log")
         if directory.exists() and not directory.is_dir():
             raise LabError(f"the lab's place {str(directory)!r} is not a directory")
@@ -69,10 +68,27 @@ class Lab:
         nodes = self.nodes()
         if not nodes:
             raise LabError(f"no lab is up in {self.directory}; start one with 'vhfi up'")
+        if name and "/" in name and self.adapters(name):
+            raise LabError(f"{name!r} is an adapter; give its node, {node_of(name).strip()}")
         return nodes if name is None else [nodes[node_number(name, len(nodes)) - 1]]
 
     def node(self, name: str) -> Node:
         return self.select(name)[0]
+
+    def settings(self) -> Settings:
+        self.select(None)
+        return Settings.load(self.settings_file)
+
+    def adapters(self, name: str | None = None) -> list[Adapter]:
+        """Return the adapter of that name, or all of that node, or with None all of the lab."""
+        units = range(self.settings().adapters)
+        found = {each.name: each for node in self.nodes()
+                 for each in (Adapter(node, unit) for unit in units)}
+        return [found[each] for each in (found if name is None else covered_by(name, list(found)))]
+
+    def adapter(self, name: str) -> Adapter:
+        """A node's name stands for its first adapter."""
+        return self.adapters(name)[0]
 
     def create(self) -> None:
         self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -95,9 +111,10 @@ class Lab:
     def report_capture_errors(self) -> None:
         for node in self.nodes():
             # A QEMU that hangs must not hold up `status` or `down`.
-            with suppress(LabError):
-                if message := qmp.qom_get(node, "capture-error", timeout=3):
-                    say(f"{node.name}: {message}")
+            with suppress(LabError, OSError):
+                for adapter in self.adapters(node.name):
+                    if message := adapter.get("capture-error", timeout=3):
+                        say(f"{adapter.name}: {message}")
 
     def down(self) -> None:
         if self.directory.exists():
@@ -125,7 +142,7 @@ class Lab:
         try:
             for process in self.processes():
                 process.stop()
-            for path in self.switch.pid_file, self.settings_file:
+            for path in self.switch.pid_file, self.settings_file, self.wiring_file:
                 path.unlink(missing_ok=True)
             for pattern in "*.sock", "node*.lock", "node*.pid":
                 for path in self.sockets.glob(pattern):

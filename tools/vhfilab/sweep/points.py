@@ -28,16 +28,16 @@ class Point(NamedTuple):
 
 
 def parse(text: str) -> Point:
-    match = re.fullmatch(r"(node[0-9]+):(\w+):([1-9][0-9]{0,8})", plain(text), re.ASCII)
+    match = re.fullmatch(r"(node[0-9]+(?:/[0-9])?):(\w+):([1-9][0-9]{0,8})", plain(text), re.ASCII)
     if not match:
         raise argparse.ArgumentTypeError(f"{text!r} is not a point such as node2:SEND_ONLY:5")
     return Point(match[1], match[2].upper(), int(match[3]))
 
 
 def counts(lab: Lab) -> dict[tuple[str, str], int]:
-    """Return the packets so far, by node and opcode. Datagrams have no connection to lose."""
-    return {(node.name, opcode): count for node in lab.nodes
-            for opcode, count in node.packets_sent().items() if not opcode.startswith("UD_")}
+    """Return the packets so far, by adapter and opcode. Datagrams have no connection to lose."""
+    return {(adapter.name, opcode): count for adapter in lab.adapters()
+            for opcode, count in adapter.packets_sent().items() if not opcode.startswith("UD_")}
 
 
 def choose(sent: dict[tuple[str, str], int], most: int, seed: int) -> list[Point]:

@@ -81,7 +81,7 @@ class Runner:
         try:
             with self._lab.isolated():
                 self._seen |= set(map(_key, self._processes()))
-                fault = point and self._lab.node(point.node).fault(point.rule)
+                fault = point and self._lab.adapter(point.node).fault(point.rule)
                 self._execute(run, _Deadline(seconds, fault), seconds)
                 run.reached = bool(fault and fault.hits)
         except LabError as error:
@@ -95,7 +95,7 @@ class Runner:
 
     def _processes(self) -> list[Process]:
         """Return those that have opened an adapter in this run."""
-        known = records.collect(self._state.select(None))
+        known = records.collect(self._state.adapters())
         for node, trouble in known.unread.items():
             raise LabError(f"{node} {trouble}")
         return [process for process in known.processes if _key(process) not in self._seen]

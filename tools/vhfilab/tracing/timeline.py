@@ -2,10 +2,10 @@
 """The recordings on all nodes, merged in the order in which things happened."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Iterator
 
-from ..control.node import Node
+from ..control.adapter import Adapter
 from ..errors import LabError
 from ..output import say
 from . import packets
@@ -20,7 +20,10 @@ _HOLD_NS = 100_000_000
 
 
 class Timeline:
-    def __init__(self, recorders: list[Recorder]) -> None:
+    """`adapters` has the lab's name for a node's name and the "[vhfi_1]" of its events."""
+
+    def __init__(self, recorders: list[Recorder], adapters: dict[tuple[str, str], str]) -> None:
+        self._adapters = adapters
         self.complete = True
         self._clock = Clock([recorder.name for recorder in recorders])
         self._pending: list[Event] = []
@@ -91,14 +94,22 @@ class Timeline:
                 self._origin = common(event)
             # Better offsets must not take a live timeline backwards.
             event.time = self._latest = max(self._latest, common(event) - self._origin)
+            event.node = self._adapters.get((event.node, event.text.partition(" ")[0]), event.node)
         return ready
 
 
 @contextmanager
-def recording(nodes: list[Node], events: list[str], buffer_kib: int) -> Iterator[Timeline]:
+def recording(adapters: list[Adapter], events: list[str], buffer_kib: int) -> Iterator[Timeline]:
     with ExitStack() as stack:
-        recorders = []
-        for node in nodes:
-            recorders.append(Recorder(node, events, buffer_kib, CLOCK, overwrite=True))
-            stack.callback(recorders[-1].close)
-        yield Timeline(recorders)
+        recorders, names = [], {}
+        for adapter in adapters:
+            if not adapter.unit:
+                recorders.append(Recorder(adapter.node, events, buffer_kib, CLOCK, overwrite=True))
+                stack.callback(recorders[-1].close)
+                continue
+            # It may have no driver yet. The driver will then number it by its place.
+            device = f"vhfi_{adapter.unit}"
+            with suppress(LabError):
+                device = adapter.name_in_guest()
+            names[adapter.node.name, f"[{device}]"] = adapter.name
+        yield Timeline(recorders, names)

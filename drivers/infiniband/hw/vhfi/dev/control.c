@@ -206,6 +206,9 @@ u32 vhfi_hw_link_changes(struct vhfi_hw *hw)
 
 u64 vhfi_hw_counter(struct vhfi_hw *hw, enum vhfi_device_counter counter)
 {
+	if (counter == VHFI_DEVICE_COUNTER_tx_wait_us &&
+	    !vhfi_hw_has_feature(hw, VHFI_FEATURE_TX_WAIT))
+		return 0;
 	return readq(hw->regs + VHFI_REG_COUNTERS + counter * sizeof(u64));
 }
 

@@ -91,6 +91,16 @@ static int vhfi_tid_show(struct seq_file *seq, void *unused)
 }
 DEFINE_SHOW_ATTRIBUTE(vhfi_tid);
 
+/* The directory keeps its name when the device is renamed, so this says whose it is. */
+static int vhfi_pci_show(struct seq_file *seq, void *unused)
+{
+	struct vhfi_dev *dev = seq->private;
+
+	seq_printf(seq, "%s\n", dev_name(dev->rdi.ibdev.dev.parent));
+	return 0;
+}
+DEFINE_SHOW_ATTRIBUTE(vhfi_pci);
+
 static int vhfi_record_file_show(struct seq_file *seq, void *unused)
 {
 	struct vhfi_dev *dev = seq->private;
@@ -125,6 +135,7 @@ static const struct file_operations vhfi_record_file_fops = {
 void vhfi_debugfs_add(struct vhfi_dev *dev)
 {
 	dev->debugfs = debugfs_create_dir(rvt_get_ibdev_name(&dev->rdi), vhfi_debugfs_root);
+	debugfs_create_file("pci", 0400, dev->debugfs, dev, &vhfi_pci_fops);
 	debugfs_create_file("qps", 0400, dev->debugfs, dev, &vhfi_qps_fops);
 	debugfs_create_file("tid", 0400, dev->debugfs, dev, &vhfi_tid_fops);
 	debugfs_create_file("record", 0600, dev->debugfs, dev, &vhfi_record_file_fops);

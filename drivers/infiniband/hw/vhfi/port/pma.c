@@ -4,8 +4,9 @@
 #include "diag/diag.h"
 #include "mad.h"
 
-/* The kernel's header has no name for this bit of PortCounters' selection. */
+/* The kernel's header has no names for these bits of CounterSelect and CounterSelect2. */
 #define VHFI_PMA_SEL_RCV_CONSTRAINT	cpu_to_be16(0x0100)
+#define VHFI_PMA_SEL2_XMIT_WAIT		0x01
 #define VHFI_PMA_ALL_PORTS		0xff
 
 #define vhfi_device_count(dev, name) vhfi_hw_counter(&(dev)->hw, VHFI_DEVICE_COUNTER_##name)
@@ -41,6 +42,7 @@ static void vhfi_pma_totals(struct vhfi_dev *dev, u64 *values)
 	values[VHFI_PMA_RCV_DATA] = vhfi_device_count(dev, rx_bytes) / sizeof(u32);
 	values[VHFI_PMA_XMIT_PACKETS] = vhfi_device_count(dev, tx_packets);
 	values[VHFI_PMA_RCV_PACKETS] = vhfi_device_count(dev, rx_packets);
+	values[VHFI_PMA_XMIT_WAIT] = vhfi_device_count(dev, tx_wait_us);
 }
 
 /*
@@ -73,10 +75,17 @@ static bool vhfi_pma_read(struct vhfi_dev *dev, struct ib_pma_mad *mad, const __
 static u16 vhfi_port_counters(struct vhfi_dev *dev, struct ib_pma_mad *mad)
 {
 	struct ib_pma_portcounters *reply = (void *)mad->data;
+	/* The kernel's header calls CounterSelect2 reserved. */
+	u8 select2 = reply->reserved1;
 	u64 values[VHFI_PMA_COUNTERS];
 
 	if (!vhfi_pma_read(dev, mad, vhfi_select_bits, dev->port.pma.cleared, values))
 		return IB_MGMT_MAD_STATUS_INVALID_ATTRIB_VALUE;
+	if (mad->mad_hdr.method == IB_MGMT_METHOD_SET && (select2 & VHFI_PMA_SEL2_XMIT_WAIT)) {
+		dev->port.pma.cleared[VHFI_PMA_XMIT_WAIT] += values[VHFI_PMA_XMIT_WAIT];
+		values[VHFI_PMA_XMIT_WAIT] = 0;
+	}
+	reply->reserved1 = select2;
 	reply->link_downed_counter = min_t(u64, values[VHFI_PMA_LINK_DOWNED], U8_MAX);
 	reply->port_rcv_errors = cpu_to_be16(min_t(u64, values[VHFI_PMA_RCV_ERRORS], U16_MAX));
 	reply->port_xmit_discards =
@@ -86,6 +95,7 @@ static u16 vhfi_port_counters(struct vhfi_dev *dev, struct ib_pma_mad *mad)
 	reply->port_rcv_data = cpu_to_be32(min_t(u64, values[VHFI_PMA_RCV_DATA], U32_MAX));
 	reply->port_xmit_packets = cpu_to_be32(min_t(u64, values[VHFI_PMA_XMIT_PACKETS], U32_MAX));
 	reply->port_rcv_packets = cpu_to_be32(min_t(u64, values[VHFI_PMA_RCV_PACKETS], U32_MAX));
+	reply->port_xmit_wait = cpu_to_be32(min_t(u64, values[VHFI_PMA_XMIT_WAIT], U32_MAX));
 	return 0;
 }
 
@@ -114,7 +124,8 @@ static u16 vhfi_class_port_info(struct ib_pma_mad *mad)
 	info->base_version = mad->mad_hdr.base_version;
 	info->class_version = mad->mad_hdr.class_version;
 	/* 64-bit counters, with unicast and multicast not told apart */
-	info->capability_mask = IB_PMA_CLASS_CAP_ALLPORTSELECT | IB_PMA_CLASS_CAP_EXT_WIDTH_NOIETF;
+	info->capability_mask = IB_PMA_CLASS_CAP_ALLPORTSELECT | IB_PMA_CLASS_CAP_EXT_WIDTH_NOIETF |
+				IB_PMA_CLASS_CAP_XMIT_WAIT;
 	ib_set_cpi_resp_time(info, VHFI_MAD_RESPONSE_TIME);
 	return 0;
 }
