@@ -15,6 +15,8 @@ void vhfi_guest_error(VhfiAdapter *adapter, const char *format, ...)
 
 void vhfi_stop(VhfiAdapter *adapter)
 {
+    /* No packet waits for the port any more. */
+    vhfi_port_restart_lifetimes(adapter->port);
     adapter->started = false;
     adapter->send = (VhfiSend) { 0 };
     adapter->receive = (VhfiReceive) { 0 };

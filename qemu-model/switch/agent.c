@@ -154,7 +154,9 @@ static VhfiVerdict follow_route(VhfiNodeState *state, unsigned arrival,
     }
     /* An adapter forwards nothing. */
     if (!vhfi_state_is_switch(state)) {
-        packet->mad[SMP_RETURN_PATH + hops] = arrival;
+        if (hop == hops) {
+            packet->mad[SMP_RETURN_PATH + hop] = arrival;
+        }
         return hop < hops || vhfi_mad_get(packet->mad, SMP_RETURNING) ?
                refused : deliver(state, arrival, packet);
     }

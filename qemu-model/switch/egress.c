@@ -24,11 +24,26 @@ void vhfi_egress_reset(VhfiEgress *egress)
     vhfi_output_restart(&egress->output);
 }
 
+static void count_sent(VhfiEgress *egress, uint32_t length, bool multicast)
+{
+    uint64_t *counters = egress->port->counters;
+
+    counters[COUNT_TX_WORDS] += length / 4;
+    counters[COUNT_TX_PACKETS]++;
+    counters[multicast ? COUNT_TX_MULTICAST : COUNT_TX_UNICAST]++;
+}
+
+static void forget_first_mad(VhfiEgress *egress)
+{
+    egress->first_mad = (egress->first_mad + 1) % VHFI_MAD_QUEUE;
+    egress->num_mads--;
+}
+
 static bool transmit(VhfiEgress *egress, const VhfiTransit *packet, int64_t now)
 {
     uint64_t *counters = egress->port->counters;
     VhfiOutputState state = vhfi_output_state(&egress->output, now,
-                                              VHFI_SWITCH_LIFETIME_US);
+                                              egress->lifetime);
 
     counters[COUNT_TX_WAIT] += egress->output.waited;
     egress->output.waited = 0;
@@ -36,16 +51,15 @@ static bool transmit(VhfiEgress *egress, const VhfiTransit *packet, int64_t now)
     case VHFI_OUTPUT_OPEN:
         vhfi_output_put(&egress->output, packet->bytes, packet->length,
                         packet->bad_icrc);
-        counters[COUNT_TX_WORDS] += packet->length / 4;
-        counters[COUNT_TX_PACKETS]++;
-        counters[packet->multicast ? COUNT_TX_MULTICAST : COUNT_TX_UNICAST]++;
+        count_sent(egress, packet->length, packet->multicast);
         return true;
     case VHFI_OUTPUT_BUSY:
     case VHFI_OUTPUT_FULL:
         return false;
     default:
         counters[COUNT_TX_DISCARDS]++;
-        vhfi_egress_record(egress, "drop_stalled", VHFI_TX, packet);
+        vhfi_egress_record(egress, state == VHFI_OUTPUT_DOWN ? "drop_link_down"
+                           : "drop_stalled", VHFI_TX, packet);
         return true;
     }
 }
@@ -63,10 +77,20 @@ bool vhfi_egress_drain(VhfiEgress *egress, int64_t now)
         if (!transmit(egress, &packet, now)) {
             break;
         }
-        egress->first_mad = (egress->first_mad + 1) % VHFI_MAD_QUEUE;
-        egress->num_mads--;
+        forget_first_mad(egress);
     }
     return egress->num_mads != before;
+}
+
+bool vhfi_egress_take_mad(VhfiEgress *egress, VhfiMadPacket *packet)
+{
+    if (!egress->num_mads) {
+        return false;
+    }
+    *packet = egress->mads[egress->first_mad];
+    count_sent(egress, sizeof(*packet), false);
+    forget_first_mad(egress);
+    return true;
 }
 
 void vhfi_egress_send_mad(VhfiEgress *egress, const VhfiMadPacket *packet,

@@ -14,10 +14,14 @@
  */
 #define VHFI_SWITCH_LIFETIME_US \
     (VHFI_PACKET_LIFETIME_MS * G_TIME_SPAN_MILLISECOND * 4 / 5)
+/* For the same reason, that of a port to another switch lies between them. */
+#define VHFI_TRUNK_LIFETIME_US \
+    (VHFI_PACKET_LIFETIME_MS * G_TIME_SPAN_MILLISECOND * 9 / 10)
 #define VHFI_MAD_QUEUE 16
 
 typedef struct VhfiEgress {
     VhfiOutput output;
+    int64_t lifetime;
     VhfiPortState *port;
     VhfiPortId id;
     VhfiRecord *record;
@@ -46,6 +50,8 @@ bool vhfi_egress_offer(VhfiEgress *egress, const VhfiTransit *packet,
 /* Sends, queues or discards; it never pushes back. */
 void vhfi_egress_send_mad(VhfiEgress *egress, const VhfiMadPacket *packet,
                           int64_t now);
+/* Takes a queued MAD, for a peer that has room for those apart from data. */
+bool vhfi_egress_take_mad(VhfiEgress *egress, VhfiMadPacket *packet);
 /* Returns whether any MAD left the queue. */
 bool vhfi_egress_drain(VhfiEgress *egress, int64_t now);
 

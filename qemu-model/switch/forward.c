@@ -26,6 +26,7 @@ void vhfi_crossbar_init(VhfiCrossbar *crossbar, const VhfiIdentity *id,
 {
     vhfi_state_init(&crossbar->state, id);
     vhfi_port_info_init(&crossbar->state);
+    crossbar->turn = BATCH;
     crossbar->inputs = g_new0(VhfiIngress, id->num_ports + 1);
     crossbar->outputs = g_new0(VhfiEgress, id->num_ports + 1);
     for (unsigned port = 1; port <= id->num_ports; port++) {
@@ -33,6 +34,7 @@ void vhfi_crossbar_init(VhfiCrossbar *crossbar, const VhfiIdentity *id,
 
         crossbar->service_order[port - 1] = port;
         egress->output.rate = rate;
+        egress->lifetime = VHFI_SWITCH_LIFETIME_US;
         egress->port = &crossbar->state.ports[port];
         egress->id = (VhfiPortId) { id->guid, port };
         egress->record = record;
@@ -47,7 +49,13 @@ void vhfi_crossbar_destroy(VhfiCrossbar *crossbar)
 
 void vhfi_crossbar_set_link(VhfiCrossbar *crossbar, unsigned port, bool up)
 {
-    crossbar->inputs[port].pending = (VhfiPortSet) { 0 };
+    VhfiPortSet *pending = &crossbar->inputs[port].pending;
+
+    /* The packet at the head is lost, so its outputs no longer wait with it. */
+    for (unsigned to; (to = vhfi_ports_next(pending, 0)) != VHFI_NO_PORT;) {
+        vhfi_output_restart(&crossbar->outputs[to].output);
+        vhfi_ports_put(pending, to, false);
+    }
     crossbar->inputs[port].searched = 0;
     vhfi_egress_reset(&crossbar->outputs[port]);
     vhfi_port_info_set_link(&crossbar->state, port, up);
@@ -261,7 +269,7 @@ static bool serve_input(VhfiCrossbar *crossbar, unsigned from)
     VhfiIngress *input = &crossbar->inputs[from];
     bool moved = false;
 
-    for (unsigned i = 0; i < BATCH; i++) {
+    for (unsigned i = 0; i < crossbar->turn; i++) {
         if (vhfi_ports_is_empty(&input->pending) &&
             !open_head(crossbar, from)) {
             break;
@@ -314,6 +322,29 @@ bool vhfi_crossbar_step(VhfiCrossbar *crossbar, int64_t now)
         moved = true;
     }
     return moved;
+}
+
+bool vhfi_crossbar_take_queued(VhfiCrossbar *crossbar, unsigned port,
+                               VhfiEgress *sender, int64_t now)
+{
+    VhfiMadPacket mad;
+    unsigned taken = 0;
+
+    crossbar->now = now;
+    /* The bound is for a route that leads back into the same queue. */
+    for (; taken < VHFI_MAD_QUEUE && vhfi_egress_take_mad(sender, &mad);
+         taken++) {
+        const Arrival arrival = {
+            .lrh = mad.lrh,
+            .packet = { .bytes = (const uint8_t *)&mad, .length = sizeof(mad) },
+        };
+        VhfiPortSet ports = receive(crossbar, port, &arrival);
+
+        if (!vhfi_ports_is_empty(&ports)) {
+            send_mad(crossbar, port, vhfi_ports_next(&ports, 0), &mad);
+        }
+    }
+    return taken;
 }
 
 int64_t vhfi_crossbar_due(const VhfiCrossbar *crossbar)

@@ -4,6 +4,7 @@
  * nodes is a pair of short rings in this process.
  */
 #include "switch/node.h"
+#include "switch/trap.h"
 
 /* About a real port's buffer.  An adapter without a guest needs only a few. */
 #define SWITCH_FRAMES   32
@@ -37,17 +38,26 @@ static uint32_t ring_size(const VhfiNode *a, const VhfiNode *b)
                                                     : ADAPTER_FRAMES;
 }
 
+static void connect_end(VhfiNode *node, unsigned port, VhfiNode *peer,
+                        unsigned peer_port)
+{
+    uint32_t size = ring_size(node, peer);
+
+    node->ends[port] = (VhfiCableEnd) {
+        .peer = peer, .peer_port = peer_port, .ring = vhfi_ring_new(size)
+    };
+    if (size == SWITCH_FRAMES) {
+        node->crossbar.outputs[port].lifetime = VHFI_TRUNK_LIFETIME_US;
+        /* With longer turns, a guest would get more than a switch can offer. */
+        node->crossbar.turn = size;
+    }
+}
+
 void vhfi_node_connect(VhfiNode *a, unsigned a_port, VhfiNode *b,
                        unsigned b_port)
 {
-    uint32_t size = ring_size(a, b);
-
-    a->ends[a_port] = (VhfiCableEnd) {
-        .peer = b, .peer_port = b_port, .ring = vhfi_ring_new(size)
-    };
-    b->ends[b_port] = (VhfiCableEnd) {
-        .peer = a, .peer_port = a_port, .ring = vhfi_ring_new(size)
-    };
+    connect_end(a, a_port, b, b_port);
+    connect_end(b, b_port, a, a_port);
 }
 
 bool vhfi_node_listen(VhfiNode *node, unsigned port, const char *path,
@@ -83,8 +93,8 @@ static void set_direction(VhfiNode *node, unsigned port, bool up)
     node->due = 0;
 }
 
-/* These two return whether the link has changed. */
-static bool service_peer(VhfiNode *node, unsigned port)
+/* Returns whether the link has changed. */
+static bool update_link(VhfiNode *node, unsigned port)
 {
     const VhfiCableEnd *end = &node->ends[port];
     bool was_up = node->crossbar.inputs[port].ring.frames;
@@ -96,6 +106,26 @@ static bool service_peer(VhfiNode *node, unsigned port)
         set_direction(end->peer, end->peer_port, up);
     }
     return up != was_up;
+}
+
+/* These two return whether anything has happened. */
+static bool service_peer(VhfiNode *node, unsigned port, int64_t now)
+{
+    const VhfiCableEnd *end = &node->ends[port];
+    VhfiCrossbar *far = &end->peer->crossbar;
+    VhfiPortState *own = &node->crossbar.state.ports[port];
+    bool moved = update_link(node, port);
+
+    /* An adapter has no trap for this, so the manager hears it from the peer. */
+    if (own->retrained) {
+        own->retrained = false;
+        vhfi_trap_raise(&far->state);
+        end->peer->due = 0;
+        moved = true;
+    }
+    return vhfi_crossbar_take_queued(&node->crossbar, port,
+                                     &far->outputs[end->peer_port], now) ||
+           moved;
 }
 
 static bool service_guest(VhfiNode *node, unsigned port, int64_t now)
@@ -124,7 +154,7 @@ void vhfi_node_set_pulled(VhfiNode *node, unsigned port, bool pulled)
 
     end->pulled = pulled;
     end->peer->ends[end->peer_port].pulled = pulled;
-    service_peer(node, port);
+    update_link(node, port);
 }
 
 static void publish(VhfiNode *node, unsigned port)
@@ -135,7 +165,8 @@ static void publish(VhfiNode *node, unsigned port)
 
     if (end->cable) {
         vhfi_cable_publish(end->cable);
-    } else if (tx->count != tx->published || rx->count != rx->published) {
+    } else if (tx->count != tx->published || rx->count != rx->published ||
+               node->crossbar.outputs[port].num_mads) {
         vhfi_ring_publish(tx);
         vhfi_ring_publish(rx);
         end->peer->due = 0;
@@ -153,7 +184,7 @@ bool vhfi_node_step(VhfiNode *node, int64_t now)
         if (node->ends[port].cable) {
             moved |= service_guest(node, port, now);
         } else if (node->ends[port].peer) {
-            moved |= service_peer(node, port);
+            moved |= service_peer(node, port, now);
         }
     }
     moved |= vhfi_crossbar_step(&node->crossbar, now);

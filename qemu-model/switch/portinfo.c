@@ -185,6 +185,7 @@ static MadStatus set_port(VhfiNodeState *state, unsigned number,
         return STATUS_BAD_VALUE;
     }
     if (changed.state < port->state) {
+        changed.retrained = true;
         vhfi_trap_raise(state);
     }
     *port = changed;

@@ -69,6 +69,12 @@ static uint16_t lid_at(const VhfiNode *node, unsigned port)
     return end->guest_lid;
 }
 
+/* If each level of a tree chose alike, most of its top would stay idle. */
+static unsigned choose(const VhfiNode *node, uint16_t lid, unsigned count)
+{
+    return (lid + lid / count * node->hops) % count;
+}
+
 static void route_to(const VhfiNode *root, const GPtrArray *reached)
 {
     unsigned num_ports = root->crossbar.state.id.num_ports;
@@ -87,7 +93,8 @@ static void route_to(const VhfiNode *root, const GPtrArray *reached)
             uint16_t lid = lids[port];
 
             if (lid) {
-                state->linear[lid] = count ? ways[lid % count] : port;
+                state->linear[lid] = count ? ways[choose(node, lid, count)]
+                                           : port;
                 state->linear_top = MAX(state->linear_top, lid);
             }
         }

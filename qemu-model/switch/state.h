@@ -33,6 +33,8 @@ typedef enum VhfiSwitchCounter {
 typedef struct VhfiPortState {
     PortState state;
     bool disabled;
+    /* A manager has taken it down to INIT, and the far end is yet to hear. */
+    bool retrained;
     /* PortInfo, less the states and the arrival port. */
     uint8_t info[SMP_DATA_SIZE];
     /* These two are only for a port that has a LID. */

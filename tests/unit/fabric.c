@@ -122,6 +122,37 @@ FABRIC_TEST(full_guest_pushes_back_hop_by_hop, 0)
     g_assert_cmpuint(take_data(2), ==, count);
 }
 
+FABRIC_TEST(stopped_guest_costs_only_its_own_packets, 0)
+{
+    uint8_t *linear = ((VhfiNode *)switch_fabric()->nodes->pdata[0])
+                      ->crossbar.state.linear;
+
+    /* Both flows now cross the cable from the first switch to the second. */
+    linear[3] = linear[ADAPTER_LID] = 200;
+    send_data(1, 2, VHFI_LINK_FRAMES + 100);
+    send_data(1, 3, 10);
+    g_assert_cmpuint(take_data(3), ==, 0);
+    ask_adapter(METHOD_GET, ATTR_NODE_INFO);
+    switch_run(VHFI_SWITCH_LIFETIME_US + 10 * MS);
+    g_assert_cmpuint(take_data(3), ==, 10);
+    g_assert_cmpuint(counters(0xa, 200)[COUNT_TX_DISCARDS], ==, 0);
+    g_assert_cmpuint(counters(0xb, 1)[COUNT_TX_DISCARDS], ==, 100);
+}
+
+FABRIC_TEST(switch_reports_an_adapter_that_retrains, 0)
+{
+    VhfiNode *third = switch_fabric()->nodes->pdata[2];
+    uint8_t *info = third->crossbar.state.info;
+    VhfiMadPacket packet = make_smp(1, ADAPTER_LID, METHOD_SET, ATTR_PORT_INFO,
+                                    0);
+
+    vhfi_mad_put(info, SWITCH_PORT_STATE_CHANGE, 0);
+    vhfi_mad_put(packet.mad + MAD_DATA, PORT_LID, ADAPTER_LID);
+    vhfi_mad_put(packet.mad + MAD_DATA, PORT_STATE, STATE_DOWN);
+    send_mad(1, &packet);
+    g_assert_true(vhfi_mad_get(info, SWITCH_PORT_STATE_CHANGE));
+}
+
 FABRIC_TEST(pulled_cable_loses_what_it_holds_and_says_so, 0)
 {
     send_data(1, 2, VHFI_LINK_FRAMES + 100);

@@ -19,7 +19,7 @@ run=${!needed[*]}
 # For the shell completion of an installed vhfi.
 install="$run python3-argcomplete"
 deb="$install dpkg-dev debhelper dh-dkms dh-python"
-test="$deb python3-pytest python3-venv gcc tshark lintian man-db git"
+test="$deb python3-pytest python3-venv gcc tshark graphviz lintian man-db git"
 # For the test of the Containerfile.
 release="$test buildah"
 declare -A groups=([run]=$run [install]=$install [deb]=$deb [test]=$test [release]=$release)

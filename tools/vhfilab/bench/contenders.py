@@ -55,6 +55,9 @@ class Vhfi:
         counters = _device_counters(node)
         return Packets(counters["tx_packets"], counters["drop_fault"])
 
+    def bytes_sent(self, node: Node) -> int:
+        return _device_counters(node)["tx_bytes"]
+
 
 class SoftRoce:
     name = "Soft-RoCE"

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Iterator, NamedTuple
 
 from ..control.node import Node
+from ..control.process import Process
 from ..control.session import output_of
 from ..errors import LabError
 from ..lab import machine, products
@@ -38,10 +39,15 @@ def of_kernel(node: Node) -> int:
     return kernel_use(output_of(node, "sh", "-ec", SNAPSHOT))
 
 
-def pid_of(node: Node) -> int:
-    if pid := node.pid():
+def pid_of(process: Process) -> int:
+    if pid := process.pid():
         return pid
-    raise node.died()
+    raise process.died()
+
+
+def peak_of(process: Process) -> int:
+    status = Path(f"/proc/{pid_of(process)}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0])
 
 
 def of_cable(node: Node) -> int:

@@ -6,7 +6,7 @@ from typing import Callable, Generator
 
 from ..errors import LabError
 from ..output import say
-from . import footprint, nfs
+from . import fabric, footprint, nfs
 from .figures import Figure, Row
 from .plan import KIB, MIB, Plan
 from .speed import Speed
@@ -35,6 +35,9 @@ _ALONE: dict[str, Callable[[Plan], Row]] = {
     "device-memory": footprint.device_memory,
     "driver-memory": footprint.driver_memory,
     "up": footprint.up,
+    "link-rate": fabric.link_rate,
+    "incast": fabric.incast,
+    "fabric": fabric.large,
     "growth": footprint.growth,
 }
 

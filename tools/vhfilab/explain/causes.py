@@ -139,6 +139,9 @@ _FABRIC_DROPS = {
         "See with 'vhfi status' whether a node hangs or is paused. If none does, the routes may "
         "form a credit loop, which opensm's updn and ftree avoid."),
     "port_state": _DROPS["port_state"],
+    "switch_lid": Finding(
+        "wrong_lid", "LID {dlid} is that of a switch, {device}, which dropped {packets}.",
+        _DROPS["dlid"].fix),
     "not_management": Finding(
         "no_guest", "LID {dlid} is that of {device}, which has no guest and answers only "
         "management packets. It dropped {packets}.",

@@ -14,7 +14,7 @@ from ..errors import LabError, Timeout
 from ..lab import fabric
 from ..lab.fabric import Fabric
 from ..lab.state import Lab
-from ..lab.topology import Port
+from ..lab.topology import SWITCH, Port
 from ..words import node_of
 
 _PSN_MODULUS = 1 << 31  # as in include/vhfi/psn.h
@@ -164,6 +164,8 @@ class Records:
             entry.fields.update(device=built.name(port.device),
                                 far=built.port_name(far) if far else "",
                                 at_guest="1" if far and built.is_guest(far.device) else "0")
+            if entry.word("cause") == "not_management" and port.device.kind == SWITCH:
+                entry.fields["cause"] = "switch_lid"
 
 
 def _pairs(line: str) -> dict[str, str]:

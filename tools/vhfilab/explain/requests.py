@@ -46,8 +46,8 @@ def _causal_drops(records: Records) -> list[Entry]:
 
 def _is_indirect(drop: Entry) -> bool:
     """Whether a switch may have dropped it only because the peer is missing, which says more."""
-    return "device" in drop and (drop.word("cause") == "no_route"
-                                 or drop.word("cause") == "link_down" and bool(drop["at_guest"]))
+    return "device" in drop and (drop.word("cause") == "no_route" or drop.word("at_guest") == "1"
+                                 and drop.word("cause") in ("link_down", "stalled"))
 
 
 def _request_key(entry: Entry) -> tuple[str, int, int]:

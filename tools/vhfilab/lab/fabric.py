@@ -82,8 +82,7 @@ class Fabric:
                             for near, _ in self.cables() if not self.is_guest(near.device)), "")
             raise LabError(f"there is no node or port {text!r}; give one such as node1{example}")
         if len(found) > 1:
-            raise LabError(f"{len(found)} devices are described as {found[0].description!r}; "
-                           f"use an id such as {found[0].id!r}")
+            raise LabError(f"{len(found)} devices fit {text!r}; use an id such as {found[0].id!r}")
         device, = found
         ports = [int(plain(number))] if number else list(device.cables)
         if len(ports) != 1 or ports[0] not in device.cables:
@@ -93,9 +92,10 @@ class Fabric:
 
     def _find(self, name: str) -> list[Device]:
         key = plain(name)
-        return [device for device in self.devices
-                if key in (plain(device.id), f"{device.guid:#x}", f"{device.guid:#018x}")] or [
-                    device for device in self.devices if key and key == plain(device.description)]
+        by_id = [device for device in self.devices
+                 if key in (plain(device.id), f"{device.guid:#x}", f"{device.guid:#018x}")]
+        return by_id or [device for device in self.devices
+                         if key and key in map(plain, [device.description, *device.former_names])]
 
     def socket(self, guest: Device) -> str | None:
         """Return the name of the socket of a guest's cable, if it has one."""
@@ -164,17 +164,22 @@ def _build(text: str | None, nodes: int, units: int, switch: bool) -> Fabric:
 def _place(devices: list[Device], nodes: list[list[Device]]) -> list[Device]:
     """Put the guests in the place of the file's first adapters, and return the other devices."""
     _check_guids(devices)
-    adapters = [device for device in devices if device.kind == ADAPTER and device.cables]
+    # A SHARP switch has an adapter built in, which is no place for a guest.
+    adapters = sorted((device for device in devices if device.kind == ADAPTER and device.cables),
+                      key=lambda device: "aggregation node" in device.description.lower())
+    if not adapters:
+        raise UsageError("it has no adapter with a cable")
     wanted = sum(map(len, nodes))
     replaced = set()
-    # A lab's own dump has them in another order, but says which is which.
+    # A file may say which is which, as a lab's own dump does.
+    named = {plain(name): adapter for adapter in reversed(adapters)
+             for name in (adapter.description, adapter.id)}
     for guest in itertools.chain(*nodes):
-        for adapter in adapters:
-            if plain(adapter.description) == plain(guest.description):
-                _replace(Port(adapter, min(adapter.cables)), guest)
-                replaced.add(adapter)
-                adapters.remove(adapter)
-                break
+        adapter = named.get(plain(guest.description)) or named.get(guest.id)
+        if adapter and adapter not in replaced:
+            _replace(Port(adapter, min(adapter.cables)), guest)
+            replaced.add(adapter)
+            adapters.remove(adapter)
     for guests in nodes:
         ports: list[Port] = []
         for guest in (each for each in guests if not each.cables):
@@ -197,7 +202,7 @@ def _place(devices: list[Device], nodes: list[list[Device]]) -> list[Device]:
 
 def _replace(port: Port, guest: Device) -> None:
     adapter, number = port
-    guest.line = adapter.line
+    guest.line, guest.former_names = adapter.line, [adapter.id, adapter.description]
     guest.guids[1] = adapter.guids.pop(number) or (adapter.guid if adapter.ports == 1 else 0)
     guest.lids[1] = adapter.lids.pop(number, 0)
     topology.connect(Port(guest, 1), adapter.cables.pop(number))

@@ -48,6 +48,8 @@ class Device:
     system_guid: int = 0
     vendor: int = 0
     model: int = 0
+    # The id and description of the adapter whose place a guest has taken
+    former_names: list[str] = field(default_factory=list)
     # These go by port number. A switch has a GUID and a LID only at port 0.
     cables: dict[int, "Port"] = field(default_factory=dict, repr=False)
     guids: dict[int, int] = field(default_factory=dict)
