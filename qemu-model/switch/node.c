@@ -116,7 +116,7 @@ static bool service_peer(VhfiNode *node, unsigned port, int64_t now)
     VhfiPortState *own = &node->crossbar.state.ports[port];
     bool moved = update_link(node, port);
 
-    /* An adapter has no trap for this, so the manager hears it from the peer. */
+    /* An adapter has no trap for this, so its peer tells the manager. */
     if (own->retrained) {
         own->retrained = false;
         vhfi_trap_raise(&far->state);

@@ -8,7 +8,7 @@
 
 typedef struct VhfiNode VhfiNode;
 
-/* A cable leads to a guest's adapter or to another node, unless it is absent. */
+/* A port's cable, if any, leads to a guest's adapter or to another node. */
 typedef struct VhfiCableEnd {
     VhfiCable *cable;
     uint32_t link_changes_seen;

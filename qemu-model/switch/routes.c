@@ -14,7 +14,7 @@ static VhfiNode *switch_at(const VhfiNode *node, unsigned port)
     return peer && vhfi_state_is_switch(&peer->crossbar.state) ? peer : NULL;
 }
 
-/* Sets every switch's hops, and returns those that reach @root, nearest first. */
+/* Sets each switch's hops.  Returns those that reach @root, nearest first. */
 static GPtrArray *measure(VhfiFabric *fabric, VhfiNode *root)
 {
     GPtrArray *reached = g_ptr_array_new();

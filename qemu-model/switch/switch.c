@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* The work loop: stepping the nodes, serving the operator, and sleeping. */
-#include "switch/control.h"
+#include "switch/requests.h"
 #include "switch/routes.h"
 #include "switch/switch.h"
 #include "switch/wiring.h"
@@ -83,7 +83,8 @@ static bool open_all(VhfiSwitch *sw, const VhfiSwitchConfig *config,
     VHFI_FOR_EACH_NODE(&sw->fabric, node) {
         node->crossbar.capture = sw->capture;
     }
-    sw->control = vhfi_control_new(path, &sw->fabric, error);
+    sw->control = vhfi_control_new(path, vhfi_fabric_answer, &sw->fabric,
+                                   error);
     return sw->control;
 }
 

@@ -292,7 +292,7 @@ static void assert_drains(void)
     }
 }
 
-/* The node is a switch that routes LID N to port N, or now and then an adapter. */
+/* A switch that routes LID N to port N, or now and then an adapter. */
 static void init_node(unsigned num_ports)
 {
     const VhfiIdentity id = {

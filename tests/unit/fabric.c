@@ -191,7 +191,7 @@ static void offer_until(unsigned port, uint16_t dlid, uint64_t *offered,
     }
 }
 
-/* The clock moves in uneven steps, as when the host lets a thread sleep late. */
+/* The clock moves in uneven steps, as when a thread sleeps late. */
 FABRIC_TEST(two_senders_share_a_port_at_its_rate, RATE)
 {
     uint64_t offered[2] = { 0 };

@@ -66,7 +66,8 @@ def test_capture_has_both_directions_of_one_adapter(rails):
 def test_cable_of_the_second_adapter(rails):
     def ports():
         status = json.loads(rails.vhfi("status", "--json").stdout)
-        return [(each["name"], each["port"], each["cable"]) for each in status["nodes"][1]["adapters"]]
+        return [(each["name"], each["port"], each["cable"])
+                for each in status["nodes"][1]["adapters"]]
 
     rails.vhfi("cable", "pull", "switch/4")
     wait_until(lambda: ports() == [("node2", "ACTIVE", "plugged"), ("node2/1", "DOWN", "pulled")],

@@ -111,7 +111,8 @@ def test_spine_cable_is_pulled_under_traffic(tree, tree_rig):
 
 
 @pytest.mark.parametrize("name, cause, why", [
-    ("host5", "no_guest", "host5, which has no guest"), ("spine1", "wrong_lid", "a switch, spine1")])
+    ("host5", "no_guest", "host5, which has no guest"),
+    ("spine1", "wrong_lid", "a switch, spine1")])
 def test_request_to_a_lid_without_a_guest(tree, tree_rig, name, cause, why):
     address = int(re.search(rf'"{name}" lid (\d+)', discover(tree.node1)[0])[1])
     assert port_counters(tree.node2, address, 1)["PortRcvPkts"]

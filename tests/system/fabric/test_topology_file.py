@@ -100,7 +100,7 @@ def test_ports_of_one_adapter_become_the_adapters_of_one_node(load):
 
 
 def test_file_may_place_the_guests(load):
-    text = SHORT.replace("three", "node1").replace('Hca 1 "one"', 'Hca 1 "one" # "Aggregation Node"')
+    text = SHORT.replace("three", "node1").replace('1 "one"', '1 "one" # "Aggregation Node"')
     built = load(text)
     assert cables(built) >= pairs("right/1=node1 right/2=node2 left/1=one/1")
     assert load(SHORT).find_port("ONE").device.id == "node1"
@@ -170,7 +170,8 @@ def test_link_rate(text, rate):
     (["--link-rate", "1GB/s"], "may mean bytes"), (["--link-rate", "99M"], "from 100M"),
     (["--link-rate", "fast"], "from 100M"), (["--adapters", 5], "from 1 to 4"),
     (["--topology", "/no/such"], "No such file"), (["--topology", TOP / "VERSION"], "line 1"),
-    (["--fault", "node2/1:drop"], "no adapter 'node2/1'"), (["--capture-at", "node1"], "--capture")])
+    (["--fault", "node2/1:drop"], "no adapter 'node2/1'"),
+    (["--capture-at", "node1"], "--capture")])
 def test_bad_option_boots_nothing(spare_lab, words, cause):
     assert_one_line(spare_lab.vhfi("up", *words, check=False), cause)
     assert not spare_lab.directory.exists()

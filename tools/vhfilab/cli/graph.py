@@ -11,15 +11,17 @@ _BROKEN = "color=red, style=dashed"
 
 def as_dot(built: Fabric, status: dict[str, Any]) -> str:
     """Guests are filled, and what is down is dashed and red."""
-    adapters = {adapter["name"]: adapter for node in status["nodes"] for adapter in node["adapters"]}
+    adapters = {each["name"]: each for node in status["nodes"] for each in node["adapters"]}
     down = {name for name, adapter in adapters.items() if adapter["port"] in (None, "DOWN")}
     down.update(name for cable in (status["switch"] or {}).get("pulled", []) for name in cable)
-    lines = ["graph fabric {", "  ranksep=1; node [fontname=sans]; edge [fontname=sans, fontsize=8]"]
+    lines = ["graph fabric {", "  ranksep=1", "  node [fontname=sans]",
+             "  edge [fontname=sans, fontsize=8]"]
     for device in built.devices:
-        look = ("shape=box" if device.kind == SWITCH
+        node = ("shape=box" if device.kind == SWITCH
                 else "color=gray, fontcolor=gray40" if not built.is_guest(device)
-                else "style=filled, fillcolor=lightblue" if adapters[device.id]["port"] else _BROKEN)
-        lines.append(f'  "{device.guid:x}" [label={_quoted(built.name(device))}, {look}]')
+                else "style=filled, fillcolor=lightblue" if adapters[device.id]["port"]
+                else _BROKEN)
+        lines.append(f'  "{device.guid:x}" [label={_quoted(built.name(device))}, {node}]')
     # dot puts an edge's first end above its second, and a tree's adapters belong at the bottom.
     heights = _heights(built)
     for cable in built.cables():

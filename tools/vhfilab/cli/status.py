@@ -58,7 +58,8 @@ def as_text(found: dict[str, Any]) -> str:
 def _probe(adapters: list[Adapter], timeout: float) -> dict[str, Any]:
     """A node's own `port` and `cable` are those of its first adapter."""
     node, state = adapters[0].node, "running"
-    probed: list[dict[str, Any]] = [dict(name=each.name, port=None, cable=None) for each in adapters]
+    probed: list[dict[str, Any]] = [dict(name=each.name, port=None, cable=None)
+                                    for each in adapters]
     try:
         for adapter, found in zip(adapters, probed):
             found["port"] = startup.port_state(adapter, timeout)

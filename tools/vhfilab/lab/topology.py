@@ -30,7 +30,8 @@ _DEVICE = re.compile(rf'(?P<kind>{"|".join(_KINDS)})\s*(?P<ports>[0-9]{{1,9}})\s
 _CABLE = re.compile(rf'{_port_pattern("near")}\s*"(?P<id>[^"]+)"\s*{_port_pattern("far")}'
                     rf"(?:\s*[a-z]+\s*=\s*\w+)*{_COMMENT}", re.I)
 _SETTING = re.compile(rf"(?P<name>vendid|devid|sysimgguid|(?:switch|ca|rt)guid)\s*=\s*"
-                      rf"(?P<value>{_GUID})(?:\s*\(\s*(?P<port_guid>{_GUID})\s*\))?{_COMMENT}", re.I)
+                      rf"(?P<value>{_GUID})(?:\s*\(\s*(?P<port_guid>{_GUID})\s*\))?{_COMMENT}",
+                      re.I)
 _SKIPPED = re.compile(r"(#.*|non-chassis nodes|chassis [0-9]+\b.*|hostname:.*)?", re.I)
 _LID = re.compile(r"\blid\s+([0-9]{1,9})\s+lmc\b", re.I)
 

@@ -1,21 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* One client at a time sends one message, and gets one back. */
+/* Taking a request, and answering with "ok" or "error" and more lines. */
 #include <errno.h>
-#include <inttypes.h>
-#include <stdio.h>
-#include <string.h>
 #include <unistd.h>
+#include "link/control.h"
 #include "link/socket.h"
-#include "switch/control.h"
 
 /* A thread too busy to sleep looks at the socket this often. */
 #define BUSY_CHECK_US   (10 * G_TIME_SPAN_MILLISECOND)
 /* A client that says nothing holds the others up for this long. */
 #define PATIENCE_US     (5 * G_TIME_SPAN_SECOND)
-#define MAX_REQUEST     64
 
 struct VhfiControl {
-    VhfiFabric *fabric;
+    VhfiControlHandler *handler;
+    void *opaque;
     struct sockaddr_un address;
     int listener;
     int client;
@@ -25,12 +22,13 @@ struct VhfiControl {
     bool accept_failed;
 };
 
-VhfiControl *vhfi_control_new(const char *path, VhfiFabric *fabric,
-                              GError **error)
+VhfiControl *vhfi_control_new(const char *path, VhfiControlHandler *handler,
+                              void *opaque, GError **error)
 {
     g_autofree VhfiControl *control = g_new0(VhfiControl, 1);
 
-    control->fabric = fabric;
+    control->handler = handler;
+    control->opaque = opaque;
     control->client = -1;
     if (!vhfi_socket_address(&control->address, path, error)) {
         return NULL;
@@ -56,52 +54,16 @@ void vhfi_control_free(VhfiControl *control)
     g_free(control);
 }
 
-static void list_pulled(const VhfiFabric *fabric, GString *reply)
+static void answer(VhfiControl *control, size_t length)
 {
-    VHFI_FOR_EACH_NODE(fabric, node) {
-        VHFI_FOR_EACH_PORT(node, port) {
-            if (node->ends[port].pulled) {
-                g_string_append_printf(reply, "%" PRIx64 " %u\n",
-                                       node->crossbar.state.id.guid, port);
-            }
-        }
-    }
-}
-
-static bool move_cable(VhfiFabric *fabric, const char *request)
-{
-    char verb[sizeof("pull")];
-    VhfiPortId port;
-    VhfiNode *node;
-
-    if (sscanf(request, "%4s %" SCNx64 " %u", verb, &port.guid,
-               &port.number) != 3 ||
-        (strcmp(verb, "pull") && strcmp(verb, "plug"))) {
-        return false;
-    }
-    node = vhfi_fabric_find(fabric, port);
-    if (!node || !node->ends[port.number].peer) {
-        return false;
-    }
-    vhfi_node_set_pulled(node, port.number, !strcmp(verb, "pull"));
-    return true;
-}
-
-static void answer(VhfiControl *control, const char *request)
-{
+    g_autofree char *request = g_malloc0(length + 1);
     g_autoptr(GString) reply = g_string_new("ok\n");
-    VhfiFabric *fabric = control->fabric;
+    g_autoptr(GError) error = NULL;
 
-    if (!strcmp(request, "record")) {
-        g_autofree char *text = vhfi_record_format(&fabric->record);
-
-        g_string_append(reply, text);
-    } else if (!strcmp(request, "record-clear")) {
-        vhfi_record_clear(&fabric->record);
-    } else if (!strcmp(request, "pulled")) {
-        list_pulled(fabric, reply);
-    } else if (!move_cable(fabric, request)) {
-        g_string_assign(reply, "error\nno such request, or no such cable\n");
+    recv(control->client, request, length, 0);
+    if (!control->handler(control->opaque, g_strstrip(request), reply,
+                          &error)) {
+        g_string_printf(reply, "error\n%s\n", error->message);
     }
     /* If this fails, the hang-up tells the client. */
     send(control->client, reply->str, reply->len, MSG_NOSIGNAL);
@@ -109,7 +71,6 @@ static void answer(VhfiControl *control, const char *request)
 
 bool vhfi_control_service(VhfiControl *control, int64_t now)
 {
-    char request[MAX_REQUEST + 1] = { 0 };
     ssize_t length;
 
     if (now < control->service_at) {
@@ -125,12 +86,12 @@ bool vhfi_control_service(VhfiControl *control, int64_t now)
     if (control->client < 0) {
         return false;
     }
-    length = recv(control->client, request, MAX_REQUEST, 0);
+    length = recv(control->client, NULL, 0, MSG_PEEK | MSG_TRUNC);
     if (length < 0 && errno == EAGAIN && now < control->client_deadline) {
         return false;
     }
     if (length > 0) {
-        answer(control, g_strstrip(request));
+        answer(control, length);
     }
     hang_up(control);
     return length > 0;
