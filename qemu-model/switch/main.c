@@ -1,12 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* vhfi-switch: the command line, the two threads and signal handling. */
-#include <errno.h>
+/* vhfi-switch: the command line and the two threads. */
 #include <locale.h>
-#include <signal.h>
-#include <stdatomic.h>
 #include <stdlib.h>
-#include <sys/eventfd.h>
 #include "link/error.h"
+#include "program/stop_signal.h"
 #include "switch/ethernet.h"
 #include "switch/switch.h"
 #include "switch/wiring.h"
@@ -36,36 +33,10 @@ static const GOptionEntry options[] = {
     { 0 }
 };
 
-/* A busy thread sees the flag, and a sleeping one the descriptor. */
-static atomic_bool stopping;
-static int stop_fd;
-
-static void stop(G_GNUC_UNUSED int number)
-{
-    stopping = true;
-    eventfd_write(stop_fd, 1);
-}
-
-static bool catch_signals(GError **error)
-{
-    const struct sigaction action = {
-        .sa_handler = stop,
-        .sa_flags = SA_RESTART,
-    };
-
-    stop_fd = eventfd(0, EFD_CLOEXEC);
-    if (stop_fd < 0 || sigaction(SIGINT, &action, NULL) ||
-        sigaction(SIGTERM, &action, NULL)) {
-        vhfi_set_error(error, "cannot catch signals: %s", g_strerror(errno));
-        return false;
-    }
-    return true;
-}
-
 static void *run_ethernet(void *ethernet)
 {
-    while (!stopping) {
-        vhfi_ethernet_serve(ethernet, stop_fd, -1);
+    while (!vhfi_stop_signal_has_come()) {
+        vhfi_ethernet_serve(ethernet, vhfi_stop_signal_fd(), -1);
     }
     vhfi_ethernet_free(ethernet);
     return NULL;
@@ -75,9 +46,9 @@ static void run_switch(VhfiSwitch *sw)
 {
     VhfiWait wait;
 
-    while (!stopping) {
+    while (!vhfi_stop_signal_has_come()) {
         if (!vhfi_switch_work(sw, g_get_monotonic_time(), &wait)) {
-            vhfi_wait_for_fd(&wait, stop_fd);
+            vhfi_wait_for_fd(&wait, vhfi_stop_signal_fd());
             vhfi_wait_sleep(&wait);
             vhfi_switch_finish_wait(sw, &wait);
         }
@@ -158,7 +129,7 @@ int main(int argc, char **argv)
     setlocale(LC_CTYPE, "");
     if (!parse(&argc, &argv, &error)) {
         status = EXIT_USAGE;
-    } else if (!catch_signals(&error) || !serve(argv[1], &error)) {
+    } else if (!vhfi_stop_signal_catch(&error) || !serve(argv[1], &error)) {
         status = EXIT_FAILURE;
     }
     if (error) {

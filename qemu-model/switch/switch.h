@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* A whole fabric, with its control socket.  docs/switch.md has more. */
+/* A whole fabric, with its control socket.  docs/device.md has more. */
 #ifndef VHFI_SWITCH_SWITCH_H
 #define VHFI_SWITCH_SWITCH_H
 

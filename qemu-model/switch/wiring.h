@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The text from which a fabric is built.  docs/switch.md has its lines. */
+/* The text from which a fabric is built.  docs/device.md has its lines. */
 #ifndef VHFI_SWITCH_WIRING_H
 #define VHFI_SWITCH_WIRING_H
 

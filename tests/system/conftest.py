@@ -6,6 +6,7 @@ guest programs are then copied into its /share. Scenarios need that lab to
 have a capture. VHFI_TEST_PAIR and VHFI_TEST_CLUSTER do the same for the `pair`
 and `cluster` fixtures.
 VHFI_TEST_KERNEL is what the labs get as --kernel; give a tree by its absolute path.
+VHFI_TEST_ATTACH is what they get as --attach.
 """
 
 import os
@@ -20,7 +21,8 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness.kernel_client import kernel_client, kernel_hosts  # noqa: E402
-from harness.lab import DISTRO, KERNEL, KERNEL_TROUBLE, Lab, build, wait_until  # noqa: E402
+from harness.lab import (ATTACH, DISTRO, KERNEL, KERNEL_TROUBLE, Lab, build,  # noqa: E402
+                         wait_until)
 from harness.rig import SNAPLEN, Rig  # noqa: E402
 from vhfilab.lab import products  # noqa: E402
 from vhfilab.lab.settings import Settings  # noqa: E402
@@ -32,7 +34,7 @@ os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.enviro
 @pytest.fixture(scope="session")
 def built():
     """Builds first, so that no test's time limit has to allow for it."""
-    products.build(Settings(kernel=KERNEL, distro=DISTRO))
+    products.build(Settings(kernel=KERNEL, distro=DISTRO, attach=ATTACH))
 
 
 @pytest.fixture(scope="session")

@@ -7,6 +7,7 @@
 #   debian13   builds QEMU, the switch, kernels, the driver and programs for Debian 13 guests
 #   debian12   builds the driver for Debian 12's kernel, and programs for Debian 12 guests
 #   check      has the linters, the sanitizers and the fuzzers' compiler
+#   vfio-user  builds vhfi-vfio-user, and has the backports' QEMU as Debian built it
 
 # shellcheck source=tools/build/lib.sh
 . "$(dirname "$0")/lib.sh"
@@ -16,6 +17,7 @@
 name=${1-}
 distro=debian13
 packages=(gcc libc6-dev make libelf-dev libdw1 libssl3 kmod libibverbs-dev librdmacm-dev)
+options=()
 case $name in
 debian12) distro=debian12 ;;
 debian13)
@@ -27,12 +29,18 @@ check)
 	packages+=(pkgconf libglib2.0-dev perl sparse flake8 mypy python3-argcomplete python3-pytest
 		shellcheck lua-check clang libclang-rt-dev llvm)
 	;;
-*) die "no root '$name'; choose from debian13, debian12 and check" ;;
+vfio-user)
+	packages+=(pkgconf libglib2.0-dev libjson-c-dev qemu-system-x86)
+	suite=${suites[$distro]}
+	options=(--setup-hook="sed -i '/ $suite main\$/{p;s// $suite-backports main/}' \"\$1\"/etc/apt/sources.list"
+		--aptopt="APT::Default-Release \"$suite-backports\"")
+	;;
+*) die "no root '$name'; choose from debian13, debian12, check and vfio-user" ;;
 esac
 product=$cache/root/$name-$(key "$distro" "${packages[@]}")
 
 unpack() {
-	bootstrap "$distro" --variant=essential --include="${packages[*]}" |
+	bootstrap "$distro" --variant=essential --include="${packages[*]}" "${options[@]}" |
 		tar -xC "$work" --no-same-owner --no-same-permissions --exclude='./dev/*'
 }
 

@@ -7,7 +7,7 @@
 . "$(dirname "$0")/lib.sh"
 
 finish_if_prebuilt .
-inputs=(qemu-model/link qemu-model/switch include/vhfi tools/build/switch.sh)
+inputs=(qemu-model/{link,program,switch} include/vhfi tools/build/switch.sh)
 
 # product DIR: the program's name, for the sources in DIR.
 product() {
@@ -21,8 +21,8 @@ compile() {
 	read -ra glib < <("${in_root[@]}" pkg-config --static --cflags --libs glib-2.0)
 	mkdir out
 	"${in_root[@]}" gcc -static -std=gnu11 -O2 -g -flto -Wall -Wextra -fno-strict-aliasing \
-		-D_GNU_SOURCE -Iinclude -Iqemu-model -o out/vhfi-switch qemu-model/{switch,link}/*.c \
-		"${glib[@]}"
+		-D_GNU_SOURCE -Iinclude -Iqemu-model -o out/vhfi-switch \
+		qemu-model/{switch,program,link}/*.c "${glib[@]}"
 }
 
 finish_if_built "$(product "$top")"

@@ -20,7 +20,7 @@ driver)
 model)
 	root=qemu-model
 	folders=("$root")
-	layers='^[^/]*$ ^(core|switch)/ ^link/'
+	layers='^[^/]*$|^vfio-user/ ^(core|switch)/ ^program/ ^link/'
 	shared='^$'
 	;;
 *)

@@ -57,6 +57,10 @@ build_driver() {
 	kbuild "$work/driver" -s W=1 "$@"
 }
 
+vfio_user_headers() {
+	echo "$("$scripts/qemu-base.sh" backports)/source/subprojects/libvfio-user/include"
+}
+
 # Unoptimised objects keep every call that the source has.
 build_model() {
 	local qemu glib
@@ -68,7 +72,7 @@ build_model() {
 	snapshot "$work/model" qemu-model
 	files '^qemu-model/.*\.c$' | sed -z 's/\.c$//' |
 		"${in_root[@]}" xargs -0 -P "$(nproc)" -I {} gcc -c -o "$work/model/{}.o" {}.c \
-			-D_GNU_SOURCE -Iinclude -Iqemu-model -I"$qemu/build" \
+			-D_GNU_SOURCE -Iinclude -Iqemu-model -isystem "$(vfio_user_headers)" -I"$qemu/build" \
 			-I"$qemu/source"/{.,include,host/include/x86_64,host/include/generic} "${glib[@]}"
 }
 
@@ -114,7 +118,8 @@ check_host_c() {
 
 	read -ra glib < <("${in_root[@]}" pkg-config --cflags glib-2.0)
 	files '\.c$' "$embedded_c" | in_parallel 1 gcc -O2 -S -o /dev/null -Wall -Wextra -Werror \
-		-D_GNU_SOURCE= -Iinclude -Iqemu-model -Itests/guest -Itests/unit "${glib[@]}"
+		-D_GNU_SOURCE= -Iinclude -Iqemu-model -Itests/guest -Itests/unit "${glib[@]}" \
+		-isystem "$(vfio_user_headers)"
 }
 
 check_provider() (

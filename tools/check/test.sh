@@ -9,7 +9,7 @@
 # shellcheck source=tools/check/tally.sh
 . "$top/tools/check/tally.sh"
 
-parts=(unit quick slow fuzz ci release debug stock linux-6.1 linux-latest long-fuzz soak)
+parts=(unit quick slow fuzz ci release debug stock vfio-user linux-6.1 linux-latest long-fuzz soak)
 long_fuzz_seconds=600
 
 unit_tests() (
@@ -39,6 +39,10 @@ run_part() {
 	stock)
 		VHFI_TEST_PROVIDER=stock system_tests 'not release and not provider' -k 'not soft_roce' \
 			tests/system/{applications,rc,tid,verbs,device/test_faults.py}
+		;;
+	vfio-user)
+		VHFI_TEST_ATTACH=vfio-user system_tests 'not release and not builtin' -k 'not soft_roce' \
+			tests/system/{verbs,rc,tid,device,robustness}
 		;;
 	linux-6.1) VHFI_TEST_KERNEL=6.1 system_tests 'not release' ;;
 	linux-latest) VHFI_TEST_KERNEL=latest system_tests 'not release' ;;

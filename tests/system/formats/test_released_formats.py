@@ -14,6 +14,7 @@ from harness.svg import labels
 from vhfilab.bench import report
 from vhfilab.bench.figures import Figure, Row
 from vhfilab.bench.plan import SHORT
+from vhfilab.lab import state
 
 CAPTURE, RECORDING, RESULTS = map(Path(__file__).with_name, [
     "capture-v1.pcap", "recording-v1.trace", "bench-v1.json"])
@@ -31,7 +32,7 @@ def test_capture_version_1_decodes():
 
 
 def test_new_capture_has_the_header_of_version_1(lab):
-    with open(lab.node1.qom_get("capture"), "rb") as capture:
+    with open(state.Lab(lab.directory).settings().capture, "rb") as capture:
         assert capture.read(PCAP_HEADER_SIZE) == CAPTURE.read_bytes()[:PCAP_HEADER_SIZE]
 
 

@@ -17,6 +17,7 @@ VHFI = TOP / "tools" / "vhfi"
 KERNEL = os.environ.get("VHFI_TEST_KERNEL") or DEFAULT_KERNEL
 DISTRO = "debian13"
 PROVIDER = os.environ.get("VHFI_TEST_PROVIDER") or "vhfi"
+ATTACH = os.environ.get("VHFI_TEST_ATTACH") or "builtin"
 # This module multiplies every time limit by SLOWDOWN, to allow for a debug kernel.
 SLOWDOWN = slowdown(KERNEL)
 TIMEOUT = 120
@@ -45,7 +46,7 @@ def _command_line(args):
     """Add the kernel and the system first, so that a test's own options override them."""
     words = [str(word) for word in args]
     if words[:1] in (["up"], ["run"]):
-        words[1:1] = ["--kernel", KERNEL, "--distro", DISTRO,
+        words[1:1] = ["--kernel", KERNEL, "--distro", DISTRO, "--attach", ATTACH,
                       *["--provider=stock"] * (PROVIDER == "stock")]
     elif words[:1] == ["bench"]:
         words[1:1] = ["--distro", DISTRO]
@@ -118,7 +119,7 @@ class Node(vhfilab.Node):
 
     def replug(self):
         """Plug in a new adapter, and return once its port is ACTIVE."""
-        self._adapter.plug(machine.properties(self._adapter, self._lab.settings()))
+        self._adapter.plug(machine.device(self._adapter, self._lab.settings()))
         wait_until(lambda: startup.port_state(self._adapter, TIMEOUT * SLOWDOWN) == "ACTIVE",
                    f"{self}'s new adapter")
 

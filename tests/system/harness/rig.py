@@ -5,7 +5,6 @@ import itertools
 import os
 import signal
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 from harness.host import NOTHING_IN_USE, Host
 from harness.lab import KERNEL_TROUBLE, Lab, wait_until
@@ -13,6 +12,7 @@ from harness.queue_pair import QueuePair
 from harness.verbs import KIB, Status
 from harness.wire import Capture, is_response
 from harness.work import read, write
+from vhfilab.lab import state
 
 # Values for a QP's `timeout`. The short one is about 80 ms, and eight tries of it outlast any
 # pause of a loaded host. The long one, half a second, is for scenarios that count resends.
@@ -29,7 +29,7 @@ class Rig:
     def __init__(self, lab):
         # Processes that are started through `lab` itself end with each test.
         self._lab = Lab(lab.directory)
-        self.capture = Capture(Path(lab.node1.qom_get("capture")))
+        self.capture = Capture(state.Lab(lab.directory).settings().capture)
         self.hosts = []
 
     def start(self):

@@ -5,7 +5,8 @@ import time
 from contextlib import ExitStack
 from typing import Sequence
 
-from ..control.node import POLL_SECONDS, Node
+from ..control.node import Node
+from ..control.process import POLL_SECONDS
 from ..control.session import Session, output_of
 from ..errors import LabError
 from ..lab import products

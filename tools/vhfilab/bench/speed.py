@@ -14,7 +14,7 @@ from . import contenders, mpi
 from .contenders import LOSS_PERCENT, SOFT_ROCE, STOCK_PROVIDER, TID_ON, Contender
 from .figures import Figure, Row, Trial, compare, interleave
 from .host import host_output
-from .plan import MIB, MTU, Plan, size_name
+from .plan import KIB, MIB, MTU, Plan, size_name
 from .runner import Runner
 from .stock import Test
 from .tuning import Tuner
@@ -79,12 +79,25 @@ class Speed:
 
     def switch(self) -> Row:
         test = Test(_READ, MIB)
-        cable = self._runner(TID_ON, test, name="cable")
         with temporary_lab(self._plan.settings._replace(switch=True)) as lab:
-            switch = Runner(lab, TID_ON, test, self._plan.seconds)
-            switch.figure.name, switch.figure.baseline = "switch", cable.figure
             return Row(f"{_title(test)}, through the switch",
-                       interleave([cable.trial(), switch.trial()], self._plan.rounds))
+                       self._beside(lab, test, "cable", "switch"))
+
+    def vfio_user(self) -> Row:
+        served = self._plan.settings._replace(attach="vfio-user")
+        tests = [Test(_READ, MIB), Test("ib_write_bw", MIB), Test("ib_send_bw", 64 * KIB),
+                 Test(_READ, 64), Test("ib_read_lat", 2)]
+        with temporary_lab(served) as lab:
+            return Row("over vfio-user", [
+                figure for test in tests for figure in self._beside(
+                    lab, test, f"{_title(test)}, built in", f"{_title(test)}, vfio-user")])
+
+    def _beside(self, lab: Lab, test: Test, usual_name: str, name: str) -> list[Figure]:
+        """Compare another lab with the usual one."""
+        usual = self._runner(TID_ON, test, name=usual_name)
+        other = Runner(lab, TID_ON, test, self._plan.seconds)
+        other.figure.name, other.figure.baseline = name, usual.figure
+        return interleave([usual.trial(), other.trial()], self._plan.rounds)
 
     def large(self) -> Row:
         sizes = self._plan.large_sizes

@@ -23,6 +23,7 @@ _IN_ONE_LAB: dict[str, Callable[[Speed], Row]] = {
     "loss": lambda speed: speed.loss("ib_read_bw"),
     "loss-write": lambda speed: speed.loss("ib_write_bw"),
     "switch": Speed.switch,
+    "vfio-user": Speed.vfio_user,
     "qps": Speed.qps,
     "large": Speed.large,
     "mpi-pingpong": lambda speed: speed.mpi_rows.pingpong,

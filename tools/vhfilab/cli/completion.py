@@ -35,7 +35,8 @@ def _values(prefix: str, action: Action, **_: object) -> list[str]:
             built = fabric.of(lab.settings())
             return [built.port_name(end) for cable in built.cables() for end in cable]
         case ["NODE", "switch"]:
-            return [process.name for process in Lab(default_directory()).processes()]
+            lab = Lab(default_directory())
+            return [each.name for each in [*[lab.switch] * lab.has_switch(), *lab.nodes()]]
         case ["FILE"]:
             return _paths("file", prefix)
         case [*names, "DIR"]:

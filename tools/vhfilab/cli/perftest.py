@@ -10,6 +10,7 @@ from ..api.lab import Lab
 from ..api.node import Node
 from ..api.program import Program
 from ..control import node as control
+from ..control.process import POLL_SECONDS
 from ..control.session import output_of, with_variable
 from ..errors import LabError
 from ..lab import state
@@ -87,7 +88,7 @@ def _run_client(node: Node, argv: list[str], server: Program, grace: float | Non
 def _wait_for_listener(node: control.Node, mark: str, server: Program) -> str | None:
     """Returns the host name that reaches the server, or None if that has ended."""
     deadline = time.monotonic() + _LISTEN_SECONDS
-    while not wait([server.finished], control.POLL_SECONDS).done:
+    while not wait([server.finished], POLL_SECONDS).done:
         if address := output_of(node, "vhfi-listening", mark).strip():
             return address
         if time.monotonic() > deadline:

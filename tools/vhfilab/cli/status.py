@@ -69,8 +69,12 @@ def _probe(adapters: list[Adapter], timeout: float) -> dict[str, Any]:
         state = "not answering"
     except LabError:
         state = "stopped"
+    log = node.console_log
+    for adapter in adapters:
+        if node.pid() and adapter.has_server and not adapter.server.pid():
+            state, log = "without its server", adapter.server.log
     return dict(name=node.name, state=state, pid=node.pid(), port=probed[0]["port"],
-                cable=probed[0]["cable"], log=str(node.console_log), adapters=probed)
+                cable=probed[0]["cable"], log=str(log), adapters=probed)
 
 
 def _probe_switch(switch: Process) -> dict[str, Any]:

@@ -1,13 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""One adapter of a guest: its device in QEMU, and its files in sysfs and debugfs."""
+"""One adapter of a guest: its device in QEMU or its server, and its files in sysfs and debugfs."""
 
 import time
 from typing import Any, Mapping, NamedTuple
 
 from ..errors import Timeout
 from ..words import adapter_name
-from . import qmp
-from .node import POLL_SECONDS, Node
+from . import qmp, request
+from .node import Node
+from .process import POLL_SECONDS, Process
 from .session import output_of
 
 DEVICES = "/machine/peripheral"
@@ -46,16 +47,38 @@ class Adapter(NamedTuple):
         return ("for at in /sys/kernel/debug/vhfi/* ''; do read -r pci <$at/pci || exit 1; "
                 f"[ $pci != {self.pci_address} ] || break; done; cd $at")
 
+    @property
+    def server(self) -> Process:
+        """The process that serves it by vfio-user, if it is attached that way."""
+        name = f"{self.node.name}.{self.id}"
+        return Process(self.node.log.parent, name, f"{name}.log", f"server of {self.name}")
+
+    @property
+    def has_server(self) -> bool:
+        return self.server.pid_file.exists()
+
+    @property
+    def control_socket(self) -> str:
+        return self.node.socket_name(f"{self.id}.control")
+
     def name_in_guest(self) -> str:
         return output_of(self.node, "sh", "-ec", f'cd {self.sysfs}; echo "${{PWD##*/}}"').strip()
 
     def get(self, name: str, timeout: float = qmp.ANSWER_SECONDS) -> Any:
+        if self.has_server:
+            text = request.ask(self.server, f"get {name}", self.control_socket, timeout)
+            return dict(true=True, false=False).get(text, text)
         return qmp.ask(self.node, "qom-get", timeout, path=f"{DEVICES}/{self.id}", property=name)
 
     def set(self, name: str, value: object) -> None:
-        qmp.ask(self.node, "qom-set", path=f"{DEVICES}/{self.id}", property=name, value=value)
+        if self.has_server:
+            request.ask(self.server, f"set {name} {value}", self.control_socket)
+        else:
+            qmp.ask(self.node, "qom-set", path=f"{DEVICES}/{self.id}", property=name, value=value)
 
     def is_present(self) -> bool:
+        if self.has_server and not self.server.pid():
+            return False
         children = qmp.ask(self.node, "qom-list", path=DEVICES)
         return any(child["name"] == self.id for child in children)
 
@@ -69,5 +92,5 @@ class Adapter(NamedTuple):
             time.sleep(POLL_SECONDS)
 
     def plug(self, properties: Mapping[str, object]) -> None:
-        """Hot-plug it with the properties from machine.properties(). Do not wait for its probe."""
-        qmp.ask(self.node, "device_add", driver="vhfi", **properties)
+        """Hot-plug it as machine.device() describes it. Do not wait for its probe."""
+        qmp.ask(self.node, "device_add", **properties)

@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ..errors import Died, LabError, Timeout
-from .process import Process, try_lock
+from .process import POLL_SECONDS, Process, try_lock
 
 PORTS = 30  # as in tools/guest/agent.c
-POLL_SECONDS = 0.02
 _PANIC = b"---[ end Kernel panic"
 _PANIC_TAIL_BYTES = 4096
 

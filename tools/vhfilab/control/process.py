@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""A process that a lab keeps running: a node's QEMU, or the switch."""
+"""A process that a lab keeps running: a node's QEMU, a vfio-user server or the switch."""
 
 import ctypes
 import fcntl
@@ -11,11 +11,13 @@ import socket
 import struct
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 from typing import BinaryIO, Callable
 
 from ..errors import LabError, Timeout
 
+POLL_SECONDS = 0.02
 _EXIT_SECONDS = 5
 _CONNECT_SECONDS = 30
 _PR_SET_PDEATHSIG = 1
@@ -25,8 +27,9 @@ _SYS_PIDFD_OPEN = 434
 
 
 class Process:
-    def __init__(self, directory: Path, name: str, log: str) -> None:
+    def __init__(self, directory: Path, name: str, log: str, title: str = "") -> None:
         self.name = name
+        self.title = title or name
         self.log = directory / log
         self.sockets = directory / "sockets"
         self.pid_file = self.sockets / f"{name}.pid"
@@ -43,6 +46,14 @@ class Process:
                              stderr=log, pass_fds=[pid_file.fileno()], preexec_fn=prepare,
                              start_new_session=True, env=_environment())
 
+    def await_ready(self, timeout: float) -> None:
+        """The switch and the server print a line once they listen."""
+        deadline = time.monotonic() + timeout
+        while b"ready" not in self.log.read_bytes().splitlines():
+            if not self.pid() or time.monotonic() > deadline:
+                raise LabError(f"the {self.title} did not start; see {self.log}")
+            time.sleep(POLL_SECONDS)
+
     def pid(self) -> int | None:
         """Return None if the process has ended. Pids are reused, so this goes by the lock."""
         try:
@@ -54,7 +65,7 @@ class Process:
             return None
 
     def died(self) -> LabError:
-        return LabError(f"the {self.name} has stopped; see {self.log}")
+        return LabError(f"the {self.title} has stopped; see {self.log}")
 
     def connect(self, name: str, timeout: float = _CONNECT_SECONDS,
                 kind: int = socket.SOCK_STREAM) -> socket.socket:

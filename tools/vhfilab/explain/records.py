@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from ..control import switch
+from ..control import request
 from ..control.adapter import Adapter
 from ..control.session import Session, outputs_of
 from ..errors import LabError, Timeout
@@ -218,7 +218,7 @@ def collect_with_fabric(lab: Lab) -> Records:
     records, built = collect(lab.adapters()), fabric.of(lab.settings())
     records.preset_lids = {name: guest.lids[1] for name, guest in built.guests.items()}
     try:
-        records.add_fabric(built, switch.ask(lab.switch, "record") if lab.has_switch() else "")
+        records.add_fabric(built, request.ask(lab.switch, "record") if lab.has_switch() else "")
     except LabError:
         records.unread["switch"] = "does not answer" if lab.switch.pid() else "has stopped"
     return records
@@ -230,5 +230,5 @@ def clear(lab: Lab) -> list[str]:
         adapter.set("record-clear", True)
     # A lab may have no switch, and one that has stopped has no record.
     with suppress(LabError):
-        switch.ask(lab.switch, "record-clear")
+        request.ask(lab.switch, "record-clear")
     return outputs_of(lab.select(None), "vhfi-reset")

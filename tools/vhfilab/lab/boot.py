@@ -8,8 +8,8 @@ import time
 from typing import Callable
 
 from ..control import ethernet, qmp
-from ..control.adapter import DEVICES
-from ..control.node import POLL_SECONDS, Node
+from ..control.adapter import DEVICES, Adapter
+from ..control.node import Node
 from ..control.process import die_with_parent
 from ..errors import LabError, Timeout
 from ..output import say
@@ -51,6 +51,9 @@ def script(lab: Lab, settings: Settings) -> list[str]:
     """Return the commands that `up` would run, as lines for a shell."""
     built = _prepare(settings)
     commands = [machine.switch_command(settings, built, lab.wiring_file)] * settings.switch
+    if settings.attach == "vfio-user":
+        commands += [machine.server_command(Adapter(node, unit), settings, built)
+                     for node in _nodes(lab, settings) for unit in range(settings.adapters)]
     commands += [machine.command(node, settings, built) for node in _nodes(lab, settings)]
     sockets = shlex.quote(str(lab.sockets))
     wiring = shlex.join(["printf", r"%s\n", *fabric.of(settings).wiring().split("\n")[:-1]])
@@ -143,7 +146,7 @@ def _prepare(settings: Settings) -> Products:
     """Build what the settings need. Check the fault rules and module parameters against that."""
     built = products.build(settings)
     for fault in settings.faults:
-        _check_rule(fault.rule, built)
+        _check_rule(fault.rule)
     if settings.parameters:
         known = products.module_parameters(settings.kernel)
         for parameter in settings.parameters:
@@ -159,10 +162,10 @@ def _refuse_running(lab: Lab) -> None:
                        "run 'vhfi down', or set VHFI_LAB for another")
 
 
-def _check_rule(rule: str, built: Products) -> None:
+def _check_rule(rule: str) -> None:
     """Have the device parse the rule, in a QEMU without a guest, before `up` changes any file."""
     ours, theirs = socket.socketpair()
-    argv = [*machine.bare_command(built.qemu), "-S", "-device", "vhfi,id=vhfi",
+    argv = [*machine.bare_command(products.qemu()), "-S", "-device", "vhfi,id=vhfi",
             "-chardev", f"socket,id=qmp,fd={theirs.fileno()}", "-mon", "chardev=qmp,mode=control"]
     with subprocess.Popen(argv, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()],
                           preexec_fn=die_with_parent) as qemu:
@@ -178,11 +181,6 @@ def _check_rule(rule: str, built: Products) -> None:
 def _start_switch(lab: Lab, settings: Settings, built: Products,
                   in_child: Callable[[], None]) -> None:
     """Start the switch and wait until it listens, since QEMU connects its Ethernet only once."""
-    switch = lab.switch
-    deadline = time.monotonic() + settings.boot_timeout
     lab.wiring_file.write_text(fabric.of(settings).wiring(), encoding="utf-8")
-    switch.start(machine.switch_command(settings, built, lab.wiring_file), in_child)
-    while b"ready" not in switch.log.read_bytes().splitlines():
-        if not switch.pid() or time.monotonic() > deadline:
-            raise LabError(f"the switch did not start; see {switch.log}")
-        time.sleep(POLL_SECONDS)
+    lab.switch.start(machine.switch_command(settings, built, lab.wiring_file), in_child)
+    lab.switch.await_ready(settings.boot_timeout)

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Pulling and plugging any cable of a lab. One with a guest at an end is pulled at that end."""
 
-from ..control import switch
+from ..control import request
 from . import fabric
 from .fabric import Fabric
 from .state import Lab
@@ -22,7 +22,7 @@ def pulled_between_switches(lab: Lab, built: Fabric) -> list[tuple[Port, Port]]:
     """Return the pulled cables that have no guest at either end."""
     inner = [cable for cable in built.cables()
              if not any(built.is_guest(end.device) for end in cable)]
-    pulled = switch.ask(lab.switch, "pulled").splitlines() if inner else []
+    pulled = request.ask(lab.switch, "pulled").splitlines() if inner else []
     return [(near, far) for near, far in inner if _key(near) in pulled]
 
 
@@ -36,4 +36,4 @@ def _key(port: Port) -> str:
 
 
 def _ask(lab: Lab, port: Port, plugged: bool) -> None:
-    switch.ask(lab.switch, f"{'plug' if plugged else 'pull'} {_key(port)}")
+    request.ask(lab.switch, f"{'plug' if plugged else 'pull'} {_key(port)}")

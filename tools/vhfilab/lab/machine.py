@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The command lines of a node's QEMU and of the switch."""
+"""The command lines of a node's QEMU, of a vfio-user server and of the switch."""
 
 import fcntl
+import json
 import os
 from pathlib import Path
 
@@ -34,7 +35,7 @@ def command(node: Node, settings: Settings, products: Products) -> list[str]:
     """
     return [*bare_command(products.qemu), "-name", f"vhfi-{node.name},debug-threads=on",
             "-d", "guest_errors", *_processor(), "-smp", str(settings.cpus),
-            "-m", f"{settings.memory_mib}M", *_kernel(node, settings, products), *_iommu(settings),
+            *_memory(settings), *_kernel(node, settings, products), *_iommu(settings),
             *_disk("root", products.image, products.image_is_writable),
             *_disk("modules", products.modules),
             *_ethernet(node, settings), *_export("share", settings.share),
@@ -60,14 +61,30 @@ def listens(node: Node, settings: Settings) -> bool:
     return node.number == 1 and settings.nodes > 1 and not settings.switch
 
 
-def properties(adapter: Adapter, settings: Settings) -> dict[str, object]:
-    """Return the properties of the adapter's device."""
+def server_command(adapter: Adapter, settings: Settings, products: Products) -> list[str]:
+    """Return the command line of the adapter's server, to be run in that directory too."""
+    return [str(products.server), f"--control={adapter.control_socket}",
+            *(f"--{name}" if value is True else f"--{name}={value}"
+              for name, value in _properties(adapter, settings).items()),
+            adapter.node.socket_name(adapter.id)]
+
+
+def device(adapter: Adapter, settings: Settings) -> dict[str, object]:
+    """Return the adapter's device as device_add takes it."""
+    place = dict(id=adapter.id, bus=_root_port(adapter))
+    if settings.attach == "builtin":
+        return dict(driver="vhfi", **place, **_properties(adapter, settings))
+    return dict(driver="vfio-user-pci", **place,
+                socket=dict(type="unix", path=adapter.node.socket_name(adapter.id)))
+
+
+def _properties(adapter: Adapter, settings: Settings) -> dict[str, object]:
     built = fabric.of(settings)
     guest = built.guests[adapter.name]
     captures = settings.capture and settings.capture_at in (None, adapter.name)
-    given = {"id": adapter.id, "bus": _root_port(adapter), "lid": guest.lids[1],
-             "guid": settings.topology and guest.guid, "cable": built.socket(guest),
-             "listen": built.listens(guest), "link-rate": settings.link_rate,
+    given = {"lid": guest.lids[1], "guid": settings.topology and guest.guid,
+             "cable": built.socket(guest), "listen": built.listens(guest),
+             "link-rate": settings.link_rate,
              "fault": ";".join(settings.rules_for(adapter.node.number, adapter.unit)),
              "capture": captures and str(settings.capture),
              "capture-rx": settings.capture_at == adapter.name,
@@ -83,9 +100,12 @@ def _adapters(node: Node, settings: Settings) -> list[str]:
     argv = []
     for unit in range(settings.adapters):
         adapter = Adapter(node, unit)
+        given = device(adapter, settings)
+        # QEMU takes a socket's address only as JSON.
+        text = (json.dumps(given) if "socket" in given
+                else _options(str(given.pop("driver")), **given))
         argv += ["-device", _options("pcie-root-port,io-reserve=0", id=_root_port(adapter),
-                                     chassis=unit + 1),
-                 "-device", _options("vhfi", **properties(adapter, settings))]
+                                     chassis=unit + 1), "-device", text]
     return argv
 
 
@@ -117,8 +137,19 @@ def _processor() -> list[str]:
     return ["-accel", "tcg,thread=multi", "-cpu", "Westmere"]
 
 
+def _memory(settings: Settings) -> list[str]:
+    size = f"{settings.memory_mib}M"
+    shared = ["-object", f"memory-backend-memfd,id=ram,size={size},share=on",
+              "-machine", "memory-backend=ram"]
+    return ["-m", size, *shared * (settings.attach == "vfio-user")]
+
+
 def _kernel(node: Node, settings: Settings, products: Products) -> list[str]:
     arguments = [*_KERNEL_ARGUMENTS, f"vhfi_node={node.number}"]
+    # QEMU 10 can abort if one emulated CPU moves a BAR while another accesses any device. So
+    # tools/guest/boot.sh starts the other CPUs, once the kernel has sized the BARs.
+    if settings.cpus > 1:
+        arguments.append("maxcpus=1")
     if settings.share:
         arguments.append("vhfi_share=1")
     if settings.root:

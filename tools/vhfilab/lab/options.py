@@ -12,9 +12,9 @@ from ..output import say
 from ..values import number_up_to, path
 from ..words import covered_by, node_of, plain
 from . import fabric
-from .settings import (BOOT_SECONDS, DEBUG_SLOWDOWN, DEFAULT_KERNEL, DEFAULT_MEMORY_MIB, DISTROS,
-                       NAMED_KERNELS, PROVIDERS, Fault, Parameter, Settings, default_distro,
-                       slowdown)
+from .settings import (ATTACHMENTS, BOOT_SECONDS, DEBUG_SLOWDOWN, DEFAULT_KERNEL,
+                       DEFAULT_MEMORY_MIB, DISTROS, NAMED_KERNELS, PROVIDERS, Fault, Parameter,
+                       Settings, default_distro, slowdown)
 from .state import node_number
 
 MAX_NODES = 36  # as in tools/guest/boot.sh
@@ -65,6 +65,8 @@ def add_to(parser: argparse.ArgumentParser) -> None:
         help="set a parameter of the driver on one node or on all; repeatable")
     add("--strict", action="store_true",
         help="refuse what hardware would refuse, where the default only warns")
+    add("--attach", type=plain, choices=ATTACHMENTS, default="builtin",
+        help="the adapter is built into QEMU (default), or served to an unmodified QEMU")
     add("--iommu", action="store_true", help="put the adapter behind an Intel IOMMU in strict mode")
     add("--gdb", action="store_true", help="give each node a Unix socket for gdb")
     add("--package", type=_packages, action="extend", default=[], metavar="NAME",
@@ -103,6 +105,8 @@ def check_provider(settings: Settings) -> Settings:
 def settings(arguments: argparse.Namespace) -> Settings:
     if (arguments.snaplen or arguments.capture_at is not None) and not arguments.capture:
         raise UsageError(f"--{'snaplen' if arguments.snaplen else 'capture-at'} needs --capture")
+    if arguments.iommu and arguments.attach == "vfio-user":
+        raise UsageError("--iommu needs --attach builtin")
     if arguments.share and not arguments.share.is_dir():
         raise UsageError(f"--share: {str(arguments.share)!r} is not a directory")
     if arguments.root and arguments.package:
@@ -118,7 +122,7 @@ def settings(arguments: argparse.Namespace) -> Settings:
     chosen = check_provider(Settings(
         nodes=nodes, adapters=arguments.adapters, link_rate=arguments.link_rate,
         switch=arguments.switch or nodes > 2 or arguments.adapters > 1 or bool(arguments.topology),
-        sm=arguments.sm, cpus=arguments.cpus, share=arguments.share,
+        attach=arguments.attach, sm=arguments.sm, cpus=arguments.cpus, share=arguments.share,
         faults=[_fault(text, names) for text in arguments.fault],
         capture_at=None if arguments.capture_at is None
         else covered_by(arguments.capture_at, names)[0],

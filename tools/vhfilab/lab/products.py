@@ -28,19 +28,23 @@ class Products(NamedTuple):
     switch: Path
     image_is_writable: bool = False
 
+    @property
+    def server(self) -> Path:
+        return self.qemu.with_name("vhfi-vfio-user")
+
 
 def build(settings: Settings) -> Products:
     # The kernel comes first, so that an unsuitable tree is refused before any long build.
     linux = product("kernel", settings.kernel, *settings.kernel_options)
-    return Products(qemu=qemu(),
+    return Products(qemu=qemu(settings.attach),
                     kernel=linux / ("vmlinux" if settings.kernel in STOCK_KERNELS else "bzImage"),
                     modules=linux / "modules.ext4", image=product("image", settings.distro),
                     initrd=product("initrd", settings.kernel),
                     switch=product("switch") / "vhfi-switch")
 
 
-def qemu() -> Path:
-    return product("qemu") / "qemu-system-x86_64"
+def qemu(attach: str = "builtin") -> Path:
+    return product("qemu" if attach == "builtin" else attach) / "qemu-system-x86_64"
 
 
 def module_parameters(kernel: str) -> list[str]:

@@ -13,6 +13,7 @@ DEFAULT_KERNEL = "6.12"
 STOCK_KERNELS = (DEFAULT_KERNEL, "6.1", "latest")
 NAMED_KERNELS = (*STOCK_KERNELS, "debug")
 DISTROS = ("debian12", "debian13")
+ATTACHMENTS = ("builtin", "vfio-user")
 PROVIDERS = ("vhfi", "stock")
 DEFAULT_MEMORY_MIB = 1024
 BOOT_SECONDS = 120
@@ -67,6 +68,7 @@ class Settings(NamedTuple):
     topology: str | None = None  # the file's text, which may change while the lab is up
     link_rate: int | None = None  # bits a second
     capture_at: str | None = None  # the name of an adapter, or None for all
+    attach: str = "builtin"
 
     @property
     def adapter_names(self) -> list[str]:

@@ -8,7 +8,8 @@ from typing import Callable
 
 from ..control import ethernet, qmp
 from ..control.adapter import Adapter
-from ..control.node import POLL_SECONDS, Node
+from ..control.node import Node
+from ..control.process import POLL_SECONDS
 from ..control.session import output_of, outputs_of
 from ..errors import LabError, Timeout
 from ..output import say
@@ -36,6 +37,11 @@ def start(nodes: list[Node], settings: Settings, built: Products,
     for node in nodes:
         # Remove the old log, or a panic in it would be taken for a new one.
         node.console_log.unlink(missing_ok=True)
+        for unit in range(settings.adapters if settings.attach == "vfio-user" else 0):
+            adapter = Adapter(node, unit)
+            adapter.server.stop()
+            adapter.server.start(machine.server_command(adapter, settings, built), in_child)
+            adapter.server.await_ready(settings.boot_timeout)
         node.start(machine.command(node, settings, built), in_child)
         # The next node's Ethernet tries to connect only once, so this one must be listening.
         if machine.listens(node, settings):
@@ -99,7 +105,7 @@ def _has_monitor(node: Node, timeout: float) -> bool:
     if not node.pid():
         raise node.died()
     try:
-        Adapter(node).get("type", timeout)
+        qmp.ask(node, "query-status", timeout)
     except LabError:
         return False
     return True

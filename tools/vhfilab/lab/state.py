@@ -58,7 +58,9 @@ class Lab:
         return self.switch.pid_file.exists()
 
     def processes(self) -> list[Process]:
-        return [self.switch, *self.nodes()] if self.has_switch() else [*self.nodes()]
+        servers = [Process(self.directory, path.stem, f"{path.stem}.log")
+                   for path in self.sockets.glob("node*.vhfi*.pid")]
+        return [*[self.switch] * self.has_switch(), *self.nodes(), *servers]
 
     def is_up(self) -> bool:
         return any(process.pid() for process in self.processes())
@@ -133,7 +135,7 @@ class Lab:
     def remove_logs(self) -> None:
         """Remove an earlier lab's logs. The directory may hold the user's own files too."""
         for path in self.directory.iterdir():
-            if re.fullmatch(r"(node[0-9]+\.(console|qemu)|switch)\.log", path.name):
+            if re.fullmatch(r"(node[0-9]+\.(console|qemu|vhfi[0-9]?)|switch)\.log", path.name):
                 path.unlink()
 
     def clear(self) -> None:

@@ -23,8 +23,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Callable
 
-from ..control.node import POLL_SECONDS
-from ..control.process import become_subreaper, die_with_parent, pidfd_open, pidfd_send_signal
+from ..control.process import (POLL_SECONDS, become_subreaper, die_with_parent, pidfd_open,
+                               pidfd_send_signal)
 from ..errors import Stopped
 from .products import TOOLS
 from .state import STOP_SIGNALS, Lab

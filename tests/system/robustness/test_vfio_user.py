@@ -1,0 +1,117 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The adapter in an unmodified QEMU. make test-release runs the other tests that way too."""
+
+import os
+import re
+import signal
+import subprocess
+
+import pytest
+
+from harness import conformance
+from harness.lab import TIMEOUT, Lab, assert_one_line, wait_until
+from harness.load import assert_traffic_works
+from harness.rig import SHORT_TIMEOUT, SNAPLEN, Rig
+from harness.verbs import MIB
+from harness.work import read, write
+from vhfilab.lab import products, state
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory, guest_programs):
+    lab = Lab(tmp_path_factory.mktemp("served"))
+    try:
+        lab.vhfi("up", "--attach", "vfio-user", "--switch", "--share", guest_programs,
+                 "--capture", lab.directory / "lab.pcap", "--snaplen", SNAPLEN, timeout=None)
+        yield lab
+    finally:
+        lab.vhfi("down")
+    assert not state.Lab(lab.directory).sockets.exists()
+
+
+@pytest.fixture
+def served_rig(served):
+    rig = Rig(served)
+    try:
+        yield rig
+    finally:
+        rig.stop()
+
+
+def port(node):
+    return node.run("cat", "/sys/class/infiniband/vhfi_0/ports/1/state").stdout.split()[1]
+
+
+def test_qemu_has_no_device_of_ours(served):
+    types = {each["name"] for each in served.node1.monitor("qom-list-types")}
+    assert "vfio-user-pci" in types and "vhfi" not in types
+
+
+def test_every_third_conformance_row(served):
+    rows = [row for row in conformance.ROWS if not row.startswith("overrun.")][::3]
+    assert conformance.run(served, rows, "-d", "vhfi_0") == dict.fromkeys(rows)
+
+
+def test_fault_is_captured_and_explained(request, served, served_rig):
+    with served_rig.scenario(request.session):
+        a, b = served_rig.tid_pair(timeout=SHORT_TIMEOUT)
+        b.fault("drop", "TID_READ_RESP", at=70, count=1)
+        a.run(read(MIB))
+        assert len(b.packets("TID_READ_RESP")) > MIB // 4096
+        assert "on node2 dropped TID_READ_RESP" in served.vhfi("explain").stdout
+    assert_one_line(served.vhfi("fault", "add", "node1", "lose", check=False), "'lose'")
+
+
+def test_reset_reboot_and_hot_plug(request, served, served_rig):
+    node = served.node2
+    node.sh("echo 1 >/sys/class/infiniband/vhfi_0/device/reset")
+    node.reboot()
+    node.unplug()
+    node.replug()
+    with served_rig.scenario(request.session):
+        assert_traffic_works(served_rig)
+    served.assert_consoles_clean()
+
+
+def test_death_of_qemu_takes_the_link_down(served):
+    os.kill(served.node2.pid(), signal.SIGKILL)
+    wait_until(lambda: "Down" in served.node1.run("iblinkinfo").stdout, "the switch's port")
+    assert "node2: stopped" in served.vhfi("status", check=False).stdout
+    served.vhfi("restart", "node2")
+    served.vhfi("perftest", "--", "ib_read_bw", "-F", "-n", 5)
+
+
+def test_death_of_the_server_is_a_surprise_removal(served, served_rig):
+    served_rig.start()
+    a, _ = served_rig.mute_pair()
+    a.post(write(), read(MIB))
+    os.kill(state.Lab(served.directory).adapter("node1").server.pid(), signal.SIGKILL)
+    a.flushes()
+    assert ("DEVICE_FATAL", 0) in a.host.events(3)
+    assert port(served.node1) == "DOWN"
+    wait_until(lambda: "Down" in served.node2.run("iblinkinfo").stdout, "the switch's port")
+    served_rig.stop()
+    served.node1.run("rmmod", "vhfi")
+    log = served.node1.run("dmesg").stdout
+    assert "device has gone" in log and not re.search("WARNING|BUG|blocked for|stall", log)
+
+    status = served.vhfi("status", check=False)
+    assert status.returncode == 1 and "node1: without its server" in status.stdout
+    assert "vhfi restart node1" in status.stderr
+    served.vhfi("restart", "node1")
+    served.vhfi("perftest", "--", "ib_read_bw", "-F", "-n", 5)
+
+
+@pytest.mark.parametrize("args, status, cause", [
+    ([], 2, "one socket"), (["--lid=49152", "s"], 2, "unicast LID"), (["--guid=x", "s"], 2, "guid"),
+    (["--listen", "s"], 2, "needs a cable"), (["--link-rate=5", "s"], 1, "at least"),
+    (["--fault=lose", "s"], 1, "'lose'"), (["missing/s"], 1, "missing/s: No such file"),
+    (["--cable=c", "--listen", "--control=missing/c", "s"], 1, "missing/c")])
+def test_bad_command_line_gets_one_line_and_leaves_nothing(tmp_path, args, status, cause):
+    result = subprocess.run([products.product("vfio-user") / "vhfi-vfio-user", *args], cwd=tmp_path,
+                            capture_output=True, text=True, timeout=TIMEOUT)
+    assert result.returncode == status
+    assert re.fullmatch(f"vhfi-vfio-user: .*{cause}.*\n", result.stderr)
+    assert not list(tmp_path.iterdir())
