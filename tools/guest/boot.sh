@@ -9,6 +9,11 @@ set -eu
 export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin
 : "${vhfi_node:?}"
 
+# The kernel has booted on one CPU; tools/vhfilab/lab/machine.py says why.
+for online in /sys/devices/system/cpu/cpu[1-9]*/online; do
+	[ ! -e "$online" ] || echo 1 >"$online"
+done
+
 # The adapter's node description starts with the host name.
 echo "node$vhfi_node" >/proc/sys/kernel/hostname
 modprobe -a virtio_console virtio_net ib_uverbs ib_umad vhfi

@@ -13,7 +13,6 @@ from harness import conformance
 from harness.lab import Lab, build, wait_until
 from harness.load import SEED
 from harness.threads import busy_threads
-from vhfilab.control.qmp import ADAPTER_ID
 from vhfilab.errors import LabError
 
 pytestmark = pytest.mark.slow
@@ -49,6 +48,12 @@ def test_cpus_have_a_thread_each(other):
     assert len({cpu["thread-id"] for cpu in other.node1.monitor("query-cpus-fast")}) == 2
 
 
+def test_second_cpu_starts_after_the_bars_have_been_sized(other):
+    log = other.node1.run("dmesg").stdout
+    assert log.index("Booting Node 0 Processor 1") > log.rindex(": BAR 0 ")
+    assert other.node1.run("nproc").stdout == "2\n"
+
+
 def test_perftest_reads_by_tid_rdma_and_is_traced(other):
     output = other.vhfi("perftest", "--trace", "--", "ib_read_bw", "-n", 5, "-F").stdout
     assert re.search(r"^ 65536 +5 ", output, re.M)
@@ -68,11 +73,11 @@ def test_threads_on_parallel_cpus(other):
 def test_unplug_while_properties_are_read(other):
     """The guest's CPU and QEMU's main loop then both wait for the device's lock."""
     node = other.node2
-    node.monitor("device_del", id=ADAPTER_ID)
+    node.monitor("device_del", id="vhfi")
     with pytest.raises(LabError, match="not found|needs a running device"):
         wait_until(lambda: not all(node.qom_get("counters") for _ in range(1000)), "the unplug")
     # The properties fail as soon as the unplug begins, and the id is free only when it ends.
-    wait_until(lambda: all(child["name"] != ADAPTER_ID for child in
+    wait_until(lambda: all(child["name"] != "vhfi" for child in
                            node.monitor("qom-list", path="/machine/peripheral")), "its end")
     node.replug()
     other.vhfi("perftest", "--", "ib_read_bw", "-n", 5, "-F")
