@@ -7,7 +7,7 @@ export PREFIX DESTDIR
 PARTS = ci release debug stock linux-6.1 linux-latest long-fuzz soak
 
 .PHONY: all demo module provider install uninstall deb bundle test test-slow test-all test-release \
-	test-debug fuzz coverage bench lint help
+	test-debug fuzz coverage bench lint manual help
 
 all:
 	@tools/build/packages.sh run
@@ -64,6 +64,9 @@ bench:
 lint:
 	@tools/check/lint.sh
 
+manual:
+	@PYTHONPATH=tools python3 -B tools/package/manual.py docs/command.md
+
 help:
 	@echo 'make                    build QEMU, the switch, the guest and the driver into the cache'
 	@echo 'make demo               boot two guests, run ib_read_bw and trace one READ'
@@ -82,3 +85,4 @@ help:
 	@echo 'make coverage           measure which lines the tests run'
 	@echo 'make bench              measure vhfi beside Soft-RoCE and memcpy'
 	@echo 'make lint               check style and run the static analysers'
+	@echo 'make manual             write the commands and options in docs/command.md from the parser'
