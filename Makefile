@@ -4,9 +4,9 @@ PREFIX ?= /usr/local
 export PREFIX DESTDIR
 
 # What make test-release runs; see docs/testing.md.
-PARTS = ci release debug stock linux-6.1 linux-latest long-fuzz soak
+PARTS = ci release debug stock vfio-user linux-6.1 linux-latest long-fuzz soak
 
-.PHONY: all demo module provider install uninstall deb bundle test test-slow test-all test-release \
+.PHONY: all demo module provider vfio-user install uninstall deb bundle test test-slow test-all test-release \
 	test-debug fuzz coverage bench lint manual help
 
 all:
@@ -24,6 +24,10 @@ module:
 provider:
 	@built=$$(tools/build/provider.sh) && \
 		install -Dm644 -t build "$$built"/*.so && echo build/libvhfi-rdmav*.so
+
+vfio-user:
+	@built=$$(tools/build/vfio-user.sh) && \
+		install -Dt build "$$built/vhfi-vfio-user" && echo build/vhfi-vfio-user
 
 install:
 	@tools/package/install.sh
@@ -72,6 +76,7 @@ help:
 	@echo 'make demo               boot two guests, run ib_read_bw and trace one READ'
 	@echo 'make module [KDIR=DIR]  build build/vhfi.ko, for the guests or for a kernel tree'
 	@echo 'make provider           build the libibverbs provider for Debian 13 into build/'
+	@echo 'make vfio-user          build build/vhfi-vfio-user, which serves the adapter to any QEMU'
 	@echo 'make install            install into PREFIX (/usr/local), below DESTDIR if that is set'
 	@echo 'make uninstall          remove what make install put there'
 	@echo 'make deb                build the Debian packages vhfi, vhfi-dkms and vhfi-provider into build/'

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * What the driver and its provider share, beyond rdmavt's CQs and receive queues.
- * docs/provider.md describes the handshake on the send ring.
+ * docs/architecture.md describes the handshake on the send ring.
  */
 #ifndef VHFI_ABI_H
 #define VHFI_ABI_H

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Why the driver or its provider refuses a verb.  docs/explain.md describes each problem. */
+/* Why the driver or its provider refuses a verb.  docs/troubleshooting.md describes each problem. */
 #ifndef VHFI_REFUSAL_H
 #define VHFI_REFUSAL_H
 

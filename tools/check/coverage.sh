@@ -14,7 +14,7 @@ required=("$driver/rc" "$driver/tid" qemu-model/core)
 least_percent=90
 
 (($# <= 1)) || die "usage: coverage.sh [DIR]"
-(($# == 0)) || [[ -d $1/node1 ]] || die "'$1' holds no counts; see docs/robustness.md"
+(($# == 0)) || [[ -d $1/node1 ]] || die "'$1' holds no counts; see docs/testing.md"
 "$scripts/packages.sh" test
 work=$(mktemp -d "$cache/work/coverage.XXXXXX")
 trap 'rm -rf "$work"' EXIT

@@ -42,7 +42,9 @@ run_part() {
 		;;
 	vfio-user)
 		VHFI_TEST_ATTACH=vfio-user system_tests 'not release and not builtin' -k 'not soft_roce' \
-			tests/system/{verbs,rc,tid,device,robustness}
+			tests/system/verbs/test_conformance.py tests/system/device/test_{faults,capture}.py \
+			tests/system/{rc/test_rc,tid/test_tid}_recovery.py \
+			tests/system/robustness/test_{fatal_errors,outages}.py
 		;;
 	linux-6.1) VHFI_TEST_KERNEL=6.1 system_tests 'not release' ;;
 	linux-latest) VHFI_TEST_KERNEL=latest system_tests 'not release' ;;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Lists or runs the rows of the conformance suite.  docs/conformance.md is its manual. */
+/* Lists or runs the rows of the conformance suite.  docs/testing.md is its manual. */
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <getopt.h>

@@ -114,7 +114,7 @@ def test_a_bad_option_is_refused_before_anything_boots(vhfi, options, status, co
 
 
 def test_every_row_is_documented():
-    manual = (TOP / "docs" / "benchmark.md").read_text()
+    manual = (TOP / "docs" / "performance.md").read_text()
     rows = manual.partition("## Rows")[2].partition("\n## ")[0]
     assert re.findall(r"^\| `([\w-]+)` \|", rows, re.M) == suite.NAMES
 

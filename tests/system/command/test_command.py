@@ -92,7 +92,8 @@ def test_status_as_json(lab):
     found = json.loads(lab.vhfi("status", "--json").stdout)
     assert found["switch"] is None
     assert found["nodes"] == [dict(name=node.name, state="running", pid=node.pid(), port="ACTIVE",
-                                   cable="plugged", log=str(node.console_log))
+                                   cable="plugged", log=str(node.console_log),
+                                   adapters=[dict(name=node.name, port="ACTIVE", cable="plugged")])
                               for node in lab.nodes]
 
 

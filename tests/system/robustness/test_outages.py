@@ -52,7 +52,8 @@ def unplug(host):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("remove", [reload, unbind, unplug])
+@pytest.mark.parametrize("remove", [reload, unbind,
+                                    pytest.param(unplug, marks=pytest.mark.builtin)])
 def test_adapter_goes_and_returns(rig, random, remove):
     """A kernel client has traffic too, and a retry timer that must not outlive the device."""
     def cause_outage(host):

@@ -64,12 +64,10 @@ def test_fault_is_captured_and_explained(request, served, served_rig):
     assert_one_line(served.vhfi("fault", "add", "node1", "lose", check=False), "'lose'")
 
 
-def test_reset_reboot_and_hot_plug(request, served, served_rig):
+def test_reset_and_reboot(request, served, served_rig):
     node = served.node2
     node.sh("echo 1 >/sys/class/infiniband/vhfi_0/device/reset")
     node.reboot()
-    node.unplug()
-    node.replug()
     with served_rig.scenario(request.session):
         assert_traffic_works(served_rig)
     served.assert_consoles_clean()

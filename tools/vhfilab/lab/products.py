@@ -61,7 +61,7 @@ def product(name: str, *arguments: str) -> Path:
 def _run_script(name: str, arguments: tuple[str, ...]) -> Path:
     if not BASH.exists():
         raise LabError(f"the {name} must be built, which needs bash and the other tools in "
-                       f"{TOOLS.parent / 'docs' / 'building.md'}")
+                       f"{TOOLS.parent / 'docs' / 'installing.md'}")
     # The script gets its own session, so that killpg() can end everything that it started.
     with subprocess.Popen([TOOLS / "build" / f"{name}.sh", *arguments], stdin=subprocess.DEVNULL,
                           stdout=subprocess.PIPE, start_new_session=True) as script:
