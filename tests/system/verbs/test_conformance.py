@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The conformance suite of docs/conformance.md, with one test for each row.
+"""The conformance suite of docs/testing.md, with one test for each row.
 
 A fixture runs all the selected rows of a configuration at once, half on each node. It asks for
 the lab only when it runs, which spares each row the checks that follow a test of the lab.

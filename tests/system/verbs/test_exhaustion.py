@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Each kind of object runs out where docs/limits.md says."""
+"""Each kind of object runs out where docs/hardware.md says."""
 
 import errno
 

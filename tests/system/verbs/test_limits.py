@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""What reaches a limit of docs/limits.md works, and one more is refused."""
+"""What reaches a limit of docs/hardware.md works, and one more is refused."""
 
 import errno
 import re

@@ -82,4 +82,4 @@ def test_the_manual_lists_what_passes_only_on_soft_roce(pair, run_suite):
         pair.node2.run("rdma", "link", "delete", "rxe0")
     print(f"Soft-RoCE passes {len(theirs)}")
     left = {name.rpartition(".")[2] for name in set(theirs) - set(PASSES.read_text().split())}
-    assert left == set(re.findall(r"`(test_\w+)`", (TOP / "docs/provider.md").read_text()))
+    assert left == set(re.findall(r"`(test_\w+)`", (TOP / "docs/hardware.md").read_text()))
