@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The commands in the tutorial and in explain.md print what those pages show."""
+"""The commands in the tutorial print what that page shows."""
 
-import os
 import re
 
 import pytest
@@ -32,9 +31,3 @@ def test_tutorial_finds_one_packet_four_ways(built_by_default, spare_lab, tmp_pa
     diagram = tmp_path / "lost-packet.svg"
     assert f"psn {psn} (lost: fault)" in diagram.read_text()
     assert shapes(diagram) == shapes(DOCS / diagram.name)
-
-
-@pytest.mark.slow
-def test_example_of_explain(lab, tmp_path):
-    manual.follow(manual.steps((DOCS / "explain.md").read_text()), tmp_path,
-                  {**lab.environment, "PATH": f"{TOP / 'tools'}:{os.environ['PATH']}"})

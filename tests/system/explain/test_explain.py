@@ -405,7 +405,8 @@ def test_losses_in_the_switch_which_keeps_no_record(spare_lab):
 
 def test_the_manual_lists_every_cause():
     source = "".join(path.read_text() for path in (TOP / "tools/vhfilab/explain").glob("*.py"))
-    tables = (TOP / "docs/explain.md").read_text().split("\n## Causes\n")[1].split("\n## ")[0]
+    page = (TOP / "docs/troubleshooting.md").read_text()
+    tables = page.split("\n## Causes\n")[1].split("\n## ")[0]
     found = set(re.findall(r'Finding\(\s*"(\w+)"', source))
     assert set(re.findall(r"^\| `(\w+)` \|", tables, re.M)) == found
     problems = (TOP / "include/vhfi/refusal.h").read_text().split("#define VHFI_PROBLEMS(X)")[1]
