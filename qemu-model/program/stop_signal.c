@@ -18,10 +18,8 @@ static void stop(G_GNUC_UNUSED int number)
 
 bool vhfi_stop_signal_catch(GError **error)
 {
-    const struct sigaction action = {
-        .sa_handler = stop,
-        .sa_flags = SA_RESTART,
-    };
+    /* Without SA_RESTART the signal also ends a library's blocking read. */
+    const struct sigaction action = { .sa_handler = stop };
 
     stop_fd = eventfd(0, EFD_CLOEXEC);
     if (stop_fd < 0 || sigaction(SIGINT, &action, NULL) ||

@@ -47,14 +47,24 @@ void vhfi_crossbar_destroy(VhfiCrossbar *crossbar)
     g_free(crossbar->outputs);
 }
 
+/* Call this when a packet that waited for a port has gone some other way. */
+static void end_wait(VhfiCrossbar *crossbar, unsigned port)
+{
+    for (unsigned from = 1; from <= crossbar->state.id.num_ports; from++) {
+        if (vhfi_ports_has(&crossbar->inputs[from].pending, port)) {
+            return;
+        }
+    }
+    vhfi_output_restart(&crossbar->outputs[port].output);
+}
+
 void vhfi_crossbar_set_link(VhfiCrossbar *crossbar, unsigned port, bool up)
 {
     VhfiPortSet *pending = &crossbar->inputs[port].pending;
 
-    /* The packet at the head is lost, so its outputs no longer wait with it. */
     for (unsigned to; (to = vhfi_ports_next(pending, 0)) != VHFI_NO_PORT;) {
-        vhfi_output_restart(&crossbar->outputs[to].output);
         vhfi_ports_put(pending, to, false);
+        end_wait(crossbar, to);
     }
     crossbar->inputs[port].searched = 0;
     vhfi_egress_reset(&crossbar->outputs[port]);
@@ -325,8 +335,10 @@ bool vhfi_crossbar_step(VhfiCrossbar *crossbar, int64_t now)
 }
 
 bool vhfi_crossbar_take_queued(VhfiCrossbar *crossbar, unsigned port,
-                               VhfiEgress *sender, int64_t now)
+                               VhfiCrossbar *far, unsigned far_port,
+                               int64_t now)
 {
+    VhfiEgress *sender = &far->outputs[far_port];
     VhfiMadPacket mad;
     unsigned taken = 0;
 
@@ -343,6 +355,9 @@ bool vhfi_crossbar_take_queued(VhfiCrossbar *crossbar, unsigned port,
         if (!vhfi_ports_is_empty(&ports)) {
             send_mad(crossbar, port, vhfi_ports_next(&ports, 0), &mad);
         }
+    }
+    if (taken) {
+        end_wait(far, far_port);
     }
     return taken;
 }

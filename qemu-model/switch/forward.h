@@ -38,9 +38,10 @@ void vhfi_crossbar_destroy(VhfiCrossbar *crossbar);
 void vhfi_crossbar_set_link(VhfiCrossbar *crossbar, unsigned port, bool up);
 /* Moves a batch from each input, and returns whether anything moved. */
 bool vhfi_crossbar_step(VhfiCrossbar *crossbar, int64_t now);
-/* Receives the MADs that found no room in @sender's ring, as VL15 would. */
+/* Receives the MADs that found no room in the far end's ring, as VL15 would. */
 bool vhfi_crossbar_take_queued(VhfiCrossbar *crossbar, unsigned port,
-                               VhfiEgress *sender, int64_t now);
+                               VhfiCrossbar *far, unsigned far_port,
+                               int64_t now);
 /* After a step that moved nothing: when time alone will give it work. */
 int64_t vhfi_crossbar_due(const VhfiCrossbar *crossbar);
 /* Records what waits at an input as lost by @sender, whose cable is going. */

@@ -123,9 +123,8 @@ static bool service_peer(VhfiNode *node, unsigned port, int64_t now)
         end->peer->due = 0;
         moved = true;
     }
-    return vhfi_crossbar_take_queued(&node->crossbar, port,
-                                     &far->outputs[end->peer_port], now) ||
-           moved;
+    return vhfi_crossbar_take_queued(&node->crossbar, port, far,
+                                     end->peer_port, now) || moved;
 }
 
 static bool service_guest(VhfiNode *node, unsigned port, int64_t now)

@@ -19,6 +19,7 @@
 
 struct VhfiFunction {
     vfu_ctx_t *context;
+    int listener;
     bool attached;
     VhfiMemory memory;
     VhfiPort *port;
@@ -217,6 +218,7 @@ static bool open_all(VhfiFunction *function, const char *path, uint16_t lid,
         vhfi_set_error(error, "cannot serve %s: %s", path, g_strerror(errno));
         return false;
     }
+    function->listener = vfu_get_poll_fd(function->context);
     return true;
 }
 
@@ -272,11 +274,22 @@ bool vhfi_function_work(VhfiFunction *function, VhfiWait *wait)
     } else if (vhfi_adapter_work(function->adapter, wait)) {
         return true;
     }
-    vhfi_wait_for_fd(wait, vfu_get_poll_fd(function->context));
+    vhfi_wait_for_fd(wait, function->listener);
+    if (function->attached) {
+        vhfi_wait_for_fd(wait, vfu_get_poll_fd(function->context));
+    }
     return false;
 }
 
 void vhfi_function_finish_wait(VhfiFunction *function, const VhfiWait *wait)
 {
     vhfi_adapter_finish_wait(function->adapter, wait);
+    if (function->attached && vhfi_wait_saw(wait, function->listener)) {
+        /* The newcomer may follow a client whose end we have yet to see. */
+        serve_client(function);
+        if (function->attached) {
+            close(accept4(function->listener, NULL, NULL, SOCK_CLOEXEC));
+            warn(function, "refused a second client");
+        }
+    }
 }

@@ -5,6 +5,7 @@ import itertools
 import os
 import signal
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from harness.host import NOTHING_IN_USE, Host
 from harness.lab import KERNEL_TROUBLE, Lab, wait_until

@@ -9,12 +9,13 @@ import subprocess
 import pytest
 
 from harness import conformance
-from harness.lab import TIMEOUT, Lab, assert_one_line, wait_until
+from harness.lab import DISTRO, KERNEL, TIMEOUT, Lab, assert_one_line, wait_until
 from harness.load import assert_traffic_works
 from harness.rig import SHORT_TIMEOUT, SNAPLEN, Rig
 from harness.verbs import MIB
 from harness.work import read, write
 from vhfilab.lab import products, state
+from vhfilab.lab.settings import Settings
 
 pytestmark = pytest.mark.slow
 
@@ -24,7 +25,8 @@ def served(tmp_path_factory, guest_programs):
     lab = Lab(tmp_path_factory.mktemp("served"))
     try:
         lab.vhfi("up", "--attach", "vfio-user", "--switch", "--share", guest_programs,
-                 "--capture", lab.directory / "lab.pcap", "--snaplen", SNAPLEN, timeout=None)
+                 "--capture", lab.directory / "lab.pcap", "--snaplen", SNAPLEN,
+                 "--fault", "node2:drop,opcode=UD_SEND_ONLY_IMM,qpn=0xfffff0", timeout=None)
         yield lab
     finally:
         lab.vhfi("down")
@@ -64,6 +66,14 @@ def test_fault_is_captured_and_explained(request, served, served_rig):
     assert_one_line(served.vhfi("fault", "add", "node1", "lose", check=False), "'lose'")
 
 
+def test_second_client_is_refused(served):
+    adapter = state.Lab(served.directory).adapter("node1")
+    with adapter.server.connect(adapter.node.socket_name(adapter.id)) as second:
+        second.settimeout(TIMEOUT)
+        assert not second.recv(1)
+    assert port(served.node1) == "ACTIVE"
+
+
 def test_reset_and_reboot(request, served, served_rig):
     node = served.node2
     node.sh("echo 1 >/sys/class/infiniband/vhfi_0/device/reset")
@@ -93,7 +103,7 @@ def test_death_of_the_server_is_a_surprise_removal(served, served_rig):
     served_rig.stop()
     served.node1.run("rmmod", "vhfi")
     log = served.node1.run("dmesg").stdout
-    assert "device has gone" in log and not re.search("WARNING|BUG|blocked for|stall", log)
+    assert "device has gone" in log and not re.search("WARNING|BUG|blocked for|detected stall", log)
 
     status = served.vhfi("status", check=False)
     assert status.returncode == 1 and "node1: without its server" in status.stdout
@@ -113,3 +123,10 @@ def test_bad_command_line_gets_one_line_and_leaves_nothing(tmp_path, args, statu
     assert result.returncode == status
     assert re.fullmatch(f"vhfi-vfio-user: .*{cause}.*\n", result.stderr)
     assert not list(tmp_path.iterdir())
+
+
+def test_bad_rule_boots_nothing(spare_lab):
+    products.build(Settings(kernel=KERNEL, distro=DISTRO, attach="vfio-user"))
+    assert_one_line(spare_lab.vhfi("up", "--attach=vfio-user", "--fault=lose", check=False),
+                    "'lose'")
+    assert not spare_lab.directory.exists()

@@ -4,7 +4,7 @@
 import time
 from typing import Any, Mapping, NamedTuple
 
-from ..errors import Timeout
+from ..errors import LabError, Timeout
 from ..words import adapter_name
 from . import qmp, request
 from .node import Node
@@ -84,6 +84,8 @@ class Adapter(NamedTuple):
 
     def unplug(self, timeout: float = _UNPLUG_SECONDS) -> None:
         """Ask the guest to give it up, and return once it is gone."""
+        if self.has_server:
+            raise LabError("QEMU 11.1 aborts when it unplugs a vfio-user device")
         deadline = time.monotonic() + timeout
         qmp.ask(self.node, "device_del", id=self.id)
         while self.is_present():

@@ -51,7 +51,9 @@ class Process:
         deadline = time.monotonic() + timeout
         while b"ready" not in self.log.read_bytes().splitlines():
             if not self.pid() or time.monotonic() > deadline:
-                raise LabError(f"the {self.title} did not start; see {self.log}")
+                said = self.log.read_text(errors="replace").splitlines()[-1:]
+                raise LabError(f"{': '.join([f'the {self.title} did not start', *said])}; "
+                               f"see {self.log}")
             time.sleep(POLL_SECONDS)
 
     def pid(self) -> int | None:

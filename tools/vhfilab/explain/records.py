@@ -202,7 +202,9 @@ def _ask(adapter: Adapter, records: Records) -> None:
     except LabError:
         if adapter.node.pid() and adapter.is_present():
             raise
-        records.unread[adapter.name] = "has no adapter" if adapter.node.pid() else "has stopped"
+        records.unread[adapter.name] = ("has stopped" if not adapter.node.pid() else
+                                        "has lost its server" if adapter.has_server else
+                                        "has no adapter")
 
 
 def collect(adapters: list[Adapter]) -> Records:

@@ -146,7 +146,7 @@ def _prepare(settings: Settings) -> Products:
     """Build what the settings need. Check the fault rules and module parameters against that."""
     built = products.build(settings)
     for fault in settings.faults:
-        _check_rule(fault.rule)
+        (_check_rule if settings.attach == "builtin" else _check_served_rule)(fault.rule, built)
     if settings.parameters:
         known = products.module_parameters(settings.kernel)
         for parameter in settings.parameters:
@@ -162,10 +162,10 @@ def _refuse_running(lab: Lab) -> None:
                        "run 'vhfi down', or set VHFI_LAB for another")
 
 
-def _check_rule(rule: str) -> None:
+def _check_rule(rule: str, built: Products) -> None:
     """Have the device parse the rule, in a QEMU without a guest, before `up` changes any file."""
     ours, theirs = socket.socketpair()
-    argv = [*machine.bare_command(products.qemu()), "-S", "-device", "vhfi,id=vhfi",
+    argv = [*machine.bare_command(built.qemu), "-S", "-device", "vhfi,id=vhfi",
             "-chardev", f"socket,id=qmp,fd={theirs.fileno()}", "-mon", "chardev=qmp,mode=control"]
     with subprocess.Popen(argv, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()],
                           preexec_fn=die_with_parent) as qemu:
@@ -176,6 +176,14 @@ def _check_rule(rule: str) -> None:
             raise LabError("QEMU did not start") from error
         finally:
             qemu.kill()
+
+
+def _check_served_rule(rule: str, built: Products) -> None:
+    """The server reads its rules first, and only then finds that an empty name is no socket."""
+    said = subprocess.run([built.server, f"--fault={rule}", ""], stdin=subprocess.DEVNULL,
+                          capture_output=True, text=True, errors="replace").stderr
+    if not (problem := said.removeprefix("vhfi-vfio-user: ").strip()).startswith("socket path"):
+        raise LabError(problem)
 
 
 def _start_switch(lab: Lab, settings: Settings, built: Products,
