@@ -55,10 +55,11 @@ def test_the_packaged_ci_job_checks_its_data_with_and_without_loss(made, tmp_pat
 
 
 @pytest.mark.slow
-def test_the_manual_builds_and_runs_the_example_program(prefix, tmp_path):
+def test_the_manual_builds_and_runs_the_example_program(prefix, spare_lab, tmp_path):
     page = (TOP / "docs/own-programs.md").read_text().split("\n## ")[1]
-    steps = manual.steps(page.replace("/usr/share/vhfi", f"'{prefix}/share/vhfi'"))
-    manual.follow(steps, tmp_path, {**ENVIRONMENT, "PATH": f"{prefix}/bin:{os.environ['PATH']}"})
+    steps = manual.steps(re.sub(r"\b(tools|examples)/", rf"'{prefix}/share/vhfi'/\1/", page))
+    manual.follow(steps, tmp_path, {**ENVIRONMENT, "VHFI_LAB": str(spare_lab.directory),
+                                    "PATH": f"{prefix}/bin:{os.environ['PATH']}"})
 
 
 def run_the_example_tests_twice(python, tmp_path, **environment):

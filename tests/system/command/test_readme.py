@@ -12,7 +12,7 @@ from harness.lab import TOP
 @pytest.mark.slow
 def test_commands_work_as_printed(built_by_default, spare_lab):
     page = (TOP / "README.md").read_text()
-    steps = [step for step in manual.steps(page) if step.command != "make test"]
+    steps = manual.steps(page)
     manual.run(steps, TOP, spare_lab.environment)
 
     printed = {step.command: step.printed for step in steps}

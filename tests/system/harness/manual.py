@@ -3,7 +3,11 @@
 
 In a `console` block a command follows "$ ", and its output follows it. Any number in that
 output stands for any other, and a line of "..." for any lines. An `sh` block has only
-commands. In both, a backslash continues a command on the next line.
+commands and comments. In both, a backslash continues a command on the next line.
+
+A block is not run if its first line is "# Needs root.", "# Needs KVM." or "# Needs Fedora.".
+Nor is a command that is itself a tier of the tests. Any other block must name a language that
+is not a shell's, such as `text`.
 """
 
 import re
@@ -14,7 +18,13 @@ from pathlib import Path
 
 from harness.stock import PROGRAM_TIMEOUT
 
-_BLOCK = re.compile(r"^```(console|sh)\n(.*?)^```", re.M | re.S)
+_BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.M | re.S)
+_MARK = re.compile(r"# Needs (root|KVM|Fedora)\.\n")
+_TIER = re.compile(r"make test(-\w+)?")
+_OTHER_LANGUAGES = {"c", "ini", "json", "python", "text", "xml", "yaml"}
+_LIKE_A_COMMAND = re.compile(r"^ *(\$ |vhfi |make |sudo |tools/|examples/)", re.M)
+# A fence that _BLOCK does not take, or a block that is made by indenting.
+_OTHER_BLOCK = re.compile(r"^[ >]*(?:```|~~~).*|(?<=\n\n)(?: {4}|\t).+", re.M)
 _COMMAND = r"((?:.*\\\n)*.+)\n"
 _NUMBER = re.compile(r"\b(0x[0-9a-f]+|\d+(\.\d+)?)\b")
 
@@ -26,16 +36,32 @@ class Step:
     printed: str = ""
 
 
+def _commands(language, block):
+    if language == "sh":
+        return [Step(command, None) for command in re.findall(_COMMAND, block)
+                if not command.lstrip().startswith("#")]
+    if language == "console" and block.startswith("$ "):
+        return [Step(*parts) for parts in
+                re.findall(rf"^\$ {_COMMAND}((?:(?!\$ ).*\n)*)", block, re.M)]
+    return []
+
+
+def _unmarked_blocks(page):
+    return [(language, block) for language, block in _BLOCK.findall(page) if not _MARK.match(block)]
+
+
 def steps(page):
-    """Return the commands of a Markdown page, in order."""
-    found = []
-    for language, block in _BLOCK.findall(page):
-        if language == "sh":
-            found += [Step(command, None) for command in re.findall(_COMMAND, block)]
-        else:
-            found += [Step(*parts) for parts in
-                      re.findall(rf"^\$ {_COMMAND}((?:(?!\$ ).*\n)*)", block, re.M)]
-    return found
+    """Return the commands to run of a Markdown page, in order."""
+    return [step for language, block in _unmarked_blocks(page)
+            for step in _commands(language, block) if not _TIER.fullmatch(step.command)]
+
+
+def unchecked(page):
+    """Return the blocks that may hold commands, and are neither run nor marked."""
+    fenced = [block for language, block in _unmarked_blocks(page)
+              if not _commands(language, block)
+              and (language not in _OTHER_LANGUAGES or _LIKE_A_COMMAND.search(block))]
+    return fenced + _OTHER_BLOCK.findall(_BLOCK.sub("", page))
 
 
 def shape(line):
