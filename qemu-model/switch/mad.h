@@ -82,6 +82,7 @@ enum {
     ATTR_PKEY_TABLE         = 0x16,
     ATTR_LINEAR_TABLE       = 0x19,
     ATTR_MULTICAST_TABLE    = 0x1b,
+    ATTR_MLNX_PORT_INFO     = 0xff90,
 };
 
 enum {

@@ -54,6 +54,16 @@ static MadStatus guid_info(VhfiNodeState *state, const MadRequest *request)
     return STATUS_OK;
 }
 
+/*
+ * opensm asks each port that has Mellanox's vendor id, as those of most dumps
+ * do, and logs an error for each refusal.  Zeros say that there is no FDR10.
+ */
+static MadStatus mlnx_port_info(const MadRequest *request)
+{
+    memset(request->data, 0, SMP_DATA_SIZE);
+    return request->set ? STATUS_UNSUPPORTED : STATUS_OK;
+}
+
 static MadStatus set_switch_info(VhfiNodeState *state, const uint8_t *data)
 {
     static const MadField settings[] = {
@@ -163,6 +173,8 @@ MadStatus vhfi_sma_serve(VhfiNodeState *state, const MadRequest *request)
         return vhfi_port_info_serve(state, request);
     case ATTR_PKEY_TABLE:
         return pkey_table(state, request);
+    case ATTR_MLNX_PORT_INFO:
+        return mlnx_port_info(request);
     default:
         return vhfi_state_is_switch(state) ? serve_switch(state, request)
                                            : STATUS_UNSUPPORTED;

@@ -101,6 +101,8 @@ FABRIC_TEST(adapter_answers_management_and_nothing_else, 0)
     g_assert_cmpuint(vhfi_mad_get(data, PORT_LID), ==, ADAPTER_LID);
     reply = ask_adapter(METHOD_SET, ATTR_PORT_INFO);
     g_assert_cmphex(vhfi_mad_get(reply.mad, MAD_STATUS), ==, STATUS_BAD_VALUE);
+    reply = ask_adapter(METHOD_GET, ATTR_MLNX_PORT_INFO);
+    g_assert_cmphex(vhfi_mad_get(reply.mad, MAD_STATUS), ==, STATUS_OK);
     reply = ask_adapter(METHOD_GET, ATTR_LINEAR_TABLE);
     g_assert_cmphex(vhfi_mad_get(reply.mad, MAD_STATUS), ==,
                     STATUS_UNSUPPORTED);
