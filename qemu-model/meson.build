@@ -9,6 +9,7 @@ vhfi_warnings = ['-Wall', '-Wextra', '-Werror']
 vhfi_model = static_library('vhfi-model',
   files(
     'core/adapter.c',
+    'core/copy.c',
     'core/extents.c',
     'core/interrupt.c',
     'core/join.c',

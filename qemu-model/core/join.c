@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Finding the packets that can be joined, and copying their payloads. */
+/* Finding the packets that can be joined. */
 #include <vhfi/psn.h>
+#include "core/extents.h"
 #include "core/join.h"
 
 #define PER_PACKET_FLAGS (VHFI_BTH_SOLICITED | VHFI_BTH_PAD)
@@ -64,66 +65,4 @@ uint32_t vhfi_join_add(VhfiJoin *join, const VhfiPacket *packet)
                  !(be32toh(bth->qp) & VHFI_BTH_FECN) &&
                  join->joined + 1 < VHFI_MAX_JOINED;
     return join->joined;
-}
-
-static const char *check_copy(const struct vhfi_desc *desc)
-{
-    uint32_t mtu = le16toh(desc->copy.mtu);
-
-    if (desc->type != VHFI_DESC_COPY) {
-        return "unknown type";
-    }
-    if (desc->flags) {
-        return "unknown flag";
-    }
-    if (!vhfi_mtu_is_valid(mtu)) {
-        return "bad MTU";
-    }
-    if (le32toh(desc->length) > VHFI_MAX_JOINED * mtu) {
-        return "too long";
-    }
-    return vhfi_extents_check(desc);
-}
-
-static bool copy_payloads(const VhfiHost *host, const struct vhfi_desc *desc)
-{
-    uint32_t mtu = le16toh(desc->copy.mtu);
-    uint64_t entry = le64toh(desc->copy.entry);
-    uint16_t offset = le16toh(desc->copy.first_offset);
-    VHFI_UNINITIALIZED uint8_t payload[VHFI_MAX_MTU];
-    VHFI_UNINITIALIZED VhfiExtents memory;
-
-    vhfi_extents_init(&memory, desc);
-    for (uint32_t done = 0; done < memory.length; done += mtu) {
-        uint32_t length = MIN(mtu, memory.length - done);
-
-        if (!vhfi_dma_read(host, entry + offset, payload, length) ||
-            !vhfi_extents_write(&memory, host, done, payload, length)) {
-            return false;
-        }
-        entry += sizeof(struct vhfi_recv_entry);
-        offset = le16toh(desc->copy.offset);
-    }
-    return true;
-}
-
-const char *vhfi_join_copy(const VhfiHost *host, uint64_t addr)
-{
-    VHFI_UNINITIALIZED struct vhfi_desc desc;
-    const uint8_t done = true;
-    const char *error;
-
-    if (!vhfi_desc_fetch(host, addr, &desc)) {
-        return "cannot read the descriptor";
-    }
-    error = check_copy(&desc);
-    if (error) {
-        return error;
-    }
-    if (!copy_payloads(host, &desc) ||
-        !vhfi_dma_store(host, addr + offsetof(struct vhfi_desc, copy.done),
-                        &done, sizeof(done))) {
-        return "cannot reach its memory";
-    }
-    return NULL;
 }

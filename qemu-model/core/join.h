@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Joining the packets of one SEND or WRITE, as GRO does, and copying their
- * payloads.  An emulated CPU then has work for each message, not each packet.
+ * Joining the packets of one SEND or WRITE, as GRO does.  An emulated CPU then
+ * has work for each message, not each packet.
  */
 #ifndef VHFI_CORE_JOIN_H
 #define VHFI_CORE_JOIN_H
 
-#include "core/extents.h"
 #include "link/packet.h"
 
 /* Zeroed, it has nothing to continue. */
@@ -25,8 +24,5 @@ typedef struct VhfiJoin {
  * it is joined to.
  */
 uint32_t vhfi_join_add(VhfiJoin *join, const VhfiPacket *packet);
-
-/* Executes the VHFI_DESC_COPY at @addr.  Returns what went wrong, or NULL. */
-const char *vhfi_join_copy(const VhfiHost *host, uint64_t addr);
 
 #endif

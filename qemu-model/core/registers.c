@@ -3,6 +3,7 @@
  * Register accesses.  They run in the guest's threads, so they touch only
  * atomic values and leave all work but copies to the owner.
  */
+#include "core/copy.h"
 #include "core/state.h"
 
 static bool is_in_array(uint64_t offset, unsigned base, unsigned count,
@@ -144,7 +145,7 @@ static bool write32(VhfiAdapter *adapter, uint64_t offset, uint32_t value)
 
 static bool write_copy(const VhfiHost *host, uint64_t addr)
 {
-    const char *error = host->read ? vhfi_join_copy(host, addr) : NULL;
+    const char *error = host->read ? vhfi_copy_execute(host, addr) : NULL;
 
     if (error) {
         g_autofree char *message = g_strconcat("copy: ", error, NULL);
