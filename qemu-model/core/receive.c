@@ -65,6 +65,16 @@ static void write_entry(VhfiAdapter *adapter,
     }
 }
 
+/* The rest is large and only partly written out, so it is not zeroed. */
+static void init_head(struct vhfi_recv_entry *entry, enum vhfi_recv_type type,
+                      uint16_t length, uint32_t tag)
+{
+    memset(entry, 0, ENTRY_HEAD);
+    entry->type = type;
+    entry->length = htole16(length);
+    entry->tag = htole32(tag);
+}
+
 /* Post the checked copy of the headers: the peer can change the original. */
 static void post(VhfiAdapter *adapter, enum vhfi_recv_type type,
                  const VhfiTidOutcome *outcome, const VhfiPacket *packet,
@@ -72,12 +82,9 @@ static void post(VhfiAdapter *adapter, enum vhfi_recv_type type,
 {
     VHFI_UNINITIALIZED struct vhfi_recv_entry entry;
 
-    entry.type = type;
+    init_head(&entry, type, length, outcome->tag);
     entry.flow = outcome->flow;
-    entry.length = htole16(length);
-    entry.tag = htole32(outcome->tag);
     entry.flow_psn = htole32(outcome->expected);
-    entry.unreported = 0;
     memcpy(entry.packet, &packet->header, sizeof(packet->header));
     write_entry(adapter, &entry, packet->bytes);
 }
@@ -92,11 +99,8 @@ static void post_missing(VhfiAdapter *adapter, unsigned flow, uint32_t tag,
     };
     VHFI_UNINITIALIZED struct vhfi_recv_entry entry;
 
-    memset(&entry, 0, ENTRY_HEAD);
-    entry.type = VHFI_RECV_TID_MISSING;
+    init_head(&entry, VHFI_RECV_TID_MISSING, sizeof(missing), tag);
     entry.flow = flow;
-    entry.length = htole16(sizeof(missing));
-    entry.tag = htole32(tag);
     entry.flow_psn = htole32(adapter->tid.flows[flow].expected);
     memcpy(entry.packet, &missing, sizeof(missing));
     write_entry(adapter, &entry, entry.packet);
@@ -106,10 +110,7 @@ static void post_report(VhfiAdapter *adapter, const VhfiReport *report)
 {
     VHFI_UNINITIALIZED struct vhfi_recv_entry entry;
 
-    memset(&entry, 0, ENTRY_HEAD);
-    entry.type = VHFI_RECV_DROP;
-    entry.length = htole16(report->length);
-    entry.tag = htole32(report->why);
+    init_head(&entry, VHFI_RECV_DROP, report->length, report->why);
     entry.unreported = htole32(report->unreported);
     memcpy(entry.packet, &report->header, sizeof(report->header));
     write_entry(adapter, &entry, report->header.bytes);
