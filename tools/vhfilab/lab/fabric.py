@@ -7,17 +7,14 @@ from collections import Counter
 from functools import lru_cache
 from typing import Iterator
 
-from ..errors import LabError, UsageError
+from ..errors import LabError
 from ..words import adapter_name, covered_by, plain
-from . import topology
+from . import addresses, placement, topology
 from .settings import Settings
-from .topology import ADAPTER, MAX_LID, SWITCH, BadLine, Device, Port
+from .topology import ADAPTER, SWITCH, Device, Port
 
-# As in include/vhfi/link.h, include/vhfi/device.h and qemu-model/switch/wiring.h
-_GUID_BASE = 0x0276686669000000
-_SWITCH_GUID = _GUID_BASE + 0x10000
+# As in qemu-model/switch/wiring.h
 _SWITCH_LID = 37
-_VENDOR, _MODEL = _GUID_BASE >> 40, 0x10f0
 # Unless the topology gives one, node2/1 has LID 102.
 _LIDS_PER_UNIT = 100
 
@@ -145,8 +142,8 @@ def _build(text: str | None, nodes: int, units: int, switch: bool) -> Fabric:
         guest = Device(adapter_name(f"node{number}", unit), ADAPTER, 1, f"node{number} vhfi_{unit}")
         guests[guest.id], usual_lids[Port(guest, 1)] = guest, number + unit * _LIDS_PER_UNIT
     if text is not None:
-        others = _place(topology.parse(text),
-                        [[*guests.values()][first::nodes] for first in range(nodes)])
+        others = placement.place(topology.parse(text),
+                                 [[*guests.values()][first::nodes] for first in range(nodes)])
     elif switch:
         others = [Device("switch", SWITCH, len(guests), "vhfi-switch", lids={0: _SWITCH_LID})]
         for number, guest in enumerate(guests.values(), 1):
@@ -156,107 +153,6 @@ def _build(text: str | None, nodes: int, units: int, switch: bool) -> Fabric:
         if nodes == 2:
             topology.connect(*(Port(guest, 1) for guest in guests.values()))
     devices = [*others, *guests.values()]
-    _give_lids(devices, usual_lids)
-    _give_guids(devices)
+    addresses.give_lids(devices, usual_lids)
+    addresses.give_guids(devices)
     return Fabric(devices, guests)
-
-
-def _place(devices: list[Device], nodes: list[list[Device]]) -> list[Device]:
-    """Put the guests in the place of the file's first adapters, and return the other devices."""
-    _check_guids(devices)
-    # A SHARP switch has an adapter built in, which is no place for a guest.
-    adapters = sorted((device for device in devices if device.kind == ADAPTER and device.cables),
-                      key=lambda device: "aggregation node" in device.description.lower())
-    if not adapters:
-        raise UsageError("it has no adapter with a cable")
-    wanted = sum(map(len, nodes))
-    replaced = set()
-    # A file may say which is which, as a lab's own dump does.
-    named = {plain(name): adapter for adapter in reversed(adapters)
-             for name in (adapter.description, adapter.id)}
-    for guest in itertools.chain(*nodes):
-        adapter = named.get(plain(guest.description)) or named.get(guest.id)
-        if adapter and adapter not in replaced:
-            _replace(Port(adapter, min(adapter.cables)), guest)
-            replaced.add(adapter)
-            adapters.remove(adapter)
-    for guests in nodes:
-        ports: list[Port] = []
-        for guest in (each for each in guests if not each.cables):
-            if not ports and not adapters:
-                raise UsageError(f"it has too few adapters with cables for {wanted}; "
-                                 "lower --nodes or --adapters")
-            if not ports:
-                replaced.add(adapter := adapters.pop(0))
-                ports = [Port(adapter, number) for number in sorted(adapter.cables)]
-            _replace(ports.pop(0), guest)
-    for adapter in replaced:
-        # What is left of an adapter with more ports stays, as a device without a guest.
-        adapter.guid = adapter.guids[min(adapter.cables)] if adapter.cables else 0
-    others = [device for device in devices if device.cables or device not in replaced]
-    for device in others:
-        if re.fullmatch("node[0-9]+(/[0-9])?", plain(device.id)):
-            device.id = f"{device.id} (line {device.line})"
-    return others
-
-
-def _replace(port: Port, guest: Device) -> None:
-    adapter, number = port
-    guest.line, guest.former_names = adapter.line, [adapter.id, adapter.description]
-    guest.guids[1] = adapter.guids.pop(number) or (adapter.guid if adapter.ports == 1 else 0)
-    guest.lids[1] = adapter.lids.pop(number, 0)
-    topology.connect(Port(guest, 1), adapter.cables.pop(number))
-
-
-def _check_guids(devices: list[Device]) -> None:
-    owners: dict[int, Device] = {}
-    for device in devices:
-        ports = list(filter(None, device.guids.values()))
-        if len(set(ports)) < len(ports):
-            raise BadLine(device.line, f'two ports of "{device.id}" have one GUID')
-        for guid in filter(None, [device.guid, *ports]):
-            if (owner := owners.setdefault(guid, device)) is not device:
-                raise BadLine(device.line, f'"{device.id}" has the GUID {guid:#x}, and so has '
-                                           f'"{owner.id}" on line {owner.line}')
-
-
-def _end_ports(devices: list[Device]) -> list[Port]:
-    """Return the ports that have a LID and a GUID."""
-    return [Port(device, number) for device in devices
-            for number in ([0] if device.kind == SWITCH else device.cables or [1])]
-
-
-def _give_lids(devices: list[Device], usual: dict[Port, int]) -> None:
-    """Keep the file's LIDs unless they clash. Then come the usual ones, and then any."""
-    ports = _end_ports(devices)
-    if len(ports) > MAX_LID:
-        raise UsageError(f"a subnet has at most {MAX_LID} LIDs")
-    given: dict[Port, int] = {}
-    taken = {0}
-    wishes = [(port, port.device.lids.get(port.number, 0)) for port in ports]
-    for port, lid in [*wishes, *usual.items()]:
-        if port not in given and lid not in taken:
-            given[port] = lid
-            taken.add(lid)
-    free = (lid for lid in itertools.count() if lid not in taken)
-    for port in ports:
-        port.device.lids[port.number] = given.get(port) or next(free)
-
-
-def _give_guids(devices: list[Device]) -> None:
-    guids = {guid for device in devices for guid in (device.guid, *device.guids.values())}
-
-    def new_guid(start: int) -> int:
-        guids.add(guid := next(each for each in itertools.count(start) if each not in guids))
-        return guid
-
-    for index, (device, number) in enumerate(_end_ports(devices)):
-        if device.kind == SWITCH:
-            device.guid = device.guid or new_guid(_SWITCH_GUID + index)
-        device.guids[number] = device.guids.get(number) or (
-            device.guid if device.kind == SWITCH else new_guid(_GUID_BASE + device.lids[number]))
-    for device in devices:
-        device.guid = device.guid or min(device.guids.values())
-        device.system_guid = device.system_guid or device.guid
-        if not device.vendor:
-            device.vendor, device.model = _VENDOR, device.model or _MODEL
