@@ -68,14 +68,8 @@ def shared_lab(request, variable, *options):
         yield borrowed
         return
     request.getfixturevalue("built")
-    own = Lab(mktemp("lab"))
-    try:
-        own.vhfi("up", "--share", programs, *options, timeout=None)
+    with Lab(mktemp("lab")).booted("--share", programs, *options) as own:
         yield own
-    finally:
-        own.vhfi("down")
-    # Each test checks only its own part of the logs, which leaves out the boot.
-    own.assert_consoles_clean()
 
 
 @pytest.fixture(scope="session")

@@ -20,14 +20,10 @@ SECOND = ["ib_write_bw", "-F", "-d", "vhfi_1"]
 @pytest.fixture(scope="module")
 def module_lab(tmp_path_factory, built):
     lab = Lab(tmp_path_factory.mktemp("rails"))
-    try:
-        lab.vhfi("up", "--adapters", 2, "--sm", "--package", "fio", "--link-rate", "2G",
-                 "--capture", lab.directory / "lab.pcap", "--capture-at", "node2/1",
-                 "--snaplen", SNAPLEN, timeout=None)
+    with lab.booted("--adapters", 2, "--sm", "--package", "fio", "--link-rate", "2G",
+                    "--capture", lab.directory / "lab.pcap", "--capture-at", "node2/1",
+                    "--snaplen", SNAPLEN):
         yield lab
-    finally:
-        lab.vhfi("down")
-    lab.assert_consoles_clean()
 
 
 @pytest.fixture

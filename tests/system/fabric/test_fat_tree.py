@@ -23,14 +23,10 @@ PATIENT = 18
 @pytest.fixture(scope="module")
 def tree(tmp_path_factory, built, guest_programs):
     lab = Lab(tmp_path_factory.mktemp("tree"))
-    try:
-        lab.vhfi("up", "--topology", TOP / "examples/fat-tree.topo", "--sm", "--link-rate", "200M",
-                 "--share", guest_programs, "--capture", lab.directory / "lab.pcap",
-                 "--snaplen", SNAPLEN, timeout=None)
+    with lab.booted("--topology", TOP / "examples/fat-tree.topo", "--sm", "--link-rate", "200M",
+                    "--share", guest_programs, "--capture", lab.directory / "lab.pcap",
+                    "--snaplen", SNAPLEN):
         yield lab
-    finally:
-        lab.vhfi("down")
-    lab.assert_consoles_clean()
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import vhfilab
@@ -154,6 +155,17 @@ class Lab:
         result = subprocess.run(_command_line(args), env=self.environment, input=input, text=text,
                                 capture_output=True, timeout=timeout and timeout * SLOWDOWN)
         return _checked(result, check)
+
+    @contextmanager
+    def booted(self, *options):
+        """Keep the lab up for the block, and then check its consoles."""
+        try:
+            self.vhfi("up", *options, timeout=None)
+            yield self
+        finally:
+            self.vhfi("down")
+        # Each test checks only its own part of the logs, which leaves out the boot.
+        self.assert_consoles_clean()
 
     def ensure_up(self, *options):
         """Boot the lab, unless all of it is running."""

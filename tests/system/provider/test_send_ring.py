@@ -127,13 +127,9 @@ def two_cpus(request, tmp_path_factory):
         return
     request.getfixturevalue("built")
     lab = Lab(tmp_path_factory.mktemp("two-cpus"))
-    try:
-        lab.vhfi("up", "--nodes", 1, "--cpus", 2, "--share",
-                 request.getfixturevalue("guest_programs"), timeout=None)
+    with lab.booted("--nodes", 1, "--cpus", 2, "--share",
+                    request.getfixturevalue("guest_programs")):
         yield lab.node1
-    finally:
-        lab.vhfi("down")
-    lab.assert_consoles_clean()
 
 
 @pytest.mark.slow
