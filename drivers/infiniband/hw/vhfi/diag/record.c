@@ -90,20 +90,27 @@ void vhfi_record_free(struct vhfi_record *record)
 	kvfree(record);
 }
 
+/* Returns NULL once @age, which is 0 for the newest entry, is too far back to look. */
+static struct vhfi_record_entry *vhfi_recent_entry(struct vhfi_record *record,
+						   enum vhfi_record_kind kind, unsigned int age)
+{
+	u64 added = record->added[kind];
+
+	if (age >= min_t(u64, added, VHFI_RECORD_LOOKBACK))
+		return NULL;
+	return &record->entries[kind][(added - 1 - age) % VHFI_RECORD_ENTRIES];
+}
+
 static struct vhfi_record_entry *vhfi_find_repeat(struct vhfi_record *record,
 						  enum vhfi_record_kind kind,
 						  const struct vhfi_record_entry *entry)
 {
-	u64 added = record->added[kind];
-	u64 age;
+	struct vhfi_record_entry *old;
+	unsigned int age;
 
-	for (age = 1; age <= min_t(u64, added, VHFI_RECORD_LOOKBACK); age++) {
-		struct vhfi_record_entry *old =
-			&record->entries[kind][(added - age) % VHFI_RECORD_ENTRIES];
-
+	for (age = 0; (old = vhfi_recent_entry(record, kind, age)); age++)
 		if (!memcmp(&old->key, &entry->key, sizeof(entry->key)))
 			return old;
-	}
 	return NULL;
 }
 
@@ -298,20 +305,16 @@ void vhfi_record_accepted(struct vhfi_dev *dev, const struct vhfi_process *proce
 			  const char *call)
 {
 	struct vhfi_record *record = dev->record;
-	u64 added, age;
+	struct vhfi_record_entry *old;
+	unsigned int age;
 
 	if (!READ_ONCE(record->added[VHFI_RECORD_REFUSAL]))
 		return;
 	spin_lock_irq(&record->lock);
-	added = record->added[VHFI_RECORD_REFUSAL];
-	for (age = 1; age <= min_t(u64, added, VHFI_RECORD_LOOKBACK); age++) {
-		struct vhfi_record_entry *old =
-			&record->entries[VHFI_RECORD_REFUSAL][(added - age) % VHFI_RECORD_ENTRIES];
-
+	for (age = 0; (old = vhfi_recent_entry(record, VHFI_RECORD_REFUSAL, age)); age++)
 		if (old->caller == process->pid && vhfi_may_be_probe(old) &&
 		    !strcmp(old->refusal.call, call))
 			old->probe = true;
-	}
 	spin_unlock_irq(&record->lock);
 }
 
