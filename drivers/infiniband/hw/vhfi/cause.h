@@ -88,4 +88,9 @@ static inline bool vhfi_is_rkey_cause(enum vhfi_cause cause)
 	}
 }
 
+static inline bool vhfi_is_lkey_cause(enum vhfi_cause cause)
+{
+	return cause == VHFI_CAUSE_lkey || cause == VHFI_CAUSE_bind_mr;
+}
+
 #endif /* VHFI_CAUSE_H */

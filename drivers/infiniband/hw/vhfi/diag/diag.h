@@ -32,12 +32,8 @@ static inline void vhfi_qp_drop(struct rvt_qp *qp, const struct vhfi_packet *pac
 }
 
 /* record.c */
-extern const char * const vhfi_qp_type_names[];
-extern const char * const vhfi_qp_state_names[];
-
 struct vhfi_record *vhfi_record_alloc(void);
 void vhfi_record_free(struct vhfi_record *record);
-int vhfi_record_show(struct seq_file *seq, struct vhfi_record *record);
 
 /* The caller holds the QP's locks, or has interrupts off if there is no QP. */
 void vhfi_record_packet(struct vhfi_dev *dev, struct rvt_qp *qp,
@@ -55,6 +51,12 @@ void vhfi_record_refusal(struct vhfi_dev *dev, const struct vhfi_process *proces
 void vhfi_record_accepted(struct vhfi_dev *dev, const struct vhfi_process *process,
 			  const char *call);
 void vhfi_record_clear(struct vhfi_record *record);
+
+/* record_show.c */
+extern const char * const vhfi_qp_type_names[];
+extern const char * const vhfi_qp_state_names[];
+
+int vhfi_record_show(struct seq_file *seq, struct vhfi_record *record);
 
 /* refusal.c */
 struct vhfi_call {
