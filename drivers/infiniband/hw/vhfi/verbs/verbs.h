@@ -26,7 +26,6 @@ static inline struct vhfi_context *vhfi_context(struct ib_ucontext *context)
 /* process.c */
 void vhfi_processes_init(struct vhfi_processes *all);
 void vhfi_processes_free(struct vhfi_processes *all);
-void vhfi_processes_debugfs_add(struct vhfi_dev *dev);
 int vhfi_alloc_ucontext(struct ib_ucontext *context, struct ib_udata *udata);
 void vhfi_dealloc_ucontext(struct ib_ucontext *context);
 struct vhfi_call vhfi_call(struct ib_device *ibdev, struct ib_udata *udata, const char *name);
@@ -34,6 +33,9 @@ int vhfi_created(struct vhfi_call call, int err, const struct vhfi_reason *why);
 void vhfi_own(struct vhfi_dev *dev, struct list_head *link, struct list_head *list);
 void vhfi_disown(struct ib_device *ibdev, struct ib_udata *udata, enum vhfi_object_kind kind,
 		 struct list_head *link);
+
+/* process_show.c */
+void vhfi_processes_debugfs_add(struct vhfi_dev *dev);
 
 /* arguments.c */
 int vhfi_check_address(const struct rdma_ah_attr *attr, struct vhfi_reason *why);
