@@ -98,6 +98,13 @@ static inline int vhfi_find_request(struct rvt_qp *qp, u32 psn, enum ib_wr_opcod
 	return -1;
 }
 
+/* A selective repeat is a retry to the user, though it uses up none of the QP's retry count. */
+static inline void vhfi_note_selective_retry(struct rvt_qp *qp, struct rvt_swqe *wqe, u32 psn)
+{
+	vhfi_count(vhfi_qp_dev(qp), retries);
+	vhfi_record_retry(qp, wqe, psn, VHFI_RESTART_SELECTIVE);
+}
+
 static inline void vhfi_target_skip(struct rvt_qp *qp, struct vhfi_tid_target *target, u32 bytes)
 {
 	target->flow_psn = vhfi_psn_add(target->flow_psn, rvt_div_mtu(qp, bytes));

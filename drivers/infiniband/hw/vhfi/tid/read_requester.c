@@ -127,8 +127,7 @@ static void vhfi_request_missing(struct rvt_qp *qp, const struct vhfi_segment *s
 	tx->work.flags |= VHFI_DESC_LAST_ACK_REQ;
 	tx->ack_requested = true;
 	vhfi_tx_post(qp, tx);
-	vhfi_count(vhfi_qp_dev(qp), retries);
-	vhfi_record_retry(qp, wqe, vhfi_psn_add(segment->psn, skipped), VHFI_RESTART_SELECTIVE);
+	vhfi_note_selective_retry(qp, wqe, vhfi_psn_add(segment->psn, skipped));
 }
 
 /* Returns false for a stale report; else @psn is the last PSN that is in memory. */

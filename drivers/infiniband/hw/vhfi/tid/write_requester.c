@@ -136,9 +136,7 @@ static void vhfi_repeat_data(struct rvt_qp *qp, struct vhfi_grant *grant)
 	if (vhfi_is_still_to_send(qp, vhfi_psn_add(grant->psn, grant->target.repeat - 1)))
 		return;
 	tx = vhfi_tx_get(qp, false);
-	vhfi_count(vhfi_qp_dev(qp), retries);
-	vhfi_record_retry(qp, rvt_get_swqe_ptr(qp, grant->index), grant->psn,
-			  VHFI_RESTART_SELECTIVE);
+	vhfi_note_selective_retry(qp, rvt_get_swqe_ptr(qp, grant->index), grant->psn);
 	/* The responder asks again for whatever is not sent now. */
 	if (tx)
 		vhfi_post_granted(qp, tx, grant);
