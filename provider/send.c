@@ -36,11 +36,17 @@ static int vhfi_report_overrun(struct vhfi_qp *qp, bool signaled)
 	return execute_ioctl(qp->verbs.qp.context, cmd);
 }
 
+/* The program may pass any number, so the range is checked before the shift. */
+static bool vhfi_has_opcode(uint32_t opcodes, unsigned int opcode)
+{
+	return opcode <= IBV_WR_SEND_WITH_INV && (opcodes & 1 << opcode);
+}
+
 static void vhfi_explain_opcode(struct vhfi_sq *sq, uint32_t opcodes, unsigned int opcode)
 {
 	if (!opcodes)
 		vhfi_because(&sq->why, post_state, "qp_state", 0, 0);
-	else if (opcode > IBV_WR_SEND_WITH_INV || !(sq->opcodes & 1 << opcode))
+	else if (!vhfi_has_opcode(sq->opcodes, opcode))
 		vhfi_because(&sq->why, post_opcode, "opcode", opcode, 0);
 	else
 		vhfi_because(&sq->why, no_rd_atomic, "opcode", opcode, 0);
@@ -54,7 +60,7 @@ struct vhfi_wqe *vhfi_sq_begin(struct vhfi_sq *sq, uint64_t wr_id, enum ibv_wr_o
 	uint32_t opcodes = atomic_load_explicit(&ring->opcodes, memory_order_relaxed);
 	struct vhfi_wqe *wqe = vhfi_wqe_at(ring, sq->wqe_size, sq->next);
 
-	if (opcode > IBV_WR_SEND_WITH_INV || !(opcodes & 1 << opcode)) {
+	if (!vhfi_has_opcode(opcodes, opcode)) {
 		vhfi_explain_opcode(sq, opcodes, opcode);
 		return NULL;
 	}
