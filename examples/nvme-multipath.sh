@@ -34,11 +34,25 @@ await '(($(writes) > before + 100))'
 END
 }
 
+clean_up() {
+	on node2 <<'END'
+pkill -x fio || true
+nvme disconnect --nqn $nqn
+END
+	on node1 <<'END'
+cd /sys/kernel/config/nvmet
+rm -f ports/{1,2}/subsystems/$nqn
+rmdir ports/{1,2} subsystems/$nqn/namespaces/1 subsystems/$nqn
+modprobe -r brd
+END
+}
+
 if ! on node2 <<<'[[ -d /sys/class/net/ib1 && -x /usr/bin/fio ]]'; then
 	echo "this needs a lab from 'vhfi up --adapters 2 --sm --package fio'" >&2
 	exit 1
 fi
 
+trap clean_up EXIT
 on node1 <<'END'
 modprobe nvmet_rdma
 modprobe brd rd_nr=1 rd_size=8192
@@ -71,6 +85,7 @@ done
 echo round-robin >/sys/class/nvme-subsystem/nvme-subsys0/iopolicy
 timeout 60 sh -c 'until [ -b /dev/nvme0n1 ]; do sleep 0.1; done'
 
+rm -f /run/fio.status
 setsid sh -c 'fio --name=verified --filename=/dev/nvme0n1 --direct=1 --ioengine=libaio \
 	--iodepth=8 --rw=randwrite --bs=32k --verify=crc32c --verify_backlog=32 --verify_fatal=1 \
 	--time_based --runtime=1h; echo $? >/run/fio.status' </dev/null >/run/fio.log 2>&1 &
@@ -89,6 +104,5 @@ on node2 <<'END'
 pkill -INT -ox fio
 until [[ -s /run/fio.status ]]; do sleep 0.1; done
 cat /run/fio.log
-nvme disconnect --nqn $nqn
 grep -q 'err= 0' /run/fio.log
 END

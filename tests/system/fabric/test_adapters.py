@@ -104,3 +104,10 @@ def test_nvme_multipath_outlives_each_cable(rails):
         "node2", "node2/1", "node1", "node1/1"]
     # fio's reads are its verification.
     assert "err= 0" in output and re.search(r"READ: .* io=[\d.]+[MG]iB", output)
+
+
+def test_node_and_switch_restart_with_all_adapters(module_lab):
+    for name in "switch", "node2":
+        module_lab.vhfi("restart", name, timeout=None)
+    module_lab.node2.run("ping", "-c", 1, "-w", 60, "node1-ib1")
+    module_lab.vhfi("perftest", "--", *SECOND, "-n", 5)

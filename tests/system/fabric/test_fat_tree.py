@@ -138,6 +138,16 @@ def test_dump_boots_the_same_fabric(tree, spare_lab, tmp_path):
     spare_lab.vhfi("perftest", "--", "ib_read_bw", "-F", "-n", 100)
 
 
+def test_dump_of_a_pair_on_a_cable(lab, spare_lab, tmp_path):
+    """With one guest, the cable's far end answers management packets."""
+    text, records = discover(lab.node1)
+    (tmp_path / "dump").write_text(text)
+    for nodes in 2, 1:
+        spare_lab.vhfi("up", "--topology", tmp_path / "dump", "--nodes", nodes, timeout=None)
+        assert discover(spare_lab.node1)[1] == records
+        spare_lab.vhfi("down")
+
+
 @pytest.mark.release
 def test_648_adapters(spare_lab, tmp_path):
     (tmp_path / "net").write_text(fat_tree(36, 18))

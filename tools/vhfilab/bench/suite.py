@@ -5,6 +5,7 @@ from contextlib import closing
 from typing import Callable, Generator
 
 from ..errors import LabError
+from ..lab.settings import IN_BUNDLE
 from ..output import say
 from . import fabric, footprint, nfs
 from .figures import Figure, Row
@@ -43,7 +44,8 @@ _ALONE: dict[str, Callable[[Plan], Row]] = {
 }
 
 NAMES = [*_IN_ONE_LAB, *_ALONE]
-ORDINARY_NAMES = [name for name in NAMES if name != "growth"]
+# A bundle would need the network for vfio-user.
+ORDINARY_NAMES = [name for name in NAMES if name not in ["growth", *["vfio-user"] * IN_BUNDLE]]
 SHORT_NAMES = NAMES[:NAMES.index("sizes") + 1]
 
 
