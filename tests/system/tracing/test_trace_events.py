@@ -145,7 +145,8 @@ def test_each_event_prints_its_documented_fields(traced):
 
 def test_trace_cmd_prints_what_trace_pipe_does(traced):
     assert not re.search("FAILED|CANT FIND|vhfi", traced.report.stderr)
-    assert EVENT_LINE.findall(traced.report.stdout) == traced.pipe
+    # An event goes into one buffer and then the other, and an interrupt's events can come between.
+    assert sorted(EVENT_LINE.findall(traced.report.stdout)) == sorted(traced.pipe)
 
 
 def test_a_field_name_has_one_meaning_and_one_type(traced):
