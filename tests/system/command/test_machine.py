@@ -11,6 +11,7 @@ import shlex
 import socket
 import stat
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -171,3 +172,16 @@ def test_value_that_the_driver_refuses_is_named(spare_lab):
     assert re.search("failed to boot: .*perhaps.*tid_rdma", result.stderr.splitlines()[-1])
     # A failed boot ends in a panic, which spare_lab would take for a kernel bug.
     (spare_lab.directory / "node1.console.log").unlink()
+
+
+def test_guests_know_the_rate_of_their_clock(lab):
+    """Two guests that had measured it would disagree. The host's clock then bounds a guest's."""
+    assert len({node.sh("grep -m 1 MHz /proc/cpuinfo").stdout for node in lab.nodes}) == 1
+
+    def reading():
+        before = time.monotonic()
+        return before, float(lab.node1.sh("cat /proc/uptime").stdout.split()[0]), time.monotonic()
+
+    first = reading()
+    last = wait_until(lambda: (now := reading())[1] > first[1] + 2 and now, "the guest's clock")
+    assert 0.98 * (last[0] - first[2]) < last[1] - first[1] < 1.02 * (last[2] - first[0])

@@ -4,6 +4,7 @@
 import fcntl
 import json
 import os
+import re
 from pathlib import Path
 
 from ..control import ethernet
@@ -137,6 +138,16 @@ def _processor() -> list[str]:
     return ["-accel", "tcg,thread=multi", "-cpu", "Westmere"]
 
 
+def _clock_arguments() -> list[str]:
+    """An emulated CPU reads the host's TSC, so tell the guest its rate, which is half the BogoMIPS.
+
+    If the host interrupts the guest's own calibration, its clock can run many times too fast.
+    libpsm2, which MPI loads, then dies of SIGILL.
+    """
+    given = re.search(r"^bogomips\s*: ([0-9.]+)", Path("/proc/cpuinfo").read_text(), re.M)
+    return [f"tsc_early_khz={float(given[1]) * 500:.0f}"] if given and not kvm_works() else []
+
+
 def _memory(settings: Settings) -> list[str]:
     size = f"{settings.memory_mib}M"
     shared = ["-object", f"memory-backend-memfd,id=ram,size={size},share=on",
@@ -145,7 +156,7 @@ def _memory(settings: Settings) -> list[str]:
 
 
 def _kernel(node: Node, settings: Settings, products: Products) -> list[str]:
-    arguments = [*_KERNEL_ARGUMENTS, f"vhfi_node={node.number}"]
+    arguments = [*_KERNEL_ARGUMENTS, *_clock_arguments(), f"vhfi_node={node.number}"]
     # QEMU 10 can abort if one emulated CPU moves a BAR while another accesses any device. So
     # tools/guest/boot.sh starts the other CPUs, once the kernel has sized the BARs.
     if settings.cpus > 1:
