@@ -28,7 +28,8 @@ run_brief() {
 }
 
 run_all() {
-	run_tests provider/test_{completions,send_ring,windows}.py
+	run_tests provider/test_{completions,send_ring,windows}.py \
+		provider/test_busy_poll.py::test_page_outlives_the_adapter_in_children_too
 	# This kernel is too slow to fill the queues for flows; test_tid_resources.py holds them full.
 	run_tests robustness/test_teardown.py::test_ending_in_mid_transfer \
 		robustness/test_teardown.py::test_response_that_cannot_be_sent_does_not_keep_its_mr \

@@ -8,21 +8,43 @@ import pytest
 from harness.host import COUNTERS
 from harness.lab import KERNEL_TROUBLE, TIMEOUT, wait_until
 from harness.load import SEED, Transfer
-from harness.outage import FUNCTION
+from harness.outage import DRIVER, FUNCTION, pci_address
 from harness.work import read, write
 
 pytestmark = pytest.mark.provider
 
-BUSY_POLL_OFFSET = 1 << 44
 READS = "memory_region_ops_read"
+# Children from before and after the removal read the page. It must never become writable.
+FORKS = """
+import ctypes, mmap, os, sys
+from pyverbs.device import Context
+
+context = Context(name="vhfi_0")
+pages = [int(line.partition("-")[0], 16) for line in open("/proc/self/maps") if "busy-poll" in line]
+
+def reader():
+    wait, go = os.pipe()
+    if not (pid := os.fork()):
+        os._exit(os.read(wait, 1) and sum(ctypes.c_uint32.from_address(at).value for at in pages))
+    return pid, go
+
+for at in pages:
+    assert ctypes.c_uint32.from_address(at).value == 0
+    assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(at), 1, mmap.PROT_WRITE)
+early = reader()
+with open(sys.argv[1] + "/unbind", "w") as unbind:
+    unbind.write(sys.argv[2])
+for pid, go in early, reader():
+    os.write(go, b"x")
+    assert os.waitpid(pid, 0)[1] == 0
+os._exit(0)
+"""
 
 
 def test_polling_program_reads_the_bar_unless_its_cpu_is_real(lab, rig):
     host = rig.node1
     emulated = not host.node.monitor("query-kvm")["enabled"]
-    offsets = [int(line.split()[2], 16) for line in host.get(f"/proc/{host.pid}/maps").splitlines()
-               if "/uverbs" in line]
-    assert (BUSY_POLL_OFFSET in offsets) == emulated
+    assert ("[vhfi-busy-poll]" in host.get(f"/proc/{host.pid}/maps")) == emulated
 
     transfers = [Transfer(rig, request, Random(SEED)) for request in (read, write)]
     with open(lab.directory / "node1.qemu.log") as log:
@@ -34,6 +56,17 @@ def test_polling_program_reads_the_bar_unless_its_cpu_is_real(lab, rig):
             host.node.monitor("trace-event-set-state", name=READS, enable=False)
     for transfer in transfers:
         transfer.assert_delivers()
+
+
+@pytest.mark.slow
+def test_page_outlives_the_adapter_in_children_too(lab, session_rig):
+    session_rig.stop()
+    node, address = lab.node1, pci_address(lab.node1)
+    try:
+        node.run("python3", "-c", FORKS, DRIVER, address)
+    finally:
+        node.sh(f"[ -e {DRIVER}/{address} ] || echo {address} >{DRIVER}/bind")
+    wait_until(lambda: lab.vhfi("status").stdout.count("port ACTIVE") == 2, "the ports")
 
 
 @pytest.mark.slow

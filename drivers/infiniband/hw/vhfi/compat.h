@@ -8,6 +8,7 @@
 #ifndef VHFI_COMPAT_H
 #define VHFI_COMPAT_H
 
+#include <linux/mm.h>
 #include <linux/timer.h>
 #include <linux/version.h>
 #include <linux/workqueue.h>
@@ -19,6 +20,10 @@
 
 #if VHFI_LINUX_BEFORE(6, 2)
 #define timer_delete_sync del_timer_sync
+#endif
+
+#if VHFI_LINUX_BEFORE(6, 3)
+#define vm_flags_mod(vma, set, clear) ((vma)->vm_flags = ((vma)->vm_flags | (set)) & ~(clear))
 #endif
 
 /* The tag of the structure that the create_cq operation is passed last, and its udata. */

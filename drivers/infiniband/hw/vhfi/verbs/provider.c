@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What only vhfi's own provider uses: a QP's user ring, busy polling and three methods. */
+/* What only vhfi's own provider uses: a QP's user ring, and three methods. */
 #include <linux/vmalloc.h>
 
 #include "diag/diag.h"
@@ -76,17 +76,6 @@ int vhfi_mmap_user_ring(struct ib_ucontext *context, struct vm_area_struct *vma)
 	err = remap_vmalloc_range(vma, vhfi_ring_of(entry)->sq, 0);
 	rdma_user_mmap_entry_put(entry);
 	return err;
-}
-
-int vhfi_mmap_busy_poll(struct ib_ucontext *context, struct vm_area_struct *vma)
-{
-	struct pci_dev *pdev = vhfi_from_ibdev(context->device)->hw.pdev;
-
-	if (!pci_resource_len(pdev, VHFI_BUSY_POLL_BAR))
-		return -EOPNOTSUPP;
-	return rdma_user_mmap_io(context, vma,
-				 PHYS_PFN(pci_resource_start(pdev, VHFI_BUSY_POLL_BAR)), PAGE_SIZE,
-				 pgprot_noncached(vma->vm_page_prot), NULL);
 }
 
 static int UVERBS_HANDLER(VHFI_METHOD_QP_DOORBELL)(struct uverbs_attr_bundle *attrs)

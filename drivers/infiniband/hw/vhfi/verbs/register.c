@@ -263,4 +263,5 @@ int vhfi_verbs_register(struct vhfi_dev *dev)
 void vhfi_verbs_unregister(struct vhfi_dev *dev)
 {
 	rvt_unregister_device(&dev->rdi);
+	vhfi_revoke_busy_poll(dev);
 }

@@ -64,6 +64,7 @@ extern const struct uapi_definition vhfi_uapi_defs[];
 int vhfi_create_user_ring(struct rvt_qp *qp, struct ib_udata *udata);
 void vhfi_destroy_user_ring(struct rvt_qp *qp);
 int vhfi_mmap_busy_poll(struct ib_ucontext *context, struct vm_area_struct *vma);
+void vhfi_revoke_busy_poll(struct vhfi_dev *dev);
 int vhfi_mmap_user_ring(struct ib_ucontext *context, struct vm_area_struct *vma);
 void vhfi_free_user_ring(struct rdma_user_mmap_entry *entry);
 
