@@ -30,7 +30,7 @@ class Rig:
     def __init__(self, lab):
         # Processes that are started through `lab` itself end with each test.
         self._lab = Lab(lab.directory)
-        self.capture = Capture(state.Lab(lab.directory).settings().capture)
+        self.capture = Capture(state.Lab(lab.directory).settings().capture or Path(os.devnull))
         self.hosts = []
 
     def start(self):
