@@ -175,8 +175,11 @@ def test_value_that_the_driver_refuses_is_named(spare_lab):
 
 
 def test_guests_know_the_rate_of_their_clock(lab):
-    """Two guests that had measured it would disagree. The host's clock then bounds a guest's."""
-    assert len({node.sh("grep -m 1 MHz /proc/cpuinfo").stdout for node in lab.nodes}) == 1
+    """Two guests that had measured it would disagree. The host's clock then bounds a guest's.
+
+    BogoMIPS follow from the TSC's rate. "cpu MHz" is another figure, which a guest still measures.
+    """
+    assert len({node.sh("grep -m 1 bogomips /proc/cpuinfo").stdout for node in lab.nodes}) == 1
 
     def reading():
         before = time.monotonic()
