@@ -257,7 +257,11 @@ int vhfi_verbs_register(struct vhfi_dev *dev)
 	rdi->driver_f.notify_create_mad_agent = vhfi_drop_mad_agent;
 	vhfi_qp_set_hooks(&rdi->driver_f);
 
-	return rvt_register_device(rdi);
+	err = rvt_register_device(rdi);
+	/* A registration can fail after programs have opened the device. */
+	if (err)
+		vhfi_revoke_busy_poll(dev);
+	return err;
 }
 
 void vhfi_verbs_unregister(struct vhfi_dev *dev)
