@@ -14,8 +14,6 @@
 #include "link/warning.h"
 
 #define RETRY_US            (50 * G_TIME_SPAN_MILLISECOND)
-/* A thread too busy to sleep looks at the socket this often. */
-#define BUSY_CHECK_US       (10 * G_TIME_SPAN_MILLISECOND)
 /* A listener waits this long for a new peer to send its greeting. */
 #define GREETING_US         (5 * G_TIME_SPAN_SECOND)
 
@@ -268,8 +266,8 @@ void vhfi_cable_service(VhfiCable *cable, int64_t now)
         service_up(cable);
         break;
     }
-    cable->service_at = now + (cable->state == CABLE_SEARCHING ? RETRY_US
-                                                               : BUSY_CHECK_US);
+    cable->service_at = now + (cable->state == CABLE_SEARCHING ?
+                               RETRY_US : VHFI_BUSY_CHECK_US);
 }
 
 void vhfi_cable_publish(VhfiCable *cable)

@@ -5,8 +5,6 @@
 #include "link/control.h"
 #include "link/socket.h"
 
-/* A thread too busy to sleep looks at the socket this often. */
-#define BUSY_CHECK_US   (10 * G_TIME_SPAN_MILLISECOND)
 /* A client that says nothing holds the others up for this long. */
 #define PATIENCE_US     (5 * G_TIME_SPAN_SECOND)
 
@@ -76,7 +74,7 @@ bool vhfi_control_service(VhfiControl *control, int64_t now)
     if (now < control->service_at) {
         return false;
     }
-    control->service_at = now + BUSY_CHECK_US;
+    control->service_at = now + VHFI_BUSY_CHECK_US;
     if (control->client < 0) {
         control->client = accept4(control->listener, NULL, NULL,
                                   VHFI_SOCKET_FLAGS);

@@ -62,6 +62,12 @@ static inline bool vhfi_lid_is_multicast(uint16_t lid)
     return lid >= VHFI_LID_MULTICAST_BASE && lid != VHFI_LID_PERMISSIVE;
 }
 
+static inline bool vhfi_lrh_is_vl15(const struct vhfi_lrh *lrh)
+{
+    return VHFI_FIELD_GET(VHFI_LRH_VL, be16toh(lrh->flags)) ==
+           VHFI_VL_MANAGEMENT;
+}
+
 /* Where the BTH begins, or 0 if the LRH says that there is none. */
 unsigned vhfi_header_bth_offset(const VhfiHeader *header);
 

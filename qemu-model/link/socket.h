@@ -9,6 +9,8 @@
 #include <sys/un.h>
 
 #define VHFI_SOCKET_FLAGS (SOCK_NONBLOCK | SOCK_CLOEXEC)
+/* A thread too busy to sleep looks at its sockets this often. */
+#define VHFI_BUSY_CHECK_US (10 * G_TIME_SPAN_MILLISECOND)
 
 bool vhfi_socket_address(struct sockaddr_un *address, const char *path,
                          GError **error);

@@ -15,7 +15,7 @@ static bool is_mad(const VhfiMadPacket *packet)
     unsigned flags = be16toh(packet->lrh.flags);
     unsigned qpn = be32toh(packet->bth.qp) & VHFI_BTH_QPN;
     unsigned class = vhfi_mad_get(packet->mad, MAD_CLASS);
-    bool on_vl15 = VHFI_FIELD_GET(VHFI_LRH_VL, flags) == VHFI_VL_MANAGEMENT;
+    bool on_vl15 = vhfi_lrh_is_vl15(&packet->lrh);
 
     if ((flags & VHFI_LRH_NEXT) != VHFI_LRH_NEXT_BTH ||
         packet->bth.opcode != VHFI_OP_UD_SEND_ONLY ||

@@ -9,9 +9,7 @@ void vhfi_egress_record(const VhfiEgress *egress, const char *event,
     VhfiPacket packet;
 
     vhfi_packet_init(&packet, transit->bytes, transit->length);
-    if (!transit->multicast &&
-        VHFI_FIELD_GET(VHFI_LRH_VL, be16toh(packet.header.lrh.flags)) !=
-        VHFI_VL_MANAGEMENT) {
+    if (!transit->multicast && !vhfi_lrh_is_vl15(&packet.header.lrh)) {
         vhfi_record_drop_at(egress->record, egress->id, event, direction,
                             &packet);
     }

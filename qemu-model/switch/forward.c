@@ -165,12 +165,6 @@ static Arrival open_frame(const struct vhfi_link_frame *frame)
     return arrival;
 }
 
-static bool is_vl15(const Arrival *arrival)
-{
-    return VHFI_FIELD_GET(VHFI_LRH_VL, be16toh(arrival->lrh.flags)) ==
-           VHFI_VL_MANAGEMENT;
-}
-
 static bool admit(VhfiCrossbar *crossbar, unsigned from, const Arrival *arrival)
 {
     const VhfiTransit *packet = &arrival->packet;
@@ -181,7 +175,8 @@ static bool admit(VhfiCrossbar *crossbar, unsigned from, const Arrival *arrival)
         count(crossbar, from, COUNT_RX_ERRORS, 1);
         return false;
     }
-    if (crossbar->state.ports[from].state < STATE_ARMED && !is_vl15(arrival)) {
+    if (crossbar->state.ports[from].state < STATE_ARMED &&
+        !vhfi_lrh_is_vl15(&arrival->lrh)) {
         drop_arrival(crossbar, from, COUNT_RX_ERRORS, "drop_port_state",
                      packet);
         return false;
@@ -213,7 +208,8 @@ static VhfiPortSet receive(VhfiCrossbar *crossbar, unsigned from,
             drop_arrival(crossbar, from, COUNT_RELAY_ERRORS, "drop_no_route",
                          &arrival->packet);
         }
-    } else if (is_vl15(arrival) || first == VHFI_MANAGEMENT_PORT) {
+    } else if (vhfi_lrh_is_vl15(&arrival->lrh) ||
+               first == VHFI_MANAGEMENT_PORT) {
         take_mad(crossbar, from, first, arrival);
         return none;
     }
@@ -230,7 +226,7 @@ static bool take_vl15_from_behind(VhfiCrossbar *crossbar, unsigned from)
         Arrival arrival = open_frame(frame);
 
         input->searched++;
-        if (is_vl15(&arrival)) {
+        if (vhfi_lrh_is_vl15(&arrival.lrh)) {
             receive(crossbar, from, &arrival);
             moved = true;
         }
@@ -249,7 +245,7 @@ static bool open_head(VhfiCrossbar *crossbar, unsigned from)
         return false;
     }
     arrival = open_frame(frame);
-    if (!input->searched || !is_vl15(&arrival)) {
+    if (!input->searched || !vhfi_lrh_is_vl15(&arrival.lrh)) {
         input->head = arrival.packet;
         input->pending = receive(crossbar, from, &arrival);
     }

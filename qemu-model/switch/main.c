@@ -1,14 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* vhfi-switch: the command line and the two threads. */
-#include <locale.h>
-#include <stdlib.h>
 #include "link/error.h"
+#include "program/program.h"
 #include "program/stop_signal.h"
 #include "switch/ethernet.h"
 #include "switch/switch.h"
 #include "switch/wiring.h"
-
-#define EXIT_USAGE 2
 
 static int num_ports = VHFI_SWITCH_PORTS;
 static char *wiring_path;
@@ -94,17 +91,9 @@ static bool serve(const char *directory, GError **error)
     return ok;
 }
 
-static bool parse(int *argc, char ***argv, GError **error)
+static bool check(const char *directory, GError **error)
 {
-    g_autoptr(GOptionContext) context = g_option_context_new("DIRECTORY");
-
-    g_option_context_set_summary(context, "An InfiniBand switch for vhfi "
-        "devices.  Port N listens on DIRECTORY/portN.sock.");
-    g_option_context_add_main_entries(context, options, NULL);
-    if (!g_option_context_parse(context, argc, argv, error)) {
-        return false;
-    }
-    if (*argc != 2 || !*(*argv)[1]) {
+    if (!directory || !*directory) {
         vhfi_set_error(error, "give one directory for the ports' sockets");
         return false;
     }
@@ -123,17 +112,13 @@ static bool parse(int *argc, char ***argv, GError **error)
 
 int main(int argc, char **argv)
 {
-    g_autoptr(GError) error = NULL;
-    int status = EXIT_SUCCESS;
-
-    setlocale(LC_CTYPE, "");
-    if (!parse(&argc, &argv, &error)) {
-        status = EXIT_USAGE;
-    } else if (!vhfi_stop_signal_catch(&error) || !serve(argv[1], &error)) {
-        status = EXIT_FAILURE;
-    }
-    if (error) {
-        g_printerr("vhfi-switch: %s\n", error->message);
-    }
-    return status;
+    return vhfi_program_main(&(VhfiProgram) {
+        .name = "vhfi-switch",
+        .summary = "An InfiniBand switch for vhfi devices.  "
+                   "Port N listens on DIRECTORY/portN.sock.",
+        .operand = "DIRECTORY",
+        .options = options,
+        .check = check,
+        .serve = serve,
+    }, argc, argv);
 }

@@ -1,16 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* vhfi-vfio-user: the command line and the work loop. */
-#include <locale.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <vhfi/link.h>
 #include "link/error.h"
+#include "link/fault.h"
+#include "link/output.h"
+#include "program/program.h"
 #include "program/stop_signal.h"
 #include "vfio-user/function.h"
 #include "vfio-user/requests.h"
-
-#define EXIT_USAGE 2
 
 static VhfiPortConfig config;
 static int lid = 1;
@@ -21,8 +20,9 @@ static gboolean capture_rx;
 static int snaplen;
 static gint64 link_rate;
 static char *control_path;
+static gboolean dry_run;
 
-/* All but the last are the built-in device's properties. */
+/* All but the last two are the built-in device's properties. */
 static const GOptionEntry options[] = {
     { "lid", 0, 0, G_OPTION_ARG_INT, &lid,
       "The port's LID after a reset (default 1)", "N" },
@@ -44,6 +44,8 @@ static const GOptionEntry options[] = {
       "Send at most N bits a second", "N" },
     { "control", 0, 0, G_OPTION_ARG_FILENAME, &control_path,
       "Offer the other properties on SOCKET", "SOCKET" },
+    { "dry-run", 0, 0, G_OPTION_ARG_NONE, &dry_run,
+      "Only check the options and the fault rules", NULL },
     { 0 }
 };
 
@@ -71,12 +73,26 @@ static void run(VhfiFunction *function, VhfiControl *control)
     }
 }
 
+static bool check_rules(GError **error)
+{
+    g_autofree VhfiFaults *faults = g_new0(VhfiFaults, 1);
+    bool ok = !config.faults || !*config.faults ||
+              vhfi_faults_add(faults, config.faults, error);
+
+    vhfi_faults_clear(faults);
+    return ok;
+}
+
 static bool serve(const char *path, GError **error)
 {
-    VhfiPort *port = vhfi_port_new(&config, error);
     VhfiFunction *function = NULL;
     VhfiControl *control = NULL;
+    VhfiPort *port;
 
+    if (dry_run) {
+        return vhfi_link_rate_check(link_rate, error) && check_rules(error);
+    }
+    port = vhfi_port_new(&config, error);
     /* Whoever connects gets the adapter, so the socket is its owner's alone. */
     umask(S_IRWXG | S_IRWXO);
     if (port) {
@@ -112,19 +128,11 @@ static const char *find_bad_value(void)
     return listens && !config.cable ? "--listen needs a cable" : NULL;
 }
 
-static bool parse(int *argc, char ***argv, GError **error)
+static bool check(const char *path, GError **error)
 {
-    g_autoptr(GOptionContext) context = g_option_context_new("SOCKET");
-    const char *problem;
+    const char *problem = path ? find_bad_value()
+                               : "give one socket for QEMU to connect to";
 
-    g_option_context_set_summary(context, "Serves a vhfi adapter to the "
-        "vfio-user client, such as QEMU, that connects to SOCKET.");
-    g_option_context_add_main_entries(context, options, NULL);
-    if (!g_option_context_parse(context, argc, argv, error)) {
-        return false;
-    }
-    problem = *argc != 2 ? "give one socket for QEMU to connect to"
-                         : find_bad_value();
     if (problem) {
         vhfi_set_error(error, "%s", problem);
         return false;
@@ -138,18 +146,14 @@ static bool parse(int *argc, char ***argv, GError **error)
 
 int main(int argc, char **argv)
 {
-    g_autoptr(GError) error = NULL;
-    int status = EXIT_SUCCESS;
-
-    setlocale(LC_CTYPE, "");
     signal(SIGPIPE, SIG_IGN);
-    if (!parse(&argc, &argv, &error)) {
-        status = EXIT_USAGE;
-    } else if (!vhfi_stop_signal_catch(&error) || !serve(argv[1], &error)) {
-        status = EXIT_FAILURE;
-    }
-    if (error) {
-        g_printerr("vhfi-vfio-user: %s\n", error->message);
-    }
-    return status;
+    return vhfi_program_main(&(VhfiProgram) {
+        .name = "vhfi-vfio-user",
+        .summary = "Serves a vhfi adapter to the vfio-user client, "
+                   "such as QEMU, that connects to SOCKET.",
+        .operand = "SOCKET",
+        .options = options,
+        .check = check,
+        .serve = serve,
+    }, argc, argv);
 }

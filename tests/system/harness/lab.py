@@ -61,6 +61,15 @@ def assert_one_line(result, *words):
         assert word in result.stderr
 
 
+def assert_program_refuses(program, args, directory, status, cause):
+    """It says why in one line, and leaves nothing in the empty directory where it ran."""
+    result = subprocess.run([program, *args], cwd=directory, capture_output=True, text=True,
+                            timeout=TIMEOUT)
+    assert result.returncode == status
+    assert re.fullmatch(f"{program.name}: .*{cause}.*\n", result.stderr)
+    assert not list(directory.iterdir())
+
+
 def _checked(result, check):
     assert not check or result.returncode == 0, (
         f"{result.args} exited with {result.returncode}\n{result.stdout}\n{result.stderr}")

@@ -4,12 +4,12 @@
 import os
 import re
 import signal
-import subprocess
 
 import pytest
 
 from harness import conformance
-from harness.lab import DISTRO, KERNEL, TIMEOUT, Lab, assert_one_line, wait_until
+from harness.lab import (DISTRO, KERNEL, TIMEOUT, Lab, assert_one_line, assert_program_refuses,
+                         wait_until)
 from harness.load import assert_traffic_works
 from harness.rig import SHORT_TIMEOUT, SNAPLEN, Rig
 from harness.verbs import MIB
@@ -116,13 +116,11 @@ def test_death_of_the_server_is_a_surprise_removal(served, served_rig):
     ([], 2, "one socket"), (["--lid=49152", "s"], 2, "unicast LID"), (["--guid=x", "s"], 2, "guid"),
     (["--listen", "s"], 2, "needs a cable"), (["--link-rate=5", "s"], 1, "at least"),
     (["--fault=lose", "s"], 1, "'lose'"), (["missing/s"], 1, "missing/s: No such file"),
+    (["--dry-run", "--fault=lose", "s"], 1, "'lose'"),
     (["--cable=c", "--listen", "--control=missing/c", "s"], 1, "missing/c")])
 def test_bad_command_line_gets_one_line_and_leaves_nothing(tmp_path, args, status, cause):
-    result = subprocess.run([products.product("vfio-user") / "vhfi-vfio-user", *args], cwd=tmp_path,
-                            capture_output=True, text=True, timeout=TIMEOUT)
-    assert result.returncode == status
-    assert re.fullmatch(f"vhfi-vfio-user: .*{cause}.*\n", result.stderr)
-    assert not list(tmp_path.iterdir())
+    program = products.product("vfio-user") / "vhfi-vfio-user"
+    assert_program_refuses(program, args, tmp_path, status, cause)
 
 
 def test_bad_rule_boots_nothing(spare_lab):

@@ -11,7 +11,7 @@ import pytest
 
 from harness.diags import (SWITCH_GUID, PortEvents, ask, await_ipoib, fields, guid, known_to_sa,
                            lid, port_counters, routes, switch_lid)
-from harness.lab import TIMEOUT, TOP, wait_until
+from harness.lab import TIMEOUT, TOP, assert_program_refuses, wait_until
 from vhfilab.lab import products
 
 GROUP = "239.1.2.3"
@@ -190,8 +190,5 @@ def test_lab_without_a_manager_until_its_switch_dies(spare_lab):
     (["--capture=missing/file", "."], 1, "missing/file"),
     (["--ethernet=missing/socket", "."], 1, "missing/socket")])
 def test_bad_command_line_gets_one_line_and_leaves_nothing(tmp_path, args, status, cause):
-    result = subprocess.run([products.product("switch") / "vhfi-switch", *args], cwd=tmp_path,
-                            capture_output=True, text=True, timeout=TIMEOUT)
-    assert result.returncode == status
-    assert re.fullmatch(f"vhfi-switch: .*{cause}.*\n", result.stderr)
-    assert not list(tmp_path.iterdir())
+    program = products.product("switch") / "vhfi-switch"
+    assert_program_refuses(program, args, tmp_path, status, cause)

@@ -8,7 +8,7 @@ import time
 from typing import Callable
 
 from ..control import ethernet, qmp
-from ..control.adapter import DEVICES, Adapter
+from ..control.adapter import DEVICES
 from ..control.node import Node
 from ..control.process import die_with_parent
 from ..errors import LabError, Timeout
@@ -52,8 +52,8 @@ def script(lab: Lab, settings: Settings) -> list[str]:
     built = _prepare(settings)
     commands = [machine.switch_command(settings, built, lab.wiring_file)] * settings.switch
     if settings.attach == "vfio-user":
-        commands += [machine.server_command(Adapter(node, unit), settings, built)
-                     for node in _nodes(lab, settings) for unit in range(settings.adapters)]
+        commands += [machine.server_command(adapter, settings, built)
+                     for node in _nodes(lab, settings) for adapter in settings.adapters_of(node)]
     commands += [machine.command(node, settings, built) for node in _nodes(lab, settings)]
     sockets = shlex.quote(str(lab.sockets))
     wiring = shlex.join(["printf", r"%s\n", *fabric.of(settings).wiring().split("\n")[:-1]])
@@ -71,15 +71,14 @@ def restart(lab: Lab, name: str) -> None:
 
 def remedy(lab: Lab, name: str) -> str:
     """Return advice on how to get the node or switch of that name running again."""
-    if name != lab.switch.name and machine.listens(lab.node(name),
-                                                   Settings.load(lab.settings_file)):
+    if name != lab.switch.name and machine.listens(lab.node(name), lab.settings()):
         return "run 'vhfi down' and 'vhfi up'"
     return f"run 'vhfi restart {name}'"
 
 
 def _restart_node(lab: Lab, node: Node) -> None:
     with lab.locked():
-        settings = Settings.load(lab.settings_file)
+        settings = lab.settings()
         if machine.listens(node, settings):
             raise LabError(f"{node.name} holds the Ethernet of a lab without a switch, "
                            "and cannot restart; use 'vhfi up --switch'")
@@ -99,7 +98,7 @@ def _restart_node(lab: Lab, node: Node) -> None:
 def _restart_switch(lab: Lab) -> None:
     nodes = lab.select(None)
     with lab.locked():
-        settings = Settings.load(lab.settings_file)
+        settings = lab.settings()
         if not settings.switch:
             raise LabError("the lab has no switch")
         built = _prepare(settings)
@@ -128,7 +127,7 @@ def _restart_switch(lab: Lab) -> None:
 
 
 def complete_reboot(lab: Lab, node: Node) -> None:
-    settings = Settings.load(lab.settings_file)
+    settings = lab.settings()
     # The link stays up through a guest's reset. Toggle it, so that the switch sends a trap and
     # opensm configures the port again.
     for adapter in lab.adapters(node.name):
@@ -179,11 +178,10 @@ def _check_rule(rule: str, built: Products) -> None:
 
 
 def _check_served_rule(rule: str, built: Products) -> None:
-    """The server reads its rules first, and only then finds that an empty name is no socket."""
-    said = subprocess.run([built.server, f"--fault={rule}", ""], stdin=subprocess.DEVNULL,
-                          capture_output=True, text=True, errors="replace").stderr
-    if not (problem := said.removeprefix("vhfi-vfio-user: ").strip()).startswith("socket path"):
-        raise LabError(problem)
+    result = subprocess.run([built.server, "--dry-run", f"--fault={rule}", "unused.sock"],
+                            capture_output=True, text=True, errors="replace")
+    if result.returncode:
+        raise LabError(result.stderr.removeprefix(f"{built.server.name}: ").strip())
 
 
 def _start_switch(lab: Lab, settings: Settings, built: Products,

@@ -7,6 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Sequence
 
+from ..control.adapter import Adapter
+from ..control.node import Node
 from ..words import adapter_name
 
 DEFAULT_KERNEL = "6.12"
@@ -74,6 +76,9 @@ class Settings(NamedTuple):
     def adapter_names(self) -> list[str]:
         return [adapter_name(f"node{number}", unit) for number in range(1, self.nodes + 1)
                 for unit in range(self.adapters)]
+
+    def adapters_of(self, node: Node) -> list[Adapter]:
+        return [Adapter(node, unit) for unit in range(self.adapters)]
 
     def rules_for(self, number: int, unit: int) -> list[str]:
         return [fault.rule for fault in self.faults
