@@ -127,8 +127,7 @@ def test_ipoib_outlives_a_bad_packet_on_its_connection(pair):
 def test_adapter_whose_dma_is_bounced_is_refused(spare_lab, monkeypatch):
     """The command has no option for a kernel argument, so this runs it in the test's process."""
     monkeypatch.setattr(machine, "_KERNEL_ARGUMENTS", [*machine._KERNEL_ARGUMENTS, "swiotlb=force"])
-    port_is = startup._port_is
-    monkeypatch.setattr(startup, "_port_is", lambda unit, _, *rest: port_is(unit, None, *rest))
+    monkeypatch.setattr(startup, "_await_port", lambda *_: None)
     monkeypatch.setenv("VHFI_LAB", str(spare_lab.directory))
     assert not main._dispatch(arguments.parse(["up", "--nodes", "1", "--kernel", KERNEL]))
     assert "DMA is bounced" in spare_lab.node1.run("dmesg").stdout

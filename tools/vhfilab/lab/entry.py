@@ -6,7 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..control.session import Entry
-from .settings import Settings
 from .state import Lab
 
 # These describe the host's login, and would be wrong in a guest.
@@ -16,7 +15,7 @@ _HOST_ONLY = {"USER", "LOGNAME", "HOSTNAME", "XDG_RUNTIME_DIR", "DBUS_SESSION_BU
 
 def of(lab: Lab) -> Entry | None:
     """Return None if the lab's nodes see none of the host's files."""
-    settings = Settings.load(lab.settings_file)
+    settings = lab.settings()
     if not settings.root:
         return Entry() if settings.share else None
     directory = Path("/")

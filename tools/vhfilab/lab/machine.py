@@ -99,14 +99,13 @@ def _root_port(adapter: Adapter) -> str:
 
 def _adapters(node: Node, settings: Settings) -> list[str]:
     argv = []
-    for unit in range(settings.adapters):
-        adapter = Adapter(node, unit)
+    for adapter in settings.adapters_of(node):
         given = device(adapter, settings)
         # QEMU takes a socket's address only as JSON.
         text = (json.dumps(given) if "socket" in given
                 else _options(str(given.pop("driver")), **given))
         argv += ["-device", _options("pcie-root-port,io-reserve=0", id=_root_port(adapter),
-                                     chassis=unit + 1), "-device", text]
+                                     chassis=adapter.unit + 1), "-device", text]
     return argv
 
 

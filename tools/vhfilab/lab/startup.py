@@ -3,7 +3,6 @@
 
 import re
 import time
-from functools import partial
 from typing import Callable
 
 from ..control import ethernet, qmp
@@ -37,8 +36,7 @@ def start(nodes: list[Node], settings: Settings, built: Products,
     for node in nodes:
         # Remove the old log, or a panic in it would be taken for a new one.
         node.console_log.unlink(missing_ok=True)
-        for unit in range(settings.adapters if settings.attach == "vfio-user" else 0):
-            adapter = Adapter(node, unit)
+        for adapter in settings.adapters_of(node) if settings.attach == "vfio-user" else []:
             adapter.server.stop()
             adapter.server.start(machine.server_command(adapter, settings, built), in_child)
             adapter.server.await_ready(settings.boot_timeout)
@@ -55,10 +53,10 @@ def start(nodes: list[Node], settings: Settings, built: Products,
 def complete(nodes: list[Node], settings: Settings, began: float) -> None:
     """Wait for booting guests' ports to be ACTIVE. With --sm, then start opensm and IPoIB."""
     for node in nodes:
-        _wait_until(node, "did not boot", partial(_port_is, 0, None), settings, began)
+        _wait_until(node, "did not boot", _has_booted, settings, began)
     for node in nodes:
-        for unit in range(settings.adapters):
-            _wait_until(node, _no_link(unit), partial(_port_is, unit, ["ACTIVE"]), settings, began)
+        for adapter in settings.adapters_of(node):
+            _await_port(adapter, ["ACTIVE"], settings, began)
     if settings.sm:
         if nodes[0].number == 1:
             output_of(nodes[0], "vhfi-opensm", timeout=settings.boot_timeout)
@@ -68,12 +66,13 @@ def complete(nodes: list[Node], settings: Settings, began: float) -> None:
 def await_link(adapter: Adapter, settings: Settings, began: float) -> None:
     """Wait for a running guest's port to be ACTIVE again, unless the user has prevented that."""
     if qmp.is_running(adapter.node) and adapter.is_present() and adapter.get("plugged"):
-        _wait_until(adapter.node, _no_link(adapter.unit),
-                    partial(_port_is, adapter.unit, ["ACTIVE", "absent"]), settings, began)
+        _await_port(adapter, ["ACTIVE", "absent"], settings, began)
 
 
-def _no_link(unit: int) -> str:
-    return "had no ACTIVE port" + f" on vhfi_{unit}" * bool(unit)
+def _await_port(adapter: Adapter, states: list[str], settings: Settings, began: float) -> None:
+    failure = "had no ACTIVE port" + f" on vhfi_{adapter.unit}" * bool(adapter.unit)
+    _wait_until(adapter.node, failure, lambda _, left: port_state(adapter, left) in states,
+                settings, began)
 
 
 def _wait_until(node: Node, failure: str, ready: Callable[[Node, float], bool],
@@ -91,10 +90,9 @@ def _wait_until(node: Node, failure: str, ready: Callable[[Node, float], bool],
                    f"see {node.console_log}")
 
 
-def _port_is(unit: int, states: list[str] | None, node: Node, timeout: float) -> bool:
-    """With None, any answer will do."""
-    state = port_state(Adapter(node, unit), timeout)
-    return states is None or state in states
+def _has_booted(node: Node, timeout: float) -> bool:
+    output_of(node, "true", timeout=timeout)
+    return True
 
 
 def _is_listening(node: Node, timeout: float) -> bool:

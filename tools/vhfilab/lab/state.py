@@ -83,9 +83,8 @@ class Lab:
 
     def adapters(self, name: str | None = None) -> list[Adapter]:
         """Return the adapter of that name, or all of that node, or with None all of the lab."""
-        units = range(self.settings().adapters)
-        found = {each.name: each for node in self.nodes()
-                 for each in (Adapter(node, unit) for unit in units)}
+        settings = self.settings()
+        found = {each.name: each for node in self.nodes() for each in settings.adapters_of(node)}
         return [found[each] for each in (found if name is None else covered_by(name, list(found)))]
 
     def adapter(self, name: str) -> Adapter:
