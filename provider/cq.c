@@ -224,6 +224,12 @@ static int vhfi_cq_map(struct vhfi_cq *cq, uint64_t offset)
 			(cq->verbs.cq.cqe + 1) * sizeof(struct ib_uverbs_wc));
 }
 
+/* The core of Linux 7 refuses a size of 0 before the driver can say why. */
+static int vhfi_explain_cqe(uint32_t cqe, struct vhfi_reason *why)
+{
+	return cqe ? 0 : vhfi_because(why, too_small, "cqe", 0, 1);
+}
+
 static int vhfi_cq_init(struct vhfi_cq *cq, struct ibv_context *context,
 			const struct ibv_cq_init_attr_ex *attr, struct vhfi_reason *why)
 {
@@ -243,7 +249,9 @@ static int vhfi_cq_init(struct vhfi_cq *cq, struct ibv_context *context,
 	err = ibv_cmd_create_cq_ex(context, attr, &cq->verbs, &cmd, sizeof(cmd), &resp.core,
 				   sizeof(resp), 0);
 	if (err) {
-		vhfi_at_most(why, "comp_vector", attr->comp_vector, context->num_comp_vectors - 1);
+		if (!vhfi_explain_cqe(attr->cqe, why))
+			vhfi_at_most(why, "comp_vector", attr->comp_vector,
+				     context->num_comp_vectors - 1);
 		return err;
 	}
 	err = vhfi_cq_map(cq, resp.offset);
@@ -279,6 +287,7 @@ static struct ibv_cq *vhfi_create_cq(struct ibv_context *context, int cqe,
 
 static int vhfi_resize_cq(struct ibv_cq *ibcq, int cqe)
 {
+	struct vhfi_call call = vhfi_call_on("resize_cq", ibcq->context);
 	struct vhfi_cq *cq = to_vhfi_cq(ibcq);
 	struct {
 		struct ib_uverbs_resize_cq_resp core;
@@ -292,10 +301,12 @@ static int vhfi_resize_cq(struct ibv_cq *ibcq, int cqe)
 	err = ibv_cmd_resize_cq(ibcq, cqe, &cmd, sizeof(cmd), &resp.core, sizeof(resp)) ?:
 	      vhfi_cq_map(cq, resp.offset);
 	/* The size must be that of the ring which is mapped, even if the driver has left it. */
-	if (err)
+	if (err) {
 		ibcq->cqe = old_cqe;
+		vhfi_explain_cqe(cqe, &call.why);
+	}
 	pthread_mutex_unlock(&cq->lock);
-	return vhfi_finish(&vhfi_call_on("resize_cq", ibcq->context), err);
+	return vhfi_finish(&call, err);
 }
 
 static int vhfi_destroy_cq(struct ibv_cq *ibcq)

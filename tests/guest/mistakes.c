@@ -355,6 +355,16 @@ static void empty_cq([[gnu::unused]] struct test *t)
 	check(!ibv_create_cq(hca.context, 0, NULL, NULL, 0));
 }
 
+static void deep_cq([[gnu::unused]] struct test *t)
+{
+	check(!ibv_create_cq(hca.context, 100000000, NULL, NULL, 0));
+}
+
+static void empties_cq([[gnu::unused]] struct test *t)
+{
+	check(ibv_resize_cq(new_cq(DEPTH, NULL), 0));
+}
+
 static void bad_vector([[gnu::unused]] struct test *t)
 {
 	check(!ibv_create_cq(hca.context, 1, NULL, NULL, 99));
@@ -667,6 +677,8 @@ static const struct row rows[] = {
 	ROW(raw_qp, RC_SEND),
 	ROW(no_cq, RC_SEND),
 	ROW(empty_cq, RC_SEND),
+	ROW(deep_cq, RC_SEND),
+	ROW(empties_cq, RC_SEND),
 	ROW(bad_vector, RC_SEND),
 	ROW(srq_without_sges, RC_SEND),
 	ROW(srq_limit, RC_SEND),
