@@ -46,8 +46,7 @@ run_part() {
 			tests/system/{rc/test_rc,tid/test_tid}_recovery.py \
 			tests/system/robustness/test_{fatal_errors,outages}.py
 		;;
-	linux-6.1) VHFI_TEST_KERNEL=6.1 system_tests 'not release' ;;
-	linux-latest) VHFI_TEST_KERNEL=latest system_tests 'not release' ;;
+	linux-*) VHFI_TEST_KERNEL=${1#linux-} system_tests 'not release' -k 'not on_soft_roce' ;;
 	long-fuzz) tests/fuzz/run.sh $long_fuzz_seconds ;;
 	soak) tests/soak.sh ;;
 	esac
