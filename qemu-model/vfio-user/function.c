@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* Configuration space, BARs, MSI-X and reset, on libvfio-user. */
 #include <errno.h>
+#include <glib/gstdio.h>
 #include <string.h>
 #include <unistd.h>
 #include "core/adapter.h"
@@ -8,6 +9,7 @@
 #include "link/socket.h"
 #include "link/warning.h"
 #include "vfio-user/function.h"
+#include "vfio-user/hangup.h"
 #include "vfio-user/memory.h"
 
 #define MSIX_PBA_OFFSET (VHFI_PAGE_SIZE / 2)
@@ -21,6 +23,7 @@ struct VhfiFunction {
     vfu_ctx_t *context;
     int listener;
     bool attached;
+    int hangup;
     VhfiMemory memory;
     VhfiPort *port;
     VhfiAdapter *adapter;
@@ -139,6 +142,7 @@ static int reset(vfu_ctx_t *context, vfu_reset_type_t type)
     vhfi_adapter_reset(function->adapter);
     if (type == VFU_RESET_LOST_CONN) {
         function->attached = false;
+        g_clear_fd(&function->hangup, NULL);
         vhfi_port_set_enabled(function->port, false);
     }
     return 0;
@@ -228,6 +232,7 @@ VhfiFunction *vhfi_function_new(const char *path, VhfiPort *port, uint16_t lid,
     VhfiFunction *function = g_new0(VhfiFunction, 1);
 
     function->port = port;
+    function->hangup = -1;
     vhfi_port_set_enabled(port, false);
     vhfi_memory_init(&function->memory);
     if (!open_all(function, path, lid, guid, error)) {
@@ -239,9 +244,24 @@ VhfiFunction *vhfi_function_new(const char *path, VhfiPort *port, uint16_t lid,
 void vhfi_function_free(VhfiFunction *function)
 {
     g_clear_pointer(&function->context, vfu_destroy_ctx);
+    g_clear_fd(&function->hangup, NULL);
     g_clear_pointer(&function->adapter, vhfi_adapter_free);
     vhfi_memory_destroy(&function->memory);
     g_free(function);
+}
+
+static void accept_client(VhfiFunction *function)
+{
+    function->attached = !vfu_attach_ctx(function->context);
+    if (!function->attached) {
+        return;
+    }
+    function->hangup = vhfi_hangup_prepare(vfu_get_poll_fd(function->context));
+    if (function->hangup < 0) {
+        vhfi_warn(&function->warnings, g_get_monotonic_time(),
+                  "QEMU may abort when this server ends: %s",
+                  g_strerror(errno));
+    }
 }
 
 static void serve_client(VhfiFunction *function)
@@ -262,7 +282,7 @@ static void serve_client(VhfiFunction *function)
 bool vhfi_function_work(VhfiFunction *function, VhfiWait *wait)
 {
     if (!function->attached) {
-        function->attached = !vfu_attach_ctx(function->context);
+        accept_client(function);
     }
     if (function->attached) {
         serve_client(function);
@@ -288,7 +308,7 @@ void vhfi_function_finish_wait(VhfiFunction *function, const VhfiWait *wait)
         /* The newcomer may follow a client whose end we have yet to see. */
         serve_client(function);
         if (function->attached) {
-            close(accept4(function->listener, NULL, NULL, SOCK_CLOEXEC));
+            vhfi_hangup(accept4(function->listener, NULL, NULL, SOCK_CLOEXEC));
             warn(function, "refused a second client");
         }
     }

@@ -4,6 +4,9 @@
 import os
 import re
 import signal
+import socket
+import struct
+import subprocess
 
 import pytest
 
@@ -18,6 +21,10 @@ from vhfilab.lab import products, state
 from vhfilab.lab.settings import Settings
 
 pytestmark = pytest.mark.slow
+
+HEADER = struct.Struct("<HHIII")
+VERSION, DEVICE_RESET = 1, 13
+NO_REPLY = 0x10
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +73,7 @@ def test_fault_is_captured_and_explained(request, served, served_rig):
     assert_one_line(served.vhfi("fault", "add", "node1", "lose", check=False), "'lose'")
 
 
-def test_second_client_is_refused(served):
+def test_second_client_leaves_the_link_up(served):
     adapter = state.Lab(served.directory).adapter("node1")
     with adapter.server.connect(adapter.node.socket_name(adapter.id)) as second:
         second.settimeout(TIMEOUT)
@@ -110,6 +117,62 @@ def test_death_of_the_server_is_a_surprise_removal(served, served_rig):
     assert "vhfi restart node1" in status.stderr
     served.vhfi("restart", "node1")
     served.vhfi("perftest", "--", "ib_read_bw", "-F", "-n", 5)
+
+
+def message(command, body=b"", flags=0):
+    return HEADER.pack(0, command, HEADER.size + len(body), flags, 0) + body
+
+
+def ask(client, command, body=b""):
+    client.sendall(message(command, body))
+    _, answered, size, _, error = HEADER.unpack(client.recv(HEADER.size))
+    assert (answered, error) == (command, 0)
+    if size > HEADER.size:
+        client.recv(size - HEADER.size)
+
+
+def connect():
+    client = socket.socket(socket.AF_UNIX)
+    client.settimeout(TIMEOUT)
+    client.connect("socket")
+    return client
+
+
+@pytest.fixture
+def stopped(tmp_path, monkeypatch):
+    """A server that SIGSTOP keeps from reading, and its client. QEMU aborts on ECONNRESET."""
+    program = products.product("vfio-user") / "vhfi-vfio-user"
+    monkeypatch.chdir(tmp_path)
+    with subprocess.Popen([program, "socket"], stdout=subprocess.PIPE) as server:
+        try:
+            assert server.stdout.readline() == b"ready\n"
+            with connect() as client:
+                ask(client, VERSION, struct.pack("<HH", 0, 0))
+                ask(client, DEVICE_RESET)
+                server.send_signal(signal.SIGSTOP)
+                os.waitpid(server.pid, os.WUNTRACED)
+                yield server, client
+        finally:
+            server.kill()
+
+
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM], ids=["kill", "term"])
+def test_end_of_the_server_resets_no_connection(stopped, ending):
+    server, client = stopped
+    client.sendall(message(DEVICE_RESET, flags=NO_REPLY) * 1000)
+    server.send_signal(ending)
+    server.send_signal(signal.SIGCONT)
+    server.wait(TIMEOUT)
+    assert client.recv(1) == b""
+
+
+def test_second_client_is_refused(stopped):
+    server, first = stopped
+    with connect() as second:
+        second.sendall(message(VERSION))
+        server.send_signal(signal.SIGCONT)
+        assert second.recv(1) == b""
+    ask(first, DEVICE_RESET)
 
 
 @pytest.mark.parametrize("args, status, cause", [
