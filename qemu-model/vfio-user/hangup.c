@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* Hanging up on a client, now or from a child process. */
 #include <fcntl.h>
-#include <glib/gstdio.h>
+#include <glib.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -28,11 +28,11 @@ void vhfi_hangup(int client)
     close(client);
 }
 
-G_GNUC_NORETURN static void hang_up_after(int server, int client)
+static G_GNUC_NORETURN void hang_up_after(int server, int client)
 {
     sigset_t all;
 
-    /* A signal to the server's name or group must not end the child first. */
+    /* A signal that finds the server by its name must not end the child. */
     prctl(PR_SET_NAME, "vhfi-hangup");
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, NULL);
@@ -62,7 +62,10 @@ int vhfi_hangup_prepare(int client)
     }
     close(ends[0]);
     if (child < 0) {
-        g_clear_fd(&ends[1], NULL);
+        close(ends[1]);
+        return -1;
     }
+    /* A shell kills a job's whole process group. */
+    setpgid(child, child);
     return ends[1];
 }

@@ -143,7 +143,8 @@ def stopped(tmp_path, monkeypatch):
     """A server that SIGSTOP keeps from reading, and its client. QEMU aborts on ECONNRESET."""
     program = products.product("vfio-user") / "vhfi-vfio-user"
     monkeypatch.chdir(tmp_path)
-    with subprocess.Popen([program, "socket"], stdout=subprocess.PIPE) as server:
+    with subprocess.Popen([program, "socket"], stdout=subprocess.PIPE,
+                          start_new_session=True) as server:
         try:
             assert server.stdout.readline() == b"ready\n"
             with connect() as client:
@@ -160,7 +161,7 @@ def stopped(tmp_path, monkeypatch):
 def test_end_of_the_server_resets_no_connection(stopped, ending):
     server, client = stopped
     client.sendall(message(DEVICE_RESET, flags=NO_REPLY) * 1000)
-    server.send_signal(ending)
+    os.killpg(server.pid, ending)
     server.send_signal(signal.SIGCONT)
     server.wait(TIMEOUT)
     assert client.recv(1) == b""
