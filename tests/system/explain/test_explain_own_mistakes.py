@@ -10,8 +10,16 @@ import pytest
 from harness.verbs import Access
 from harness.verbs_shell import refused
 from harness.work import read, send, write
+from vhfilab.explain import records
+from vhfilab.lab import state
 
 DEPTH = 4
+
+
+@pytest.fixture(autouse=True)
+def empty_records(lab):
+    """The device's record outlives a reload of the driver, after which QPNs repeat."""
+    records.clear(state.Lab(lab.directory))
 
 
 def incidents_of(lab, qp):
