@@ -65,6 +65,8 @@ ln -s /proc/self/fd/0 /dev/stdin
 ln -s /proc/self/fd/1 /dev/stdout
 ln -s /proc/self/fd/2 /dev/stderr
 
+# Linux 6.1 never expands the main trace buffer once an instance's has been sized. This write expands it.
+echo >>/sys/kernel/tracing/set_event
 # A kernel may have rdma_cm built in.
 [ ! -d /sys/kernel/tracing/events/rdma_cma ] || vhfi-watch-cm
 

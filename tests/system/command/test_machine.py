@@ -80,6 +80,11 @@ def test_parameters_reach_their_nodes_and_outlast_a_reload(custom):
     wait_until(lambda: custom.vhfi("status").stdout.count("port ACTIVE") == 2, "the ports")
 
 
+def test_older_kernels_trace_buffer_has_its_full_size_beside_an_instance(custom):
+    kib = custom.node2.sh("modprobe rdma_cm; cat /sys/kernel/tracing/buffer_size_kb").stdout
+    assert int(kib.split()[0]) > 1024
+
+
 def test_traffic_on_the_older_kernel_behind_an_iommu(custom, request):
     assert_traffic_passes(custom, request)
 
