@@ -23,12 +23,13 @@ static void refused_access(struct test *t)
 static void unmapped(struct test *t)
 {
 	struct ibv_pd *pd = pd_of(t->a);
+	char *page = mmap(NULL, 2 * PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	fill_buffer(t->a);
-	check_ok(mprotect(t->a->buffer + PAGE, PAGE, PROT_NONE));
-	check(!ibv_reg_mr(pd, t->a->buffer, PAGE + 1, 0));
-	check(!ibv_reg_mr(pd, t->a->buffer, SIZE_MAX, 0));
-	check_ok(mprotect(t->a->buffer + PAGE, PAGE, PROT_READ));
+	/* PROT_NONE would not do: Linux 6.1 pins such a page for an MR that is only read. */
+	check(page != MAP_FAILED);
+	check_ok(munmap(page + PAGE, PAGE));
+	check(!ibv_reg_mr(pd, page, PAGE + 1, 0));
+	check(!ibv_reg_mr(pd, page, SIZE_MAX, 0));
 }
 
 static void read_only_pages(struct test *t)
