@@ -6,7 +6,6 @@
 
 # shellcheck source=tools/build/lib.sh
 . "$(dirname "$0")/lib.sh"
-shopt -s extglob
 
 root=$("$scripts/root.sh" vfio-user)
 inputs=(qemu-model/{core,link,program,vfio-user} include/vhfi tools/build/vfio-user.sh)
@@ -18,13 +17,14 @@ product() {
 
 # libvfio-user has no package of its own, and comes with the source of Debian's QEMU.
 compile() {
-	local flags=(-std=gnu11 -O2 -g -D_GNU_SOURCE) libraries
+	local flags=(-std=gnu11 -O2 -g -D_GNU_SOURCE) libraries files
 
 	cd "$work"
 	read -ra libraries < <("${in_root[@]}" pkg-config --static --cflags --libs glib-2.0 json-c)
+	mapfile -t files < <(find "$library/lib" -name '*.c' ! -name tran_pipe.c | sort)
 	mkdir out
 	"${in_root[@]}" gcc -r -o library.o "${flags[@]}" -I"$library/include" -I/usr/include/json-c \
-		"$library"/lib/!(tran_pipe).c
+		"${files[@]}"
 	"${in_root[@]}" gcc -static -o out/vhfi-vfio-user "${flags[@]}" -flto -Wall -Wextra \
 		-fno-strict-aliasing -Iinclude -Iqemu-model -isystem "$library/include" \
 		qemu-model/{vfio-user,program,core,link}/*.c library.o "${libraries[@]}"
