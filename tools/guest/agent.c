@@ -5,6 +5,8 @@
  */
 #include <err.h>
 #include <errno.h>
+#include <glob.h>
+#include <linux/netlink.h>
 #include <netinet/in.h>
 #include <poll.h>
 #include <signal.h>
@@ -18,7 +20,7 @@
 #include "refresh.h"
 #include "root.h"
 
-#define PORTS		30	/* as in tools/vhfilab/control/node.py */
+#define PORTS		30	/* as in tools/vhfilab/control/ports.py */
 #define SSH_PORT	22
 #define PIPE_SIZE_MAX	(1 << 20)
 /* The last client's hangup can be reported after the next client's data has arrived. */
@@ -27,6 +29,7 @@
 
 static struct port port;
 static struct command command = { .fd = { -1, -1, -1 } };
+/* The servers inherit this, and each reads its own signals from it. */
 static int signals;
 /* Set once FRAME_FRESH is sent or a command starts. It tells an old client of a reboot. */
 static bool announced;
@@ -164,12 +167,28 @@ static void report_exit(void)
 	end_session();
 }
 
+/* The kernel makes one of these as it begins to add a port, and one as it ends. */
+static size_t count_port_files(void)
+{
+	glob_t found = { 0 };
+	size_t count;
+
+	glob("/sys/{class,kernel/debug}/virtio-ports/*", GLOB_BRACE, NULL, &found);
+	count = found.gl_pathc;
+	globfree(&found);
+	return count;
+}
+
 static void wait_for_client(void)
 {
 	struct pollfd signalled = { signals, POLLIN, 0 };
 	bool hung_up = command.pid && connected_since_start;
+	size_t files = hung_up ? count_port_files() : 0;
 
-	if (!poll(&signalled, 1, hung_up ? HANGUP_GRACE_MS : -1) && !port_connected(&port))
+	if (poll(&signalled, 1, hung_up ? HANGUP_GRACE_MS : -1))
+		return;
+	/* The report of a connection waits behind any port that is being added, which is slow. */
+	if (files % 2 == 0 && files == count_port_files() && !port_connected(&port))
 		end_session();
 }
 
@@ -188,10 +207,8 @@ static void wait_for_work(void)
 	poll(watched, sizeof(watched) / sizeof(*watched), draining ? 0 : -1);
 }
 
-static void serve(unsigned int number)
+static void watch_signals(void)
 {
-	struct signalfd_siginfo ignored[3];
-	const struct frame *frame;
 	sigset_t mask;
 
 	sigemptyset(&mask);
@@ -202,11 +219,24 @@ static void serve(unsigned int number)
 	signals = signalfd(-1, &mask, SFD_NONBLOCK | SFD_CLOEXEC);
 	if (signals < 0)
 		err(1, "signalfd");
-	port_open(&port, number);
+}
 
+/* Signals and uevents only wake us. */
+static void drain(int fd)
+{
+	struct signalfd_siginfo ignored[3];
+
+	while (read(fd, ignored, sizeof(ignored)) > 0)
+		;
+}
+
+static void serve(const char *path)
+{
+	const struct frame *frame;
+
+	port_open(&port, path);
 	for (;;) {
-		while (read(signals, ignored, sizeof(ignored)) > 0)
-			;
+		drain(signals);
 		command_reap(&command);
 		while ((frame = port_receive(&port)))
 			handle_frame(frame);
@@ -228,13 +258,46 @@ static void serve(unsigned int number)
 	}
 }
 
-static pid_t start_server(unsigned int number)
+static void start_missing_servers(pid_t servers[PORTS])
 {
-	pid_t pid = fork();
+	glob_t found;
 
-	if (!pid)
-		serve(number);
-	return pid;
+	if (glob("/dev/vport*p*", 0, NULL, &found))
+		return;
+	for (char **path = found.gl_pathv; *path; path++) {
+		unsigned int i = atoi(strrchr(*path, 'p') + 1) - 1;
+
+		if (i >= PORTS || servers[i] > 0)
+			continue;
+		servers[i] = fork();
+		if (!servers[i])
+			serve(*path);
+	}
+	globfree(&found);
+}
+
+/* The host plugs a port in when it first needs it, and the kernel then sends a uevent. */
+static void keep_servers(void)
+{
+	struct sockaddr_nl kernel = { .nl_family = AF_NETLINK, .nl_groups = 1 };
+	int uevents = socket(AF_NETLINK, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC,
+			     NETLINK_KOBJECT_UEVENT);
+	struct pollfd watched[] = { { signals, POLLIN, 0 }, { uevents, POLLIN, 0 } };
+	pid_t servers[PORTS] = { 0 };
+	pid_t pid;
+
+	if (bind(uevents, (struct sockaddr *)&kernel, sizeof(kernel)))
+		err(1, "cannot wait for ports");
+	for (;;) {
+		drain(signals);
+		drain(uevents);
+		while ((pid = waitpid(-1, NULL, WNOHANG)) > 0)
+			for (int i = 0; i < PORTS; i++)
+				if (servers[i] == pid)
+					servers[i] = 0;
+		start_missing_servers(servers);
+		poll(watched, sizeof(watched) / sizeof(*watched), -1);
+	}
 }
 
 /* A command that lasts, such as a shell, must see the host's changes too. */
@@ -263,21 +326,12 @@ static void start_sshd_on_demand(void)
 
 int main(void)
 {
-	pid_t servers[PORTS];
-
 	if (chdir("/root"))
 		err(1, "/root");
 	if (!access(ROOT, F_OK) && !fork())
 		keep_root_fresh();
 	if (!fork())
 		start_sshd_on_demand();
-	for (int i = 0; i < PORTS; i++)
-		servers[i] = start_server(i + 1);
-	for (;;) {
-		pid_t pid = wait(NULL);
-
-		for (int i = 0; i < PORTS; i++)
-			if (servers[i] == pid)
-				servers[i] = start_server(i + 1);
-	}
+	watch_signals();
+	keep_servers();
 }

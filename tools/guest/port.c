@@ -2,35 +2,26 @@
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <poll.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "port.h"
 
-#define RETRY_US	50000
+#define RETRY_US	5000
 
 /* ESCAPE and then n stands for the byte BEGIN + n. */
 enum { BEGIN = 0xf5, END, ESCAPE };
 
-void port_open(struct port *port, unsigned int number)
+void port_open(struct port *port, const char *path)
 {
-	char pattern[32];
-	glob_t found;
-
-	/* Ports appear some time after their driver has loaded, and can be opened later still. */
-	snprintf(pattern, sizeof(pattern), "/dev/vport*p%u", number);
-	while (glob(pattern, 0, NULL, &found))
-		usleep(RETRY_US);
-	while ((port->fd = open(found.gl_pathv[0], O_RDWR | O_CLOEXEC)) < 0 && errno == ENXIO)
+	/* A port's file appears before it can be opened. */
+	while ((port->fd = open(path, O_RDWR | O_CLOEXEC)) < 0 && errno == ENXIO)
 		usleep(RETRY_US);
 
 	/* Without a client, poll() returns POLLHUP at once. So wait for one with SIGIO. */
 	if (port->fd < 0 || fcntl(port->fd, F_SETOWN, getpid()) ||
 	    fcntl(port->fd, F_SETFL, O_NONBLOCK | O_ASYNC))
-		err(1, "%s", found.gl_pathv[0]);
-	globfree(&found);
+		err(1, "%s", path);
 }
 
 bool port_connected(const struct port *port)

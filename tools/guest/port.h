@@ -70,7 +70,7 @@ struct port {
 	size_t out_next, out_end;
 };
 
-void port_open(struct port *port, unsigned int number);
+void port_open(struct port *port, const char *path);
 bool port_connected(const struct port *port);
 const struct frame *port_receive(struct port *port);
 void port_send(struct port *port, enum frame_type type, const void *payload, size_t length);

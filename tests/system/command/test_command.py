@@ -9,6 +9,7 @@ import random
 import re
 import select
 import signal
+import socket
 import struct
 import subprocess
 import termios
@@ -21,7 +22,7 @@ import pytest
 
 from harness.lab import TOP, assert_one_line, wait_until
 from harness.stock import counters, growth
-from vhfilab.control.node import PORTS
+from vhfilab.control.ports import PORTS
 
 
 def processes_of(lab):
@@ -151,6 +152,24 @@ def test_more_commands_at_once_than_ports(lab):
     with ThreadPoolExecutor(len(numbers)) as pool:
         echoed = pool.map(lambda number: lab.node1.run("cat", input=number).stdout, numbers)
     assert list(echoed) == numbers
+
+
+@pytest.mark.slow
+def test_ports_are_plugged_in_as_commands_need_them(spare_lab, monkeypatch):
+    """Each costs the guest 4 MiB. A user who stays connected to QMP does not hold that up."""
+    spare_lab.vhfi("up", "--nodes", 1, timeout=None)
+    node = spare_lab.node1
+    monkeypatch.chdir(spare_lab.directory / "sockets")
+    with socket.socket(socket.AF_UNIX) as user:
+        user.connect("node1.qmp.sock")
+        assert b"QMP" in user.recv(4096)
+        for count in range(1, 4):
+            lister = node.popen("sh", "-c", "echo /dev/vport*; exec cat")
+            assert len(lister.stdout.readline().split()) == count
+    spare_lab.end_processes()
+    node.reboot()
+    for name in "abcd":
+        assert node.popen("sh", "-c", f"echo {name}; exec cat").stdout.readline() == f"{name}\n"
 
 
 @pytest.mark.slow

@@ -9,9 +9,9 @@ from ..words import adapter_name
 from . import qmp, request
 from .node import Node
 from .process import POLL_SECONDS, Process
+from .qmp import DEVICES
 from .session import output_of
 
-DEVICES = "/machine/peripheral"
 # QP0 and QP1 carry management packets.
 LAST_MANAGEMENT_QPN = 1
 _UNPLUG_SECONDS = 120
@@ -79,8 +79,7 @@ class Adapter(NamedTuple):
     def is_present(self) -> bool:
         if self.has_server and not self.server.pid():
             return False
-        children = qmp.ask(self.node, "qom-list", path=DEVICES)
-        return any(child["name"] == self.id for child in children)
+        return qmp.has_device(self.node, self.id)
 
     def unplug(self, timeout: float = _UNPLUG_SECONDS) -> None:
         """Ask the guest to give it up, and return once it is gone."""

@@ -1,18 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """One guest, as the host sees it: its files, sockets and QEMU process."""
 
-import fcntl
 import os
-import socket
-import time
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
 
-from ..errors import Died, LabError, Timeout
-from .process import POLL_SECONDS, Process, try_lock
+from ..errors import Died, LabError
+from .process import Process
 
-PORTS = 30  # as in tools/guest/agent.c
 _PANIC = b"---[ end Kernel panic"
 _PANIC_TAIL_BYTES = 4096
 
@@ -37,17 +32,3 @@ class Node(Process):
                 self.stop()
                 raise LabError(f"{self.name} has stopped with a kernel panic; "
                                f"see {self.console_log}")
-
-    def take_port(self, deadline: float) -> tuple[BinaryIO, socket.socket]:
-        """Lock a free agent port and connect to it. Closing the returned file frees the port."""
-        while self.pid():
-            for port in range(1, PORTS + 1):
-                lock = (self.sockets / f"{self.name}.port{port}.lock").open("wb")
-                if try_lock(lock, fcntl.LOCK_EX):
-                    left = max(deadline - time.monotonic(), 1)
-                    return lock, self.connect(self.socket_name(f"port{port}"), left)
-                lock.close()
-            if time.monotonic() > deadline:
-                raise Timeout(f"{self.name} is already running {PORTS} commands")
-            time.sleep(POLL_SECONDS)
-        raise self.died()

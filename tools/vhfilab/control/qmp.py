@@ -10,6 +10,9 @@ from ..errors import LabError, Timeout
 from .node import Node
 
 ANSWER_SECONDS = 30
+DEVICES = "/machine/peripheral"
+# A monitor serves one client at a time, so users have another.
+MONITOR = "monitor"
 
 
 def request(connection: socket.socket, command: str, **arguments: object) -> Any:
@@ -28,7 +31,7 @@ def request(connection: socket.socket, command: str, **arguments: object) -> Any
 
 
 def ask(node: Node, command: str, timeout: float = ANSWER_SECONDS, /, **arguments: object) -> Any:
-    connection = node.connect(node.socket_name("qmp"), timeout)
+    connection = node.connect(node.socket_name(MONITOR), timeout)
     connection.settimeout(timeout)
     try:
         return request(connection, command, **arguments)
@@ -36,6 +39,10 @@ def ask(node: Node, command: str, timeout: float = ANSWER_SECONDS, /, **argument
         raise Timeout(f"{node.name}'s QEMU does not answer") from error
     except ConnectionError as error:
         raise node.died() from error
+
+
+def has_device(node: Node, device_id: str, timeout: float = ANSWER_SECONDS) -> bool:
+    return any(child["name"] == device_id for child in ask(node, "qom-list", timeout, path=DEVICES))
 
 
 def is_running(node: Node) -> bool:

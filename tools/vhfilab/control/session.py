@@ -15,7 +15,7 @@ from typing import NamedTuple, Sequence
 
 from ..errors import LabError, Rebooted, Timeout
 from ..output import Sink
-from . import frames
+from . import frames, ports
 from .node import Node
 
 Window = tuple[int, int]
@@ -52,7 +52,7 @@ class Session:
         self._entry = self._nonce + _strings(entry.directory, *entry.environment) if entry else b""
         if len(self._start) + len(self._entry) > frames.FRAME_MAX:
             raise LabError("the command line is too long")
-        self._port, self._socket = node.take_port(time.monotonic() + min(timeout, port_timeout))
+        self._port, self._socket = ports.take(node, time.monotonic() + min(timeout, port_timeout))
         self._send_start()
 
     def __enter__(self) -> "Session":

@@ -8,7 +8,6 @@ import time
 from typing import Callable
 
 from ..control import ethernet, qmp
-from ..control.adapter import DEVICES
 from ..control.node import Node
 from ..control.process import die_with_parent
 from ..errors import LabError, Timeout
@@ -170,7 +169,7 @@ def _check_rule(rule: str, built: Products) -> None:
                           preexec_fn=die_with_parent) as qemu:
         try:
             theirs.close()
-            qmp.request(ours, "qom-set", path=f"{DEVICES}/vhfi", property="fault-add", value=rule)
+            qmp.request(ours, "qom-set", path=f"{qmp.DEVICES}/vhfi", property="fault-add", value=rule)
         except ConnectionError as error:
             raise LabError("QEMU did not start") from error
         finally:

@@ -7,9 +7,9 @@ import os
 import re
 from pathlib import Path
 
-from ..control import ethernet
+from ..control import ethernet, ports, qmp
 from ..control.adapter import Adapter
-from ..control.node import PORTS, Node
+from ..control.node import Node
 from . import fabric
 from .products import Products
 from .settings import Settings
@@ -43,8 +43,7 @@ def command(node: Node, settings: Settings, products: Products) -> list[str]:
             *_export("root", settings.root, readonly=True), *_agent_ports(node),
             *_adapters(node, settings), *_gdb(node, settings),
             "-chardev", _options("file", id="console", path=node.console_log),
-            "-serial", "chardev:console",
-            *_listener(node, "qmp"), "-mon", "chardev=qmp,mode=control"]
+            "-serial", "chardev:console", *_monitor(node, qmp.MONITOR), *_monitor(node, "qmp")]
 
 
 def switch_command(settings: Settings, products: Products, wiring: Path) -> list[str]:
@@ -219,9 +218,10 @@ def _listener(node: Node, name: str) -> list[str]:
                                  wait=False)]
 
 
+def _monitor(node: Node, name: str) -> list[str]:
+    return [*_listener(node, name), "-mon", f"chardev={name},mode=control"]
+
+
 def _agent_ports(node: Node) -> list[str]:
-    argv = ["-device", f"virtio-serial-pci,max_ports={PORTS + 1},vectors=2"]
-    for port in range(1, PORTS + 1):
-        argv += _listener(node, f"port{port}")
-        argv += ["-device", f"virtserialport,nr={port},chardev=port{port}"]
-    return argv
+    return ["-device", f"virtio-serial-pci,max_ports={ports.PORTS + 1},vectors=2",
+            *(word for name in ports.NAMES.values() for word in _listener(node, name))]
