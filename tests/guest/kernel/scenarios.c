@@ -27,6 +27,10 @@
 static bool keep_busy;
 module_param(keep_busy, bool, 0444);
 
+/* While this is set, a device's registration waits for us, after ib_uverbs has taken it. */
+static bool stall;
+module_param(stall, bool, 0644);
+
 /* The kind and length of the request that a scenario sends to an invalid key */
 static bool probe_reads;
 module_param(probe_reads, bool, 0644);
@@ -301,6 +305,8 @@ static int add_device(struct ib_device *added)
 {
 	if (strcmp(dev_name(&added->dev), "vhfi_0"))
 		return -EOPNOTSUPP;
+	while (READ_ONCE(stall))
+		msleep(BUSY_PAUSE_MS);
 	guard(mutex)(&run_lock);
 	if (keep_busy) {
 		busy_thread = kthread_run(run_until_stopped, added, KBUILD_MODNAME);

@@ -15,6 +15,7 @@ from harness.work import Work
 
 _NAME = "vhfi_test_client"
 _COMMAND = f"/sys/module/{_NAME}/parameters/command"
+STALL = f"/sys/module/{_NAME}/parameters/stall"
 _CQ_SIZE = 256
 # The kernel's number, which libibverbs lacks
 _WR_REG_MR = 0x20

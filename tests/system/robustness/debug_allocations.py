@@ -9,7 +9,8 @@ from contextlib import contextmanager
 import pytest
 
 from harness.host import DEBUGFS
-from harness.lab import KERNEL_TROUBLE
+from harness.kernel_client import STALL, kernel_client
+from harness.lab import KERNEL_TROUBLE, wait_until
 from harness.load import assert_traffic_works
 from harness.outage import DRIVER, pci_address, restart_shells, restore_parameters
 from harness.queue_pair import QueuePair, shared_receive_queue
@@ -34,17 +35,25 @@ def configure(node, **settings):
                     for injector in INJECTORS for name, value in settings.items()))
 
 
-@contextmanager
-def injection(rig, node):
-    """In a task with make-it-fail set, fail the allocation that fail-nth picks and all after."""
+def code_of(node, function):
+    symbols = node.run("grep", "-w", "-A1", "-m1", function, "/proc/kallsyms").stdout
+    return [f"0x{line.split()[0]}" for line in symbols.splitlines()]
+
+
+def code_of_driver(node):
     size, start = re.search(r"^vhfi (\d+) .* (0x\w+)", node.run("cat", "/proc/modules").stdout,
                             re.MULTILINE).groups()
-    configure(node, require_start=start, require_end=hex(int(start, 16) + int(size)),
-              stacktrace_depth=STACK_DEPTH, ignore_gfp_wait=0, verbose=0, task_filter=1, times=-1,
-              probability=100)
+    return start, hex(int(start, 16) + int(size))
+
+
+@contextmanager
+def injection(rig, node, function=None):
+    """In a task with make-it-fail set, fail the allocation that fail-nth picks and all after."""
+    start, end = code_of(node, function) if function else code_of_driver(node)
+    configure(node, require_start=start, require_end=end, stacktrace_depth=STACK_DEPTH,
+              ignore_gfp_wait=0, verbose=0, task_filter=1, times=-1, probability=100)
     # The kernel ignores a failure to make /proc/irq/N's files, and then warns as it removes them.
-    symbols = node.run("grep", "-A1", "-m1", " register_irq_proc$", "/proc/kallsyms").stdout
-    first, following = (f"0x{line.split()[0]}" for line in symbols.splitlines())
+    first, following = code_of(node, "register_irq_proc")
     configure(node, reject_start=first, reject_end=following)
     node.sh(f"echo 0 >{INJECTORS[1]}/min-order")
     try:
@@ -142,4 +151,41 @@ def test_probe_fails_cleanly(rig):
         restart_shells(rig)
     print(f"probe was refused {result.stdout.count('refused')} times")
     assert "Cannot allocate memory" in result.stderr
+    assert_traffic_works(rig)
+
+
+# It maps the busy poll page, and first reads it when the device has gone.
+EARLY_PROGRAM = """
+import ctypes, os
+from pyverbs.device import Context
+
+context = Context(name="vhfi_0")
+page, = [int(line.partition("-")[0], 16) for line in open("/proc/self/maps") if "busy-poll" in line]
+print("mapped", flush=True)
+input()
+os._exit(ctypes.c_uint32.from_address(page).value)
+"""
+
+
+def test_probe_fails_after_a_program_has_opened_the_device(rig):
+    """The core's last step, which can fail, is to show the device in other network namespaces."""
+    node = rig.node1.node
+    address = pci_address(node)
+    restore_parameters(rig)
+    rig.stop()
+    with injection(rig, node, "add_one_compat_dev"):
+        with kernel_client(node):
+            node.sh(f"echo {address} >{DRIVER}/unbind; ip netns add other; echo 1 >{STALL}")
+            try:
+                probe = node.popen("bash", "-c",
+                                   f"echo 1 >{MAKE_IT_FAIL}; echo {address} >{DRIVER}/bind")
+                wait_until(lambda: not node.run("ibv_devinfo", check=False).returncode, "uverbs")
+                program = node.popen("python3", "-c", EARLY_PROGRAM)
+                assert program.stdout.readline() == "mapped\n"
+            finally:
+                node.sh(f"echo 0 >{STALL}")
+            assert "Cannot allocate memory" in probe.stderr.read()
+        assert (program.communicate("\n"), program.returncode) == (("", ""), 0)
+        node.sh(f"ip netns delete other; echo {address} >{DRIVER}/bind")
+        restart_shells(rig)
     assert_traffic_works(rig)
