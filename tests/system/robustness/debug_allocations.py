@@ -154,13 +154,14 @@ def test_probe_fails_cleanly(rig):
     assert_traffic_works(rig)
 
 
-# It maps the busy poll page, and first reads it when the device has gone.
+# It keeps only the busy poll page, and first reads that when the device has been freed.
 EARLY_PROGRAM = """
 import ctypes, os
 from pyverbs.device import Context
 
 context = Context(name="vhfi_0")
 page, = [int(line.partition("-")[0], 16) for line in open("/proc/self/maps") if "busy-poll" in line]
+os.closerange(3, 100)
 print("mapped", flush=True)
 input()
 os._exit(ctypes.c_uint32.from_address(page).value)
