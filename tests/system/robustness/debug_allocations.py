@@ -187,6 +187,7 @@ def test_probe_fails_after_a_program_has_opened_the_device(rig):
                 node.sh(f"echo 0 >{STALL}")
             assert "Cannot allocate memory" in probe.stderr.read()
         assert (program.communicate("\n"), program.returncode) == (("", ""), 0)
+        assert "KASAN" not in node.run("dmesg").stdout
         node.sh(f"ip netns delete other; echo {address} >{DRIVER}/bind")
         restart_shells(rig)
     assert_traffic_works(rig)
