@@ -155,6 +155,7 @@ def test_more_commands_at_once_than_ports(lab):
 
 
 @pytest.mark.slow
+@pytest.mark.builtin
 def test_ports_are_plugged_in_as_commands_need_them(spare_lab, monkeypatch):
     """Each costs the guest 4 MiB. A user who stays connected to QMP does not hold that up."""
     spare_lab.vhfi("up", "--nodes", 1, timeout=None)

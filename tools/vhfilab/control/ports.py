@@ -6,6 +6,7 @@ entries, and Linux fills a port's with a page each.
 """
 
 import fcntl
+import os
 import socket
 import time
 from contextlib import ExitStack
@@ -22,23 +23,31 @@ NAMES = {number: f"port{number}" for number in range(1, PORTS + 1)}
 
 def take(node: Node, deadline: float) -> tuple[BinaryIO, socket.socket]:
     """Lock a free port and connect to it. Closing the returned file frees the port."""
-    while node.pid():
+    while pid := node.pid():
         for number, name in NAMES.items():
             with ExitStack() as stack:
-                lock = stack.enter_context((node.sockets / f"{node.name}.{name}.lock").open("wb"))
-                if try_lock(lock, fcntl.LOCK_EX):
-                    connection = _connect(node, number, max(deadline - time.monotonic(), 1))
-                    stack.pop_all()
-                    return lock, connection
+                lock = stack.enter_context((node.sockets / f"{node.name}.{name}.lock").open("a+b"))
+                if not try_lock(lock, fcntl.LOCK_EX):
+                    continue
+                left = max(deadline - time.monotonic(), 1)
+                # The file names the QEMU that has the port, so most commands need no monitor.
+                if os.pread(lock.fileno(), 32, 0) != b"%d" % pid:
+                    _plug(node, number, min(left, qmp.ANSWER_SECONDS))
+                    lock.truncate(0)
+                    os.write(lock.fileno(), b"%d" % pid)
+                connection = node.connect(node.socket_name(name), left)
+                stack.pop_all()
+                return lock, connection
         if time.monotonic() > deadline:
             raise Timeout(f"{node.name} is already running {PORTS} commands")
         time.sleep(POLL_SECONDS)
     raise node.died()
 
 
-def _connect(node: Node, number: int, left: float) -> socket.socket:
-    name, timeout = NAMES[number], min(left, qmp.ANSWER_SECONDS)
-    if not qmp.has_device(node, name, timeout):
-        qmp.ask(node, "device_add", timeout, driver="virtserialport", id=name, nr=number,
-                chardev=name)
-    return node.connect(node.socket_name(name), left)
+def device(number: int) -> dict[str, object]:
+    return dict(driver="virtserialport", id=NAMES[number], nr=number, chardev=NAMES[number])
+
+
+def _plug(node: Node, number: int, timeout: float) -> None:
+    if not qmp.has_device(node, NAMES[number], timeout):
+        qmp.ask(node, "device_add", timeout, **device(number))

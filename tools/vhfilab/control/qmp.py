@@ -2,6 +2,7 @@
 """Controlling a node's QEMU through QMP."""
 
 import json
+import os
 import socket
 from contextlib import contextmanager
 from typing import Any, Iterator
@@ -17,16 +18,19 @@ MONITOR = "monitor"
 
 def request(connection: socket.socket, command: str, **arguments: object) -> Any:
     """Run one command on a new connection."""
+    # QEMU can give us the reply to a client that was killed.
+    ours = os.urandom(8).hex()
     messages = [{"execute": "qmp_capabilities"},
-                {"execute": command, "arguments": arguments, "id": 1}]
+                {"execute": command, "arguments": arguments, "id": ours}]
     with connection, connection.makefile("rb") as replies:
         replies.readline()
         connection.sendall("".join(map(json.dumps, messages)).encode())
         for reply in map(json.loads, replies):
+            if reply.get("id") != ours:
+                continue
             if "error" in reply:
                 raise LabError(reply["error"]["desc"])
-            if "id" in reply:
-                return reply["return"]
+            return reply["return"]
     raise ConnectionResetError
 
 

@@ -169,7 +169,8 @@ def _check_rule(rule: str, built: Products) -> None:
                           preexec_fn=die_with_parent) as qemu:
         try:
             theirs.close()
-            qmp.request(ours, "qom-set", path=f"{qmp.DEVICES}/vhfi", property="fault-add", value=rule)
+            qmp.request(ours, "qom-set", path=f"{qmp.DEVICES}/vhfi", property="fault-add",
+                        value=rule)
         except ConnectionError as error:
             raise LabError("QEMU did not start") from error
         finally:

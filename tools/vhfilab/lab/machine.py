@@ -40,7 +40,7 @@ def command(node: Node, settings: Settings, products: Products) -> list[str]:
             *_disk("root", products.image, products.image_is_writable),
             *_disk("modules", products.modules),
             *_ethernet(node, settings), *_export("share", settings.share),
-            *_export("root", settings.root, readonly=True), *_agent_ports(node),
+            *_export("root", settings.root, readonly=True), *_agent_ports(node, settings),
             *_adapters(node, settings), *_gdb(node, settings),
             "-chardev", _options("file", id="console", path=node.console_log),
             "-serial", "chardev:console", *_monitor(node, qmp.MONITOR), *_monitor(node, "qmp")]
@@ -222,6 +222,11 @@ def _monitor(node: Node, name: str) -> list[str]:
     return [*_listener(node, name), "-mon", f"chardev={name},mode=control"]
 
 
-def _agent_ports(node: Node) -> list[str]:
-    return ["-device", f"virtio-serial-pci,max_ports={ports.PORTS + 1},vectors=2",
-            *(word for name in ports.NAMES.values() for word in _listener(node, name))]
+def _agent_ports(node: Node, settings: Settings) -> list[str]:
+    argv = ["-device", f"virtio-serial-pci,max_ports={ports.PORTS + 1},vectors=2"]
+    for number, name in ports.NAMES.items():
+        argv += _listener(node, name)
+        # QEMU 11's queues are small: ports are cheap, and a burst of hot-plugs would overflow one.
+        if settings.attach == "vfio-user":
+            argv += ["-device", json.dumps(ports.device(number))]
+    return argv
