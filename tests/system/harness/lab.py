@@ -22,6 +22,7 @@ ATTACH = os.environ.get("VHFI_TEST_ATTACH") or "builtin"
 # This module multiplies every time limit by SLOWDOWN, to allow for a debug kernel.
 SLOWDOWN = slowdown(KERNEL)
 TIMEOUT = 120
+MMIO_READS = "memory_region_ops_read"
 KERNEL_TROUBLE = re.compile(
     r"WARNING:|BUG:|kernel BUG|Oops|Call Trace:|general protection fault|UBSAN:"
     r"|blocked for more than|detected stall|nobody cared|DMAR: [^\n]* fault|got no answer"
@@ -116,6 +117,17 @@ class Node(vhfilab.Node):
     def monitor(self, command, **arguments):
         """Run a QMP command."""
         return qmp.ask(self._node, command, **arguments)
+
+    @contextmanager
+    def mmio_reads(self):
+        """Yield a file in which QEMU logs each read of a device, with the name of its region."""
+        with self._node.log.open() as log:
+            log.read()
+            self.monitor("trace-event-set-state", name=MMIO_READS, enable=True)
+            try:
+                yield log
+            finally:
+                self.monitor("trace-event-set-state", name=MMIO_READS, enable=False)
 
     def pause(self):
         self.monitor("stop")

@@ -13,7 +13,6 @@ from harness.work import read, write
 
 pytestmark = pytest.mark.provider
 
-READS = "memory_region_ops_read"
 # Children from before and after the removal read the page. It must never become writable.
 FORKS = """
 import ctypes, mmap, os, sys
@@ -41,19 +40,14 @@ os._exit(0)
 """
 
 
-def test_polling_program_reads_the_bar_unless_its_cpu_is_real(lab, rig):
+def test_polling_program_reads_the_bar_unless_its_cpu_is_real(rig):
     host = rig.node1
     emulated = not host.node.monitor("query-kvm")["enabled"]
     assert ("[vhfi-busy-poll]" in host.get(f"/proc/{host.pid}/maps")) == emulated
 
     transfers = [Transfer(rig, request, Random(SEED)) for request in (read, write)]
-    with open(lab.directory / "node1.qemu.log") as log:
-        log.read()
-        host.node.monitor("trace-event-set-state", name=READS, enable=True)
-        try:
-            wait_until(lambda: not emulated or "'vhfi-busy-poll'" in log.read(), "a busy poll")
-        finally:
-            host.node.monitor("trace-event-set-state", name=READS, enable=False)
+    with host.node.mmio_reads() as reads:
+        wait_until(lambda: not emulated or "'vhfi-busy-poll'" in reads.read(), "a busy poll")
     for transfer in transfers:
         transfer.assert_delivers()
 

@@ -154,14 +154,13 @@ def test_probe_fails_cleanly(rig):
     assert_traffic_works(rig)
 
 
-# It keeps only the busy poll page, and first reads that when the device has been freed.
+# It maps the busy poll page, and first reads it when the driver has let the device go.
 EARLY_PROGRAM = """
 import ctypes, os
 from pyverbs.device import Context
 
 context = Context(name="vhfi_0")
 page, = [int(line.partition("-")[0], 16) for line in open("/proc/self/maps") if "busy-poll" in line]
-os.closerange(3, 100)
 print("mapped", flush=True)
 input()
 os._exit(ctypes.c_uint32.from_address(page).value)
@@ -186,8 +185,9 @@ def test_probe_fails_after_a_program_has_opened_the_device(rig):
             finally:
                 node.sh(f"echo 0 >{STALL}")
             assert "Cannot allocate memory" in probe.stderr.read()
-        assert (program.communicate("\n"), program.returncode) == (("", ""), 0)
-        assert "KASAN" not in node.run("dmesg").stdout
+        with node.mmio_reads() as reads:
+            assert (program.communicate("\n"), program.returncode) == (("", ""), 0)
+            assert "'vhfi-busy-poll'" not in reads.read()
         node.sh(f"ip netns delete other; echo {address} >{DRIVER}/bind")
         restart_shells(rig)
     assert_traffic_works(rig)
