@@ -38,7 +38,7 @@ SOFT_ROCE_DIFFERS = {
         state.sqd_holds_sends.* inline.held_in_sqd.* local_error.waits_for_rts
         mr.deregister_under_send""",
     "does not flush a receive that is posted in ERR": """
-        state.receive_in_error.* state.receive_after_failure.*""",
+        state.receive_in_error.* state.receive_after_failure.* cq.armed_again_at_once""",
     "does not set bad_wr in a state that takes no sends": "state.send_refused_*",
     "runs an emptied entry of the send queue after a reset": "reset.discards_sends.ud_send",
     "frees a send queue's entry before it has been polled": """

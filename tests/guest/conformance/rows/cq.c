@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Completion queues and completion events. */
+#include <poll.h>
+#include <sched.h>
+
 #include "../conformance.h"
 
 #define CREATE	"ibv_create_cq(3)"
@@ -146,6 +149,33 @@ static void one_shot(struct test *t)
 	}
 }
 
+/*
+ * Where it has the privilege, this process preempts the kernel's thread that has just woken it.
+ * It then causes the next event before that thread has finished with the last.
+ */
+static void armed_again_at_once(struct test *t)
+{
+	struct ibv_cq *cq = watch(&t->b->init.recv_cq);
+	struct pollfd channel = { .fd = cq->channel->fd, .events = POLLIN };
+	cpu_set_t first = { };
+
+	connect_pair(t);
+	set_state(t->b, IBV_QPS_ERR);
+	CPU_SET(0, &first);
+	sched_setaffinity(0, sizeof(first), &first);
+	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 });
+	for (int round = 0; round < HELD; round++) {
+		struct request *r = request(t);
+
+		check_ok(ibv_req_notify_cq(cq, 0));
+		post_receive(r);
+		check_equal(poll(&channel, 1, hca.timeout_s * 1000), 1);
+		check(take_cq_event(cq));
+		expect_receive(r, IBV_WC_WR_FLUSH_ERR);
+	}
+	expect_no_event(cq);
+}
+
 static struct request *solicited_request(struct test *t)
 {
 	struct request *r = first_request(t);
@@ -212,6 +242,7 @@ const struct row cq_rows[] = {
 	{ "resize_stays_armed", RESIZE, resize_stays_armed, 0, 0 },
 	{ "send_event", NOTIFY, one_shot, SENDS, false },
 	{ "receive_event", NOTIFY, one_shot, 0, true },
+	{ "armed_again_at_once", NOTIFY, armed_again_at_once, 0, 0 },
 	{ "solicited", NOTIFY, solicited, SENDS | RC_SEND_LARGE | RC_WRITE_IMM | UC_WRITE_IMM, 0 },
 	{ "error_is_solicited", NOTIFY, error_is_solicited, 0, 0 },
 	{ "wider_request_wins", SPEC("completion notification"), wider_request_wins, 0, 0 },

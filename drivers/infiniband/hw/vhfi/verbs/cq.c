@@ -27,6 +27,19 @@ static void vhfi_cq_overflowed(struct ib_event *event, void *context)
 		queue_work(vhfi_from_ibdev(event->device)->events, &cq->event_work);
 }
 
+/*
+ * This replaces rdmavt's work, which signals twice for one request if the CQ is armed and
+ * triggered again while its handler runs.  IPoIB's handlers expect bottom halves to be off.
+ */
+static void vhfi_signal_completion(struct work_struct *work)
+{
+	struct ib_cq *ibcq = &container_of(work, struct rvt_cq, comptask)->ibcq;
+
+	local_bh_disable();
+	ibcq->comp_handler(ibcq, ibcq->cq_context);
+	local_bh_enable();
+}
+
 static int vhfi_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 			  struct vhfi_create_cq_data *data)
 {
@@ -46,12 +59,14 @@ static int vhfi_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr
 	cq->event_handler = ibcq->event_handler;
 	ibcq->event_handler = vhfi_cq_overflowed;
 	err = call.dev->rvt.create_cq(ibcq, &plain, data);
-	if (!err)
+	if (!err) {
+		INIT_WORK(&cq->rvt.comptask, vhfi_signal_completion);
 		vhfi_own(call.dev, &cq->owned, &call.process->cqs);
-	else if (plain.flags)
+	} else if (plain.flags) {
 		vhfi_because(&why, unsupported, "flags", plain.flags, 0);
-	else
+	} else {
 		vhfi_within(&why, "cqe", plain.cqe, 1, call.dev->rdi.dparms.props.max_cqe);
+	}
 	return vhfi_created(call, err, &why);
 }
 
