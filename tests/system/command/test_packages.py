@@ -201,7 +201,7 @@ def test_the_man_page_and_the_completion_have_all_that_help_has(prefix):
     ("up --share=x --capture a", {r"a\ directory/", r"a\ file"}),
     ("trace -i \"it's", {"it's"}),
     ("exec node1 ", {"--"}),
-    ("run -- mmdebstra", {"mmdebstrap"}),
+    ("run -- newuidm", {"newuidmap"}),
     ("run -- cat --sha", set()),
     ("run -- cat a", {r"a\ directory/", r"a\ file"}),
 ])
