@@ -68,7 +68,8 @@ def run_the_example_tests_twice(python, tmp_path, **environment):
     for name in "pytest.ini", "test_pingpong.py":
         shutil.copy(TOP / "examples" / name, tmp_path)
     shutil.copy(tmp_path / "test_pingpong.py", tmp_path / "test_again.py")
-    assert "4 passed" in run(python, "-m", "pytest", cwd=tmp_path, **environment).stdout
+    # Bytecode would be left in an installation that other tests compare.
+    assert "4 passed" in run(python, "-B", "-m", "pytest", cwd=tmp_path, **environment).stdout
 
 
 @pytest.mark.slow
