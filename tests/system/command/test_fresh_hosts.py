@@ -51,10 +51,11 @@ class FreshHost:
         assert not list(self.root.glob("var/lib/apt/lists/*Packages*"))
 
     def _enter(self, uid, home, script, variables):
+        # A change of user would clear the signal on which --kill-child relies.
         return run("unshare", "--mount", "--pid", "--fork", "--kill-child", "sh", "-ec", ENTER,
                    self.root, "setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups",
-                   "env", "-i", "-C", CHECKOUT, f"HOME={home}", *variables, "bash", "-ec", script,
-                   timeout=COLD_TIMEOUT).stdout
+                   "--pdeathsig=keep", "env", "-i", "-C", CHECKOUT, f"HOME={home}", *variables,
+                   "bash", "-ec", script, timeout=COLD_TIMEOUT).stdout
 
     def as_root(self, script):
         return self._enter(0, "/root", script, ["PATH=/usr/sbin:/usr/bin",
