@@ -98,8 +98,10 @@ def test_file_crosses_by_tid_rdma_and_is_traced(pair, version):
     assert set(events) == {*on_server, *on_client}
     assert sum(int(re.search(r"totalbytes=(\d+)", text)[1])
                for text in events["svcrdma_wc_read"]) == SIZE
-    # The server reads a registered segment whole. Unregistered, its READs are of 20 KiB.
-    assert (gained["tid_reads"] < SIZE / (64 * KIB)) == registers_long_segments(server)
+    # Only a registered segment is read in more than 20 KiB. How many are registered depends on
+    # timing, since the server does without an MR while all of its pool is in use.
+    mean = gained["tid_placed_bytes"] / gained["tid_reads"]
+    assert (mean > 20 * KIB) == registers_long_segments(server)
     assert gained["tid_placed_bytes"] >= 0.9 * SIZE
 
 
