@@ -106,14 +106,14 @@ static bool vhfi_hw_rewind(struct vhfi_hw *hw)
 	ring->announced = 0;
 	ring->completed = 0;
 	hw->recv.consumed = 0;
-	/* A device that misses the start would leave its old counts, which look like new work. */
-	WRITE_ONCE(hw->status->send_retired, 0);
+	/* A device that misses the start would leave its old count, which looks like new work. */
 	WRITE_ONCE(hw->status->recv_posted, 0);
 	return true;
 }
 
 static int vhfi_hw_start_rings(struct vhfi_hw *hw)
 {
+	bool written;
 	u32 error;
 	int err;
 
@@ -123,12 +123,20 @@ static int vhfi_hw_start_rings(struct vhfi_hw *hw)
 	writel(VHFI_SEND_ENTRIES, hw->regs + VHFI_REG_SEND_ENTRIES);
 	writel(VHFI_RECV_ENTRIES, hw->regs + VHFI_REG_RECV_ENTRIES);
 
+	/* The start zeroes this count, which shows that the device's writes reach our memory. */
+	WRITE_ONCE(hw->status->send_retired, cpu_to_le32(U32_MAX));
 	err = vhfi_hw_command(hw, VHFI_CMD_START);
+	written = !READ_ONCE(hw->status->send_retired);
+	WRITE_ONCE(hw->status->send_retired, 0);
 	if (err)
 		return err;
 	error = readl(hw->regs + VHFI_REG_ERROR);
 	if (error) {
 		dev_err(&hw->pdev->dev, "device refused to start: error %u\n", error);
+		return -EIO;
+	}
+	if (!written) {
+		dev_err(&hw->pdev->dev, "device's writes do not reach memory; is it shared?\n");
 		return -EIO;
 	}
 	WRITE_ONCE(hw->stopped, false);
