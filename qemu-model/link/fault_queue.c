@@ -154,11 +154,16 @@ VhfiPacket *vhfi_fault_queue_take(VhfiFaultQueue *queue)
     return queue->ready.head ? g_queue_pop_head(&queue->ready) : NULL;
 }
 
-void vhfi_fault_queue_destroy(VhfiFaultQueue *queue)
+void vhfi_fault_queue_release_all(VhfiFaultQueue *queue)
 {
     make_ready(queue, &queue->reordered);
     make_ready(queue, &queue->delayed);
     make_ready(queue, &queue->held);
+}
+
+void vhfi_fault_queue_destroy(VhfiFaultQueue *queue)
+{
+    vhfi_fault_queue_release_all(queue);
     while (queue->ready.head) {
         g_free(g_queue_pop_head(&queue->ready));
     }

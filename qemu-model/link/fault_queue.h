@@ -33,6 +33,7 @@ unsigned vhfi_fault_queue_room(const VhfiFaultQueue *queue);
 
 void vhfi_fault_queue_release_held(VhfiFaultQueue *queue);
 void vhfi_fault_queue_release_due(VhfiFaultQueue *queue, int64_t now);
+void vhfi_fault_queue_release_all(VhfiFaultQueue *queue);
 int64_t vhfi_fault_queue_next_due(const VhfiFaultQueue *queue);
 
 /* The first ready packet, or NULL.  One that is taken is for g_free(). */

@@ -294,6 +294,20 @@ bool vhfi_port_set_enabled(VhfiPort *port, bool enabled)
     return port->cable && vhfi_cable_set_enabled(port->cable, enabled);
 }
 
+void vhfi_port_drop_queued(VhfiPort *port)
+{
+    for (unsigned direction = 0; direction < VHFI_NUM_DIRECTIONS; direction++) {
+        VhfiFaultQueue *queue = &port->fault_queues[direction];
+        VhfiPacket *packet;
+
+        vhfi_fault_queue_release_all(queue);
+        while ((packet = vhfi_fault_queue_take(queue))) {
+            vhfi_drop(&port->record, drop_stopped, direction, packet);
+            g_free(packet);
+        }
+    }
+}
+
 void vhfi_port_restart_lifetimes(VhfiPort *port)
 {
     for (unsigned id = 0; id < VHFI_NUM_OUTPUTS; id++) {

@@ -65,6 +65,8 @@ bool vhfi_port_flush(VhfiPort *port);
  * whether anything changed.
  */
 bool vhfi_port_set_enabled(VhfiPort *port, bool enabled);
+/* Drops the packets that faults have set aside.  Call this between batches. */
+void vhfi_port_drop_queued(VhfiPort *port);
 /* Call this after a pause, so that the pause does not count as a stall. */
 void vhfi_port_restart_lifetimes(VhfiPort *port);
 

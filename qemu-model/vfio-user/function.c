@@ -144,6 +144,7 @@ static int reset(vfu_ctx_t *context, vfu_reset_type_t type)
         function->attached = false;
         g_clear_fd(&function->hangup, NULL);
         vhfi_port_set_enabled(function->port, false);
+        vhfi_port_drop_queued(function->port);
     }
     return 0;
 }
@@ -264,19 +265,21 @@ static void accept_client(VhfiFunction *function)
     }
 }
 
-static void serve_client(VhfiFunction *function)
+/* Returns whether every message that the client has sent has been read. */
+static bool serve_client(VhfiFunction *function)
 {
     for (unsigned i = 0; i < MESSAGE_BATCH; i++) {
         bool was_master = is_bus_master(function);
 
         /* The loss of the client calls reset(). */
         if (vfu_run_ctx(function->context) <= 0) {
-            return;
+            return true;
         }
         if (was_master && !is_bus_master(function)) {
             vhfi_adapter_bus_master_off(function->adapter);
         }
     }
+    return false;
 }
 
 bool vhfi_function_work(VhfiFunction *function, VhfiWait *wait)
@@ -306,8 +309,7 @@ void vhfi_function_finish_wait(VhfiFunction *function, const VhfiWait *wait)
     vhfi_adapter_finish_wait(function->adapter, wait);
     if (function->attached && vhfi_wait_saw(wait, function->listener)) {
         /* The newcomer may follow a client whose end we have yet to see. */
-        serve_client(function);
-        if (function->attached) {
+        if (serve_client(function) && function->attached) {
             vhfi_hangup(accept4(function->listener, NULL, NULL, SOCK_CLOEXEC));
             warn(function, "refused a second client");
         }

@@ -7,9 +7,11 @@ import signal
 import socket
 import struct
 import subprocess
+from pathlib import Path
 
 import pytest
 
+import vhfilab
 from harness import conformance
 from harness.lab import (DISTRO, KERNEL, TIMEOUT, Lab, assert_one_line, assert_program_refuses,
                          wait_until)
@@ -17,7 +19,8 @@ from harness.load import assert_traffic_works
 from harness.rig import SHORT_TIMEOUT, SNAPLEN, Rig
 from harness.verbs import MIB
 from harness.work import read, write
-from vhfilab.lab import products, state
+from vhfilab.errors import LabError
+from vhfilab.lab import machine, products, startup, state
 from vhfilab.lab.settings import Settings
 
 pytestmark = pytest.mark.slow
@@ -81,6 +84,12 @@ def test_second_client_leaves_the_link_up(served):
     assert port(served.node1) == "ACTIVE"
 
 
+def test_request_that_does_not_fit_is_refused(served):
+    room = int(Path("/proc/sys/net/core/wmem_default").read_text())
+    with pytest.raises(LabError, match="cannot ask the server of node1: Message too long"):
+        state.Lab(served.directory).adapter("node1").set("inject", "00" * room)
+
+
 def test_reset_and_reboot(request, served, served_rig):
     node = served.node2
     node.sh("echo 1 >/sys/class/infiniband/vhfi_0/device/reset")
@@ -119,6 +128,19 @@ def test_death_of_the_server_is_a_surprise_removal(served, served_rig):
     served.vhfi("perftest", "--", "ib_read_bw", "-F", "-n", 5)
 
 
+def test_probe_fails_in_memory_that_qemu_maps_privately(monkeypatch, built):
+    command = machine.command
+    monkeypatch.setattr(machine, "command", lambda *args: [
+        word.replace(",share=on", ",share=off") for word in command(*args)])
+    monkeypatch.setattr(startup, "_await_port", lambda *args: None)
+    with vhfilab.Lab(1, kernel=KERNEL, distro=DISTRO, options=["--attach=vfio-user"]) as private:
+        node = Lab(private.directory).node1
+        wait_until(lambda: "failed with error -5" in node.run("dmesg").stdout, "the probe")
+        log = node.run("dmesg").stdout
+        assert "is it shared?" in log and not re.search("WARNING|BUG", log)
+        assert not node.run("ls", "/sys/class/infiniband").stdout
+
+
 def message(command, body=b"", flags=0):
     return HEADER.pack(0, command, HEADER.size + len(body), flags, 0) + body
 
@@ -143,7 +165,7 @@ def stopped(tmp_path, monkeypatch):
     """A server that SIGSTOP keeps from reading, and its client. QEMU aborts on ECONNRESET."""
     program = products.product("vfio-user") / "vhfi-vfio-user"
     monkeypatch.chdir(tmp_path)
-    with subprocess.Popen([program, "socket"], stdout=subprocess.PIPE,
+    with subprocess.Popen([program, "--control=control", "socket"], stdout=subprocess.PIPE,
                           start_new_session=True) as server:
         try:
             assert server.stdout.readline() == b"ready\n"
@@ -174,6 +196,44 @@ def test_second_client_is_refused(stopped):
         server.send_signal(signal.SIGCONT)
         assert second.recv(1) == b""
     ask(first, DEVICE_RESET)
+
+
+def test_next_client_is_served_behind_unread_messages(stopped):
+    server, first = stopped
+    first.sendall(message(DEVICE_RESET, flags=NO_REPLY) * 1000)
+    first.close()
+    with connect() as second:
+        server.send_signal(signal.SIGCONT)
+        ask(second, VERSION, struct.pack("<HH", 0, 0))
+
+
+def control(request):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as client:
+        client.settimeout(TIMEOUT)
+        client.connect("control")
+        client.send(request.encode())
+        status, _, text = client.recv(MIB).decode().partition("\n")
+    assert status == "ok", text
+    return text
+
+
+def test_held_packet_ends_with_its_client(stopped):
+    def counter(name):
+        return int(dict(map(str.split, control("get counters").splitlines()))[name])
+
+    server, first = stopped
+    server.send_signal(signal.SIGCONT)
+    control("set fault-add hold,dir=rx")
+    # A packet to a multicast LID loops back.
+    control("set inject 0002c00000020001")
+    wait_until(lambda: "hits=1" in control("get fault-list"), "the packet to be held")
+    first.close()
+    wait_until(lambda: counter("drop_stopped") == 1, "the drop")
+    with connect() as second:
+        ask(second, VERSION, struct.pack("<HH", 0, 0))
+        control("set fault-clear true")
+        ask(second, DEVICE_RESET)
+        assert (counter("rx_packets"), counter("drop_stopped")) == (0, 1)
 
 
 @pytest.mark.parametrize("args, status, cause", [

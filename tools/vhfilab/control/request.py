@@ -22,6 +22,8 @@ def ask(process: Process, request: str, name: str = SWITCH_SOCKET,
             raise Timeout(f"the {process.title} does not answer") from error
         except ConnectionError as error:
             raise process.died() from error
+        except OSError as error:
+            raise LabError(f"cannot ask the {process.title}: {error.strerror}") from error
     status, _, text = reply.partition("\n")
     if status != "ok":
         raise LabError(text.strip()) if status else process.died()
