@@ -62,7 +62,7 @@ def test_small_sends_lossy_writes_and_mpi_run_on_both_devices(built):
     rows = {name: {it.name: it for it in row.figures}
             for name, row in suite.measure(plan, list(programs))}
     for name, program in programs.items():
-        assert [failure for it in rows[name].values() for failure in it.failures] == []
+        assert {it.name: it.failures for it in rows[name].values() if it.failures} == {}
         ours, theirs = rows[name]["vhfi"], rows[name]["Soft-RoCE"]
         assert program.format("vhfi_0") in ours.details["command"]
         assert program.format("rxe0") in theirs.details["command"]
