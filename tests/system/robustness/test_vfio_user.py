@@ -19,6 +19,8 @@ from harness.load import assert_traffic_works
 from harness.rig import SHORT_TIMEOUT, SNAPLEN, Rig
 from harness.verbs import MIB
 from harness.work import read, write
+from vhfilab.control.process import Process
+from vhfilab.control.request import ask as ask_control
 from vhfilab.errors import LabError
 from vhfilab.lab import machine, products, startup, state
 from vhfilab.lab.settings import Settings
@@ -164,7 +166,8 @@ def connect():
 def stopped(tmp_path, monkeypatch):
     """A server that SIGSTOP keeps from reading, and its client. QEMU aborts on ECONNRESET."""
     program = products.product("vfio-user") / "vhfi-vfio-user"
-    monkeypatch.chdir(tmp_path)
+    (tmp_path / "sockets").mkdir()
+    monkeypatch.chdir(tmp_path / "sockets")
     with subprocess.Popen([program, "--control=control", "socket"], stdout=subprocess.PIPE,
                           start_new_session=True) as server:
         try:
@@ -207,17 +210,10 @@ def test_next_client_is_served_behind_unread_messages(stopped):
         ask(second, VERSION, struct.pack("<HH", 0, 0))
 
 
-def control(request):
-    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as client:
-        client.settimeout(TIMEOUT)
-        client.connect("control")
-        client.send(request.encode())
-        status, _, text = client.recv(MIB).decode().partition("\n")
-    assert status == "ok", text
-    return text
+def test_held_packet_ends_with_its_client(stopped, tmp_path):
+    def control(text):
+        return ask_control(Process(tmp_path, "server", "server.log"), text, "control", TIMEOUT)
 
-
-def test_held_packet_ends_with_its_client(stopped):
     def counter(name):
         return int(dict(map(str.split, control("get counters").splitlines()))[name])
 
