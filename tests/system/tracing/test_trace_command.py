@@ -19,7 +19,9 @@ from harness.work import read, send, write
 from vhfilab.tracing import store
 from vhfilab.tracing.clock import HOST, Clock
 from vhfilab.tracing.event import Event
+from vhfilab.tracing.reader import Reader
 from vhfilab.tracing.rows import RowBuilder
+from vhfilab.tracing.timeline import Timeline
 
 # A version 1 recording whose text needs escaping
 VERSION_1 = """\
@@ -97,6 +99,12 @@ def test_no_packet_is_received_before_it_is_sent(lossy):
             on_the_way[*key, event.get("bth_psn")] -= 1
             arrivals += 1
     assert arrivals > 50
+    data = [event for event in lossy.events
+            if event.name.endswith("_ibhdr") and event.op == "TID_READ_RESP"]
+    repeat = next(event for event in data if event.name == "vhfi_output_ibhdr" and event.offset)
+    behind = [event.time for event in data
+              if event.name == "vhfi_input_ibhdr" and event.bth_psn > repeat.bth_psn]
+    assert min(behind) > repeat.time
 
 
 def test_clock_takes_the_middle_of_its_bounds_and_refuses_contradictions():
@@ -109,6 +117,33 @@ def test_clock_takes_the_middle_of_its_bounds_and_refuses_contradictions():
     clock.require("b", "a", -5800)
     clock.require("a", "b", 9000)
     assert clock.offsets()["b"] == 5750
+
+
+@pytest.mark.parametrize("opcode", ["TID_READ_RESP", "TID_WRITE_DATA"])
+@pytest.mark.parametrize("loss", ["reported", "silent", "none"])
+def test_segment_ends_after_its_repeat_is_sent_unless_that_is_a_copy(monkeypatch, opcode, loss):
+    def line(microseconds, name, psn, text, lids="slid 1 dlid 2", op=opcode):
+        return (f"task-1 [000] {microseconds}: vhfi_{name}: [vhfi_0] qpn 0x2 {lids} op {op} "
+                f"bth_psn {0x800 + psn} verbs_psn {psn} verbs_qp 0x2 {text}").encode()
+
+    def recorder(name, lines):
+        return SimpleNamespace(name=name, await_start=lambda: 1, now=lambda: "0",
+                               stop=lambda: False, read=lambda: (lines, False))
+
+    # The request is quick and the data slow, so these alone would put node1's events too late.
+    request = dict(psn=0, text="packets 1", lids="slid 2 dlid 1", op="TID_READ_REQ")
+    drops = dict(reported=[line(1000, "packet_drop", 7, "cause fault")], silent=[],
+                 none=[line(1500, "packet_drop", 7, "cause tid_generation")])
+    node1 = [line(10, "input_ibhdr", **request), line(190, "output_ibhdr", 0, "packets 32"),
+             line(1190, "output_ibhdr", 7, "packets 1")]
+    node2 = [line(0, "output_ibhdr", **request),
+             *sorted([line(1200 if loss != "none" else 1100, "input_ibhdr", 31, "packets 1"),
+                      *drops[loss]])]
+    monkeypatch.setattr(Reader, "clock_bounds", lambda _: (-10**6, 10**6))
+    events = Timeline([recorder("node1", node1), recorder("node2", node2)], {}).finish()
+    order = [event.verbs_psn for event in events
+             if event.op == opcode and event.name.endswith("_ibhdr")]
+    assert order == ([0, 31, 7] if loss == "none" else [0, 7, 31])
 
 
 def test_timeline_prints_every_event_of_both_nodes(lab, lossy):

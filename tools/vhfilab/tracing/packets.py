@@ -13,6 +13,7 @@ OUTPUT, INPUT, DROP = "vhfi_output_ibhdr", "vhfi_input_ibhdr", "vhfi_packet_drop
 PSNS = 1 << 31
 # The device drops a second copy of TID data for one of these causes.
 SECOND_COPIES = {"tid_duplicate", "tid_generation"}
+_TID_DATA = {"TID_READ_RESP", "TID_WRITE_DATA"}
 _TID_MTU = 4096
 
 _POSITION = re.compile(r"_(FIRST|MIDDLE|LAST|ONLY).*")
@@ -132,11 +133,30 @@ def match(events: list[Event]) -> list[Descriptor]:
     return descs
 
 
-def causes(events: list[Event]) -> Iterator[tuple[Event, Event]]:
+def causes(descs: list[Descriptor]) -> Iterator[tuple[Event, Event]]:
     """Yield (send, arrival) pairs of events on two nodes, the unambiguous ones first."""
-    descs = match(events)
     for certain in True, False:
         for desc in descs:
             for arrival in desc.arrivals:
                 if arrival.certain == certain and arrival.event.node != desc.event.node:
                     yield desc.event, arrival.event
+
+
+def placements(descs: list[Descriptor]) -> Iterator[tuple[Event, Event]]:
+    """Yield (send, report) pairs for TID data that has no event of its own at the receiver.
+
+    A repeat is such data. The device places packets in the order of the flow's PSNs, so its next
+    report in that order comes after the repeat was sent.
+    """
+    def flow_psn(event: Event) -> int:
+        return event.number("bth_psn")
+
+    data = [desc for desc in descs if family(desc.event) in _TID_DATA]
+    reports: dict[Stream, list[Event]] = defaultdict(list)
+    for event in sorted((arrival.event for desc in data for arrival in desc.arrivals
+                         if arrival.event.name == INPUT), key=flow_psn):
+        reports[Stream.of(event)].append(event)
+    for sent in (desc.event for desc in data if not desc.arrivals):
+        events = reports[Stream.of(sent)]
+        if (index := bisect_left(events, flow_psn(sent), key=flow_psn)) < len(events):
+            yield sent, events[index]

@@ -37,7 +37,7 @@ def write(file: TextIO, events: list[Event]) -> None:
             name = f"qpn {post.fields.get('qpn')} request"
             yield record("b", post, name, id=number, args=post.fields)
             yield record("e", end, name, id=number)
-        for number, (sent, arrived) in enumerate(packets.causes(events)):
+        for number, (sent, arrived) in enumerate(packets.causes(packets.match(events))):
             yield record("s", sent, "packet", id=number)
             yield record("f", arrived, "packet", id=number, bp="e")
 

@@ -77,7 +77,8 @@ class Timeline:
             pool.shutdown(wait=False)
 
     def _offsets(self) -> dict[str, int]:
-        for sent, arrived in packets.causes(self._pending):
+        descs = packets.match(self._pending)
+        for sent, arrived in *packets.causes(descs), *packets.placements(descs):
             self._clock.require(sent.node, arrived.node, sent.time - arrived.time + 1)
         return self._clock.offsets()
 
