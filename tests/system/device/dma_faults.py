@@ -3,7 +3,7 @@
 
 dma_faults.py FUNCTION CASE starts the device while the IOMMU passes everything through,
 and then has the IOMMU refuse everything. It prints "ready" when the case is set up, and
-the ERROR register once the fault has interrupted the guest.
+the ERROR register once its input has ended and the fault has interrupted the guest.
 """
 
 import re
@@ -56,6 +56,8 @@ def main(directory, case):
     elif case == "send ring":
         device.post()
     print("ready", flush=True)
+    # The test's readline() would swallow a second line that came with the first.
+    sys.stdin.read()
     while fault_interrupts() == before:
         time.sleep(0.01)
     print(device.error())
