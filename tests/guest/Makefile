@@ -10,7 +10,7 @@ CFLAGS ?= -O2 -g
 override CFLAGS += -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Werror -I../../include
 
 all: $(O)/verbs_shell $(O)/cm_send $(O)/walk $(O)/conformance $(O)/threads $(O)/send_ring \
-	$(O)/mistakes $(O)/cm_mistakes
+	$(O)/mistakes $(O)/cm_mistakes $(O)/destroy_qps
 
 $(O)/send_ring: ../../include/vhfi/abi.h
 

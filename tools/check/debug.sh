@@ -39,7 +39,7 @@ run_all() {
 		robustness/test_{guards,corrupt_rings}.py
 	run_tests verbs/test_conformance.py::test_with_tid_rdma verbs/test_ack_order.py \
 		robustness/test_fatal_errors.py::test_halted_device_fails_its_qps_until_a_reset
-	run_tests robustness/debug_allocations.py
+	run_tests robustness/debug_{allocations,races}.py
 	tally start_subnet
 	run_tests robustness/test_fatal_errors.py::test_ipoib_outlives_a_bad_packet_on_its_connection
 	run_tests applications/test_nfs.py::test_{example,failed_read_is_traced_and_the_write_recovers}

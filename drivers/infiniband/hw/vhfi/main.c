@@ -26,6 +26,7 @@ static void vhfi_free_device(void *data)
 	vhfi_tx_space_free(&dev->tx_space);
 	if (dev->unit >= 0)
 		ida_free(&vhfi_units, dev->unit);
+	cleanup_srcu_struct(&dev->qp_srcu);
 	rvt_dealloc_device(&dev->rdi);
 }
 
@@ -37,6 +38,10 @@ static struct vhfi_dev *vhfi_alloc_device(struct pci_dev *pdev)
 	if (!rdi)
 		return NULL;
 	dev = vhfi_from_rdi(rdi);
+	if (init_srcu_struct(&dev->qp_srcu)) {
+		rvt_dealloc_device(rdi);
+		return NULL;
+	}
 	vhfi_processes_init(&dev->processes);
 	dev->unit = ida_alloc(&vhfi_units, GFP_KERNEL);
 	if (devm_add_action_or_reset(&pdev->dev, vhfi_free_device, dev))

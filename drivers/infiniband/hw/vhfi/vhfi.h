@@ -17,6 +17,8 @@
 #ifndef VHFI_H
 #define VHFI_H
 
+#include <linux/srcu.h>
+
 #include "dev/types.h"
 #include "diag/types.h"
 #include "packet.h"
@@ -49,6 +51,7 @@ struct vhfi_dev {
 	struct vhfi_counters __percpu *counters;
 	struct vhfi_record *record;
 	struct vhfi_processes processes;
+	struct srcu_struct qp_srcu;	/* see vhfi_qp_iter() */
 	atomic_t num_qps;
 	atomic_t last_cid;
 	atomic_t last_connection;
@@ -69,6 +72,19 @@ static inline struct vhfi_dev *vhfi_from_rdi(struct rvt_dev_info *rdi)
 static inline struct vhfi_dev *vhfi_qp_dev(struct rvt_qp *qp)
 {
 	return vhfi_from_ibdev(qp->ibqp.device);
+}
+
+/*
+ * rvt_qp_iter() leaves RCU for each callback and then follows that QP's link, when either QP may
+ * have been destroyed.  So whatever reaches it holds qp_srcu, which a destruction waits for.
+ */
+static inline void vhfi_qp_iter(struct vhfi_dev *dev, u64 data,
+				void (*callback)(struct rvt_qp *qp, u64 data))
+{
+	int idx = srcu_read_lock(&dev->qp_srcu);
+
+	rvt_qp_iter(&dev->rdi, data, callback);
+	srcu_read_unlock(&dev->qp_srcu, idx);
 }
 
 #endif /* VHFI_H */

@@ -63,7 +63,7 @@ static int vhfi_qps_show(struct seq_file *seq, void *unused)
 {
 	struct vhfi_dev *dev = seq->private;
 
-	rvt_qp_iter(&dev->rdi, (uintptr_t)seq, vhfi_show_qp);
+	vhfi_qp_iter(dev, (uintptr_t)seq, vhfi_show_qp);
 	return 0;
 }
 DEFINE_SHOW_ATTRIBUTE(vhfi_qps);

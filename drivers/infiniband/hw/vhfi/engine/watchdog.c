@@ -34,7 +34,7 @@ static void vhfi_watchdog(struct work_struct *work)
 	vhfi_engine_suspend(dev);
 	/* While the device is being unregistered, its clients drain their own QPs. */
 	if (vhfi_port_report_fatal(dev))
-		rvt_qp_iter(&dev->rdi, false, vhfi_fail_qp);
+		vhfi_qp_iter(dev, false, vhfi_fail_qp);
 }
 
 void vhfi_watchdog_init(struct vhfi_dev *dev)
@@ -63,6 +63,6 @@ void vhfi_flush_user_qps(struct vhfi_dev *dev)
 	 * been called, and leave the QP table alone.
 	 */
 	flush_delayed_work(&dev->watchdog);
-	rvt_qp_iter(&dev->rdi, true, vhfi_fail_qp);
+	vhfi_qp_iter(dev, true, vhfi_fail_qp);
 	vhfi_poll_sends(dev);
 }

@@ -18,6 +18,16 @@ static struct rvt_mregion *vhfi_region_of(struct vhfi_dev *dev, struct ib_mr *ib
 	return rcu_dereference_protected(keys->table[ibmr->lkey >> keys->shift], true);
 }
 
+/* rdmavt looks for the MR's users with rvt_qp_iter(); see vhfi_qp_iter(). */
+static int vhfi_free_mr(struct vhfi_dev *dev, struct ib_mr *ibmr, struct ib_udata *udata)
+{
+	int idx = srcu_read_lock(&dev->qp_srcu);
+	int err = dev->rvt.dereg_mr(ibmr, udata);
+
+	srcu_read_unlock(&dev->qp_srcu, idx);
+	return err;
+}
+
 static struct ib_mr *vhfi_build_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova, int access,
 				   struct ib_udata *udata)
 {
@@ -35,7 +45,7 @@ static struct ib_mr *vhfi_build_mr(struct ib_pd *pd, u64 start, u64 length, u64 
 
 	err = vhfi_page_list_create(&dev->hw.memory, ibmr, vhfi_region_of(dev, ibmr));
 	if (err) {
-		dev->rvt.dereg_mr(ibmr, udata);
+		vhfi_free_mr(dev, ibmr, udata);
 		return ERR_PTR(err);
 	}
 	vhfi_register_key(pd, ibmr->lkey, iova, access);
@@ -111,7 +121,7 @@ static int vhfi_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 
 	/* rdmavt waits for the last reference to the MR, which is dropped after the last DMA. */
 	err = vhfi_release_mr(vhfi_call(ibmr->device, udata, "dereg_mr"), ibmr) ?:
-	      dev->rvt.dereg_mr(ibmr, udata);
+	      vhfi_free_mr(dev, ibmr, udata);
 	if (err)
 		return err;
 	vhfi_disown(&dev->rdi.ibdev, udata, VHFI_OBJECT_MR, NULL);
@@ -192,7 +202,7 @@ int vhfi_alloc_mw(struct ib_mw *ibmw, struct ib_udata *udata)
 	ibmw->rkey = mw->rkey;
 	err = vhfi_mw_add(dev, mw);
 	if (err)
-		dev->rvt.dereg_mr(mw->placeholder, NULL);
+		vhfi_free_mr(dev, mw->placeholder, NULL);
 	return err;
 }
 
@@ -204,7 +214,7 @@ int vhfi_dealloc_mw(struct ib_mw *ibmw)
 	vhfi_finish_transfers(dev);
 	vhfi_mw_remove(dev, mw);
 	vhfi_stop_transfers(dev, ibmw->rkey);
-	return dev->rvt.dereg_mr(mw->placeholder, NULL);
+	return vhfi_free_mr(dev, mw->placeholder, NULL);
 }
 
 void vhfi_mr_wrap_verbs(struct ib_device *ibdev)

@@ -60,6 +60,8 @@ static int vhfi_qp_priv_init(struct rvt_dev_info *rdi, struct rvt_qp *qp,
 
 static void vhfi_qp_priv_free(struct rvt_dev_info *rdi, struct rvt_qp *qp)
 {
+	/* The QP has left rdmavt's table, and holds no MR that a deregistration could wait for. */
+	synchronize_srcu(&vhfi_from_rdi(rdi)->qp_srcu);
 	vhfi_destroy_user_ring(qp);
 	vfree(vhfi_qp(qp)->inline_data);
 	kfree(qp->priv);
