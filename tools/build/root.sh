@@ -39,9 +39,10 @@ vfio-user)
 esac
 product=$cache/root/$name-$(key "$distro" "${packages[@]}")
 
+# Without --ignore-zeros, tar may exit while mmdebstrap still writes the archive's padding.
 unpack() {
 	bootstrap "$distro" --variant=essential --include="${packages[*]}" "${options[@]}" |
-		tar -xC "$work" --no-same-owner --no-same-permissions --exclude='./dev/*'
+		tar -xC "$work" --ignore-zeros --no-same-owner --no-same-permissions --exclude='./dev/*'
 }
 
 finish_if_built "$product"

@@ -196,6 +196,14 @@ def test_users_own_link_to_a_cache_stays_when_the_cache_is_deleted(tmp_path):
     assert named.readlink() == elsewhere and (elsewhere / "work").is_dir()
 
 
+def test_root_is_unpacked_from_an_archive_with_padding_still_to_come(tmp_path):
+    """The padding is more than a pipe holds, so its writer fails unless all of it is read."""
+    script = """mmdebstrap() { tar -cC "${0%/*}" root.sh && head -c 4M /dev/zero; }
+        . "$0" debian12"""
+    root = run("bash", "-c", script, BUILD / "root.sh", XDG_CACHE_HOME=str(tmp_path)).stdout.strip()
+    assert Path(root, "root.sh").read_bytes() == (BUILD / "root.sh").read_bytes()
+
+
 def test_prebuilt_products_are_used(tmp_path):
     top = tmp_path / "installed, déjà"
     shutil.copytree(BUILD, top / "tools" / "build")
