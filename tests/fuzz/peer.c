@@ -100,6 +100,10 @@ static void accept_latest(void)
 
 void peer_connect(void)
 {
+    /* Callers that have given up may fill the backlog and keep the port out. */
+    if (listener >= 0) {
+        accept_latest();
+    }
     peer_hang_up();
     /* The port may have a greeting to read before it sees the hang-up. */
     for (unsigned i = 0; i < 4; i++) {
