@@ -13,6 +13,7 @@ all: $(O)/verbs_shell $(O)/cm_send $(O)/walk $(O)/conformance $(O)/threads $(O)/
 	$(O)/mistakes $(O)/cm_mistakes $(O)/destroy_qps
 
 $(O)/send_ring: ../../include/vhfi/abi.h
+$(O)/threads $(O)/destroy_qps: check.h
 
 $(O)/verbs_shell: $(wildcard verbs_shell/*.[ch]) Makefile
 	mkdir -p $(O)

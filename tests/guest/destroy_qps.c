@@ -7,7 +7,6 @@
  * when this one wakes, and stays there while the QP is destroyed.
  */
 #include <err.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <infiniband/verbs.h>
 #include <pthread.h>
@@ -18,11 +17,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "check.h"
+
 #define QPS		32
 #define MAX_PAUSE_US	20000
-
-#define check(condition) ((condition) ? (void)0 : err(1, "line %d: %s", __LINE__, #condition))
-#define check_ok(call)	check(!(errno = (call)))
 
 static struct ibv_pd *pd;
 static atomic_uint iterations;

@@ -6,7 +6,6 @@
  * its helper posts to it.  A line is printed whenever all of them have made progress.
  */
 #include <err.h>
-#include <errno.h>
 #include <infiniband/verbs.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -15,6 +14,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "check.h"
 
 #define WORKERS		3
 #define CONNECTIONS	2
@@ -25,9 +26,6 @@
 #define PENDING		(-1)
 #define ACCESS		(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | \
 			 IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC)
-
-#define check(condition) ((condition) ? (void)0 : err(1, "line %d: %s", __LINE__, #condition))
-#define check_ok(call)	check(!(errno = (call)))
 
 struct connection {
 	struct ibv_qp *qp[2];
