@@ -50,8 +50,12 @@ def known_to_sa(node):
 
 
 def await_ipoib(node, peer):
-    """Wait for a ping reply. The neighbour table is flushed, so ARP's multicast must work too."""
-    script = f"ip neighbour flush dev ib0; ping -c 1 -W 1 {peer.name}-ib"
+    """Wait for a ping reply. The peer's neighbour entry is flushed, so ARP must work too.
+
+    Other entries stay, since a flush discards the packets that are waiting for ARP.
+    """
+    address = node.run("getent", "hosts", f"{peer.name}-ib").stdout.split()[0]
+    script = f"ip neighbour flush to {address} dev ib0; ping -c 1 -W 1 {address}"
     wait_until(lambda: node.sh(script, check=False).returncode == 0, f"{node} to reach {peer}")
 
 
