@@ -94,6 +94,25 @@ def cluster(request):
         yield it
 
 
+@pytest.fixture
+def unpreempted(request):
+    """Voluntary preemption, where the kernel has it, for a test that restarts opensm.
+
+    Stock IPoIB can oops if a failed join's callback is preempted; see docs/subnet.md.
+    """
+    name, = {"pair", "cluster", "tree"}.intersection(request.fixturenames)
+    nodes = request.getfixturevalue(name).nodes
+    path = "/sys/kernel/debug/sched/preempt"
+
+    def set_mode(mode):
+        for node in nodes:
+            node.sh(f"! grep -qs voluntary {path} || echo {mode} >{path}")
+
+    set_mode("voluntary")
+    yield
+    set_mode("full")
+
+
 @pytest.fixture(scope="session")
 def session_rig(lab):
     shared = Rig(lab)

@@ -58,7 +58,7 @@ def route_with(lab, engine):
 
 
 @pytest.mark.parametrize("engine", ["updn", "ftree", "minhop"])
-def test_opensm_routes_it(tree, tree_rig, engine):
+def test_opensm_routes_it(tree, tree_rig, engine, unpreempted):
     route_with(tree, engine)
     assert len(known_to_sa(tree.node2)) == 8 + 4 + 2
     await_ipoib(tree.node2, tree.node1)

@@ -173,7 +173,7 @@ def test_trap_is_sent_again_until_it_is_repressed(cluster):
 
 class AnySubnet:
     @pytest.mark.slow
-    def test_opensm_configures_a_reloaded_driver(self, subnet):
+    def test_opensm_configures_a_reloaded_driver(self, subnet, unpreempted):
         manager, node = subnet.node1, subnet.node2
         manager.sh("cat /run/vhfi-opensm/partitions.conf - >/run/partitions.conf",
                    input="Green=0x34 : ALL=full;\n")
@@ -205,7 +205,7 @@ class TestSwitch(AnySubnet):
 
 
 @pytest.mark.slow
-def test_reloaded_driver_does_without_a_manager_that_has_gone(pair):
+def test_reloaded_driver_does_without_a_manager_that_has_gone(pair, unpreempted):
     manager, node = pair.nodes
     manager.sh("pid=$(</run/vhfi-opensm/pid); kill -KILL $pid;"
                "tail --pid $pid -s 0.05 -f /dev/null")

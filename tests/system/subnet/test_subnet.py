@@ -85,7 +85,7 @@ class AnySubnet:
             assert_carried(port_counters(asker, *args), direction)
 
     @pytest.mark.slow
-    def test_opensm_restarts_and_may_change_partitions(self, subnet):
+    def test_opensm_restarts_and_may_change_partitions(self, subnet, unpreempted):
         manager, node = subnet.node1, subnet.nodes[-1]
         before = known_to_sa(node)
         events = PortEvents(node)
@@ -103,7 +103,7 @@ class AnySubnet:
         await_ipoib(node, manager)
 
     @pytest.mark.slow
-    def test_opensm_moves_and_reassigns_lids(self, subnet):
+    def test_opensm_moves_and_reassigns_lids(self, subnet, unpreempted):
         """The manager's own port takes LID 1, so a move changes LIDs."""
         first, last = subnet.node1, subnet.nodes[-1]
         events = PortEvents(last)
