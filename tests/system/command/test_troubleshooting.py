@@ -35,8 +35,9 @@ def strings_of(path):
 def source_strings():
     for path in TOP.glob("tools/vhfilab/**/*.py"):
         yield from strings_of(path)
-    for path in *TOP.glob("tools/build/*.sh"), *TOP.glob("drivers/**/*.c"):
-        yield from re.findall(r'".*"', path.read_text())
+    for pattern in "tools/build/*.sh", "drivers/**/*.c", "qemu-model/vfio-user/*.c":
+        for path in TOP.glob(pattern):
+            yield from re.findall(r'".*"', path.read_text())
 
 
 def test_quoted_messages_are_in_the_source():
