@@ -23,13 +23,14 @@ def sweep(lab, tmp_path, *words, bug=None):
 @pytest.mark.parametrize("count", [pytest.param(6, marks=pytest.mark.slow),
                                    pytest.param(60, marks=pytest.mark.release)])
 def test_the_example_is_blamed_for_nothing(spare_lab, tmp_path, count):
-    result = sweep(spare_lab, tmp_path, "--json", "--points", count)
+    result = sweep(spare_lab, tmp_path, "--json", "--points", count, "--timeout", "2m")
     found = json.loads(result.stdout)
     assert result.returncode == 0 and f"[{count}/{count}] node2:SEND_ONLY:" in result.stderr
     assert found["counts"]["succeeded"] + found["counts"]["failed"] == count, result.stdout
     # It connects again, unless only the very last ACK is lost.
     assert found["counts"]["failed"] <= 2
     assert all(run["reached"] for run in found["runs"] if "SEND_ONLY" in run["point"])
+    assert all("--timeout=120" in shlex.split(run["repeat"]) for run in found["runs"])
 
 
 @pytest.mark.parametrize("repeats", [pytest.param(1, marks=pytest.mark.slow),
@@ -38,8 +39,7 @@ def test_the_example_is_blamed_for_nothing(spare_lab, tmp_path, count):
                                          ("crashed", "on node2 died of SIGSEGV"),
                                          ("leaked", "on node2 left 1 PD")])
 def test_planted_bug_is_found_and_repeats(spare_lab, tmp_path, bug, detail, repeats):
-    result = sweep(spare_lab, tmp_path, "--points=4", "--timeout", 5, "--junit", tmp_path / "j.xml",
-                   bug=bug)
+    result = sweep(spare_lab, tmp_path, "--points=4", "--junit", tmp_path / "j.xml", bug=bug)
     assert result.returncode == (bug != "leaked"), result.stderr
     report, = (part for part in result.stdout.split("\n\nnode") if "2:SEND_ONLY:1: " in part)
     assert detail in report and "RETRY_EXC_ERR" in report, report
@@ -55,10 +55,12 @@ def test_planted_bug_is_found_and_repeats(spare_lab, tmp_path, bug, detail, repe
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("script, phrase", [("echo broken; exit 3", "exited with 3\n| broken"),
-                                            ("true", "sent nothing on an RC or UC QP")])
-def test_command_that_cannot_be_swept(spare_lab, script, phrase):
-    result = spare_lab.vhfi("sweep", "--nodes", 1, "--", "sh", "-c", script, check=False)
+@pytest.mark.parametrize("words, phrase", [
+    (["--", "sh", "-c", "echo broken; exit 3"], "exited with 3\n| broken"),
+    (["--", "true"], "sent nothing on an RC or UC QP"),
+    (["--timeout", 1, "--", "sleep", "infinity"], "did not end within 1 s")])
+def test_command_that_cannot_be_swept(spare_lab, words, phrase):
+    result = spare_lab.vhfi("sweep", "--nodes", 1, *words, check=False)
     assert (result.returncode, result.stdout) == (1, "") and phrase in result.stderr
 
 
