@@ -23,14 +23,20 @@ def sweep(lab, tmp_path, *words, bug=None):
 @pytest.mark.parametrize("count", [pytest.param(6, marks=pytest.mark.slow),
                                    pytest.param(60, marks=pytest.mark.release)])
 def test_the_example_is_blamed_for_nothing(spare_lab, tmp_path, count):
-    result = sweep(spare_lab, tmp_path, "--json", "--points", count, "--timeout", "2m")
+    result = sweep(spare_lab, tmp_path, "--json", "--points", count)
     found = json.loads(result.stdout)
     assert result.returncode == 0 and f"[{count}/{count}] node2:SEND_ONLY:" in result.stderr
     assert found["counts"]["succeeded"] + found["counts"]["failed"] == count, result.stdout
     # It connects again, unless only the very last ACK is lost.
     assert found["counts"]["failed"] <= 2
     assert all(run["reached"] for run in found["runs"] if "SEND_ONLY" in run["point"])
-    assert all("--timeout=120" in shlex.split(run["repeat"]) for run in found["runs"])
+
+
+@pytest.mark.slow
+def test_repeat_keeps_the_time_limit(spare_lab, tmp_path):
+    result = sweep(spare_lab, tmp_path, "--json", "--points", 1, "--timeout", "2m")
+    run, = json.loads(result.stdout)["runs"]
+    assert "--timeout=120" in shlex.split(run["repeat"])
 
 
 @pytest.mark.parametrize("repeats", [pytest.param(1, marks=pytest.mark.slow),
