@@ -96,7 +96,7 @@ def cluster(request):
 
 @pytest.fixture
 def unpreempted(request):
-    """Voluntary preemption, where the kernel has it, for a test that restarts opensm.
+    """Voluntary preemption, or lazy where the kernel lacks it, for a test that restarts opensm.
 
     Stock IPoIB can oops if a failed join's callback is preempted; see docs/subnet.md.
     """
@@ -106,8 +106,9 @@ def unpreempted(request):
 
     def set_mode(mode):
         for node in nodes:
-            node.sh(f"! grep -qs voluntary {path} || echo {mode} >{path}")
+            node.sh(f"! grep -qs {mode} {path} || echo {mode} >{path}")
 
+    set_mode("lazy")
     set_mode("voluntary")
     yield
     set_mode("full")
