@@ -73,13 +73,15 @@ def test_threads_on_parallel_cpus(other):
 def test_unplug_while_properties_are_read(other):
     """The guest's CPU and QEMU's main loop then both wait for the device's lock."""
     node = other.node2
-    node.monitor("device_del", id="vhfi")
-    with pytest.raises(LabError, match="not found|needs a running device"):
-        wait_until(lambda: not all(node.qom_get("counters") for _ in range(1000)), "the unplug")
-    # The properties fail as soon as the unplug begins, and the id is free only when it ends.
-    wait_until(lambda: all(child["name"] != "vhfi" for child in
-                           node.monitor("qom-list", path="/machine/peripheral")), "its end")
-    node.replug()
+    with node.on_one_cpu():
+        node.monitor("device_del", id="vhfi")
+        with pytest.raises(LabError, match="not found|needs a running device"):
+            wait_until(lambda: not all(node.qom_get("counters") for _ in range(1000)), "the unplug")
+        # The properties fail as soon as the unplug begins, and the id is free only when it ends.
+        wait_until(lambda: all(child["name"] != "vhfi" for child in
+                               node.monitor("qom-list", path="/machine/peripheral")), "its end")
+        node.replug()
+    assert node.run("nproc").stdout == "2\n"
     other.vhfi("perftest", "--", "ib_read_bw", "-n", 5, "-F")
 
 

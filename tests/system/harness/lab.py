@@ -135,15 +135,28 @@ class Node(vhfilab.Node):
     def resume(self):
         self.monitor("cont")
 
+    @contextmanager
+    def on_one_cpu(self):
+        """QEMU 10 can send one CPU's access to the wrong device while another changes a BAR."""
+        others = self.sh("grep -lsx 1 /sys/devices/system/cpu/cpu[1-9]*/online || :").stdout.split()
+        for online in others:
+            self.sh(f"echo 0 >{online}")
+        try:
+            yield
+        finally:
+            for online in others:
+                self.sh(f"echo 1 >{online}")
+
     def unplug(self):
         """Hot-unplug the adapter, and return once it is gone."""
         self._adapter.unplug(TIMEOUT * SLOWDOWN)
 
     def replug(self):
         """Plug in a new adapter, and return once its port is ACTIVE."""
-        self._adapter.plug(machine.device(self._adapter, self._lab.settings()))
-        wait_until(lambda: startup.port_state(self._adapter, TIMEOUT * SLOWDOWN) == "ACTIVE",
-                   f"{self}'s new adapter")
+        with self.on_one_cpu():
+            self._adapter.plug(machine.device(self._adapter, self._lab.settings()))
+            wait_until(lambda: startup.port_state(self._adapter, TIMEOUT * SLOWDOWN) == "ACTIVE",
+                       f"{self}'s new adapter")
 
     def reboot(self):
         """Reboot the guest, and return once its port is ACTIVE again."""
