@@ -95,6 +95,13 @@ def cluster(request):
 
 
 @pytest.fixture
+def one_cpu(lab):
+    """For a test that changes a BAR, since the debug kernel's lab has two CPUs in each node."""
+    with lab.node1.on_one_cpu(), lab.node2.on_one_cpu():
+        yield
+
+
+@pytest.fixture
 def unpreempted(request):
     """Voluntary preemption, or lazy where the kernel lacks it, for a test that restarts opensm.
 

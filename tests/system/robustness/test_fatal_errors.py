@@ -24,7 +24,7 @@ HALTS = {"bus_master": (4, "device has halted"), "memory_space": (2, "device has
 
 @pytest.mark.parametrize("halt", ["bus_master", pytest.param("memory_space",
                                                              marks=pytest.mark.slow)])
-def test_halted_device_fails_its_qps_until_a_reset(lab, rig, halt):
+def test_halted_device_fails_its_qps_until_a_reset(lab, rig, halt, one_cpu):
     bit, message = HALTS[halt]
     a, b = rig.tid_pair()
     host, address = a.host, pci_address(a.host.node)
@@ -56,7 +56,7 @@ def test_halted_device_fails_its_qps_until_a_reset(lab, rig, halt):
 
 
 @pytest.mark.slow
-def test_reset_that_does_not_reach_the_device_replays_nothing(rig):
+def test_reset_that_does_not_reach_the_device_replays_nothing(rig, one_cpu):
     restore_parameters(rig)
     assert_traffic_works(rig)
     host, address = rig.node1, pci_address(rig.node1.node)

@@ -54,8 +54,11 @@ def unplug(host):
 @pytest.mark.slow
 @pytest.mark.parametrize("remove", [reload, unbind,
                                     pytest.param(unplug, marks=pytest.mark.builtin)])
-def test_adapter_goes_and_returns(rig, random, remove):
+def test_adapter_goes_and_returns(rig, random, remove, request):
     """A kernel client has traffic too, and a retry timer that must not outlive the device."""
+    if remove is unplug:
+        request.getfixturevalue("one_cpu")
+
     def cause_outage(host):
         with kernel_client(host.node, "keep_busy=1"):
             host.await_counter("timeouts", host.counter("timeouts") + 1)
@@ -65,7 +68,7 @@ def test_adapter_goes_and_returns(rig, random, remove):
 
 
 @pytest.mark.slow
-def test_function_reset(rig, random):
+def test_function_reset(rig, random, one_cpu):
     load = Load(rig, random, TIMEOUT)
     random.choice(rig.hosts).put(f"{FUNCTION}/reset", 1)
     for host in rig.hosts:
