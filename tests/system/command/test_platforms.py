@@ -78,8 +78,7 @@ def test_unplug_while_properties_are_read(other):
         with pytest.raises(LabError, match="not found|needs a running device"):
             wait_until(lambda: not all(node.qom_get("counters") for _ in range(1000)), "the unplug")
         # The properties fail as soon as the unplug begins, and the id is free only when it ends.
-        wait_until(lambda: all(child["name"] != "vhfi" for child in
-                               node.monitor("qom-list", path="/machine/peripheral")), "its end")
+        wait_until(lambda: not node.has_adapter(), "the end of the unplug")
         node.replug()
     assert node.run("nproc").stdout == "2\n"
     other.vhfi("perftest", "--", "ib_read_bw", "-n", 5, "-F")

@@ -147,6 +147,9 @@ class Node(vhfilab.Node):
             for online in others:
                 self.sh(f"echo 1 >{online}")
 
+    def has_adapter(self):
+        return self._adapter.is_present()
+
     def unplug(self):
         """Hot-unplug the adapter, and return once it is gone."""
         self._adapter.unplug(TIMEOUT * SLOWDOWN)
