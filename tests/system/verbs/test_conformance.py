@@ -34,11 +34,8 @@ SOFT_ROCE_DIFFERS = {
         mr.invalidate_* window.type_1_stays_for_peer.*""",
     "refuses an unaligned atomic in the post": """
         remote_error.unaligned_atomic.* event.request_error.*""",
-    "does not start held sends on the way from SQD to RTS": """
-        state.sqd_holds_sends.* inline.held_in_sqd.* local_error.waits_for_rts
-        mr.deregister_under_send""",
     "does not flush a receive that is posted in ERR": """
-        state.receive_in_error.* state.receive_after_failure.* cq.armed_again_at_once""",
+        state.receive_in_error.* cq.armed_again_at_once""",
     "does not set bad_wr in a state that takes no sends": "state.send_refused_*",
     "runs an emptied entry of the send queue after a reset": "reset.discards_sends.ud_send",
     "frees a send queue's entry before it has been polled": """
@@ -64,13 +61,26 @@ SOFT_ROCE_DIFFERS = {
     "needs a type 2 window's latest key in its ibv_mw": "window.bind_again_2.*",
     "advertises path migration, and refuses an alternate path": "migration.*",
 }
-# These are not run on Soft-RoCE, where two of its faults make their results a matter of timing:
-# the emptied entry above, and taking a send that waits after an RNR NAK for drained.
-SOFT_ROCE_RACES = "reset.discards_sends.?c_* state.modify_while_draining"
+# These are not run on Soft-RoCE, where a fault makes their results a matter of timing.
+SOFT_ROCE_RACES = {
+    "may run an emptied entry of the send queue after a reset": "reset.discards_sends.?c_*",
+    "takes a send that waits after an RNR NAK for drained": "state.modify_while_draining",
+    "drains again from SQD to SQD, and refuses RTS until its worker has run": """
+        state.modify_when_drained.*""",
+    "starts held sends on the way from SQD to RTS only if its worker is late": """
+        state.sqd_holds_sends.* inline.held_in_sqd.* local_error.waits_for_rts
+        mr.deregister_under_send""",
+    "flushes the first receive that is posted in ERR only if its worker is late": """
+        state.receive_after_failure.*""",
+}
 
 
 def matches(row, patterns):
     return any(fnmatch(row, pattern) for pattern in patterns.split())
+
+
+def reasons(row, table):
+    return [what for what, patterns in table.items() if matches(row, patterns)]
 
 
 @contextmanager
@@ -145,7 +155,7 @@ def test_without_tid_rdma(without_tid_rdma, row):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("row", [row for row in ROWS if not matches(row, SOFT_ROCE_RACES)])
+@pytest.mark.parametrize("row", [row for row in ROWS if not reasons(row, SOFT_ROCE_RACES)])
 def test_on_soft_roce(on_soft_roce, row):
-    known = [what for what, patterns in SOFT_ROCE_DIFFERS.items() if matches(row, patterns)]
+    known = reasons(row, SOFT_ROCE_DIFFERS)
     assert bool(on_soft_roce[row]) == bool(known), on_soft_roce[row] or known
