@@ -96,7 +96,7 @@ def cluster(request):
 
 @pytest.fixture
 def one_cpu(lab):
-    """For a test that changes a BAR, since the debug kernel's lab has two CPUs in each node."""
+    """For a test that changes a BAR or needs a fixed order; the debug kernel's nodes have two."""
     with lab.node1.on_one_cpu(), lab.node2.on_one_cpu():
         yield
 

@@ -252,8 +252,11 @@ def test_local_operation_with_a_bad_key_fails_in_order(lab, rig, in_kernel, oper
 
 @pytest.mark.slow
 @pytest.mark.parametrize("placed", [0, 3])
-def test_tid_write_goes_on_if_its_key_is_valid_again(rig, in_kernel, placed):
-    """The invalidation stops the WRITE's flow, so the responder has to grant a new one."""
+def test_tid_write_goes_on_if_its_key_is_valid_again(rig, in_kernel, placed, one_cpu):
+    """The invalidation stops the WRITE's flow, so the responder has to grant a new one.
+
+    A second CPU could check the key before it is registered again, and rightly fail the WRITE.
+    """
     in_kernel(rig.node2)
     a, b = rig.tid_pair()
     _, other = rig.pair()
