@@ -96,7 +96,10 @@ def cluster(request):
 
 @pytest.fixture
 def one_cpu(lab):
-    """For a test that changes a BAR or needs a fixed order; the debug kernel's nodes have two."""
+    """For a test that changes a BAR or needs a fixed order.
+
+    The debug kernel's nodes have two CPUs.
+    """
     with lab.node1.on_one_cpu(), lab.node2.on_one_cpu():
         yield
 
